@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <source_location>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -38,6 +39,8 @@ struct OpInputs {
   // Where an op that creates a tensor puts it: set by the innermost device scope that the call has
   // passed through, or null for the default device.
   const Device* device = nullptr;
+  // The line that made the call. Its `line()` is 0 if that is not known.
+  std::source_location place;
 };
 
 class AbstractContext {

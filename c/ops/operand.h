@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <source_location>
 #include <type_traits>
 #include <utility>
 
@@ -64,21 +65,29 @@ struct Number {
 // One input of an op: a tensor, a `Variable` (which is read), or a plain or complex number, which
 // takes the dtype of the tensor beside it. A temporary or moved tensor is consumed, so that the op
 // may reuse its memory. Like a string_view, an operand must not outlive the call.
+//
+// It also notes the line that passed it, so that a diagnosis can name that line.
 class Operand {
+  using Place = std::source_location;
+
  public:
   // NOLINTBEGIN(google-explicit-constructor): converting is this class's job.
-  Operand(const Tensor& tensor) : borrowed_(&tensor) {}
-  Operand(Tensor&& tensor) : owned_(std::move(tensor)) {}
+  Operand(const Tensor& tensor, Place place = Place::current())
+      : borrowed_(&tensor), place_(place) {}
+  Operand(Tensor&& tensor, Place place = Place::current())
+      : owned_(std::move(tensor)), place_(place) {}
 
   template <typename T>
     requires std::is_arithmetic_v<T> || internal::ComplexElement<T>
-  Operand(T number) : number_(internal::Number::Of(number)) {}
+  Operand(T number, Place place = Place::current())
+      : number_(internal::Number::Of(number)), place_(place) {}
 
   template <typename Readable>
     requires requires(const Readable& readable) {
       { readable.Read() } -> std::same_as<Tensor>;
     }
-  Operand(const Readable& variable) : owned_(variable.Read()) {}
+  Operand(const Readable& variable, Place place = Place::current())
+      : owned_(variable.Read()), place_(place) {}
   // NOLINTEND(google-explicit-constructor)
 
   Operand(Operand&&) = default;
@@ -88,6 +97,8 @@ class Operand {
 
   // The tensor, which is null for a number.
   const Tensor& tensor() const { return borrowed_ != nullptr ? *borrowed_ : owned_; }
+
+  const std::source_location& place() const { return place_; }
 
   // For a function that uses its argument twice. A number gets `dtype`, or else its own.
   Tensor ToTensor(DType dtype = DType::kInvalid) && {
@@ -104,6 +115,7 @@ class Operand {
   // Mutable because a braced list of operands is const, and the call still consumes it.
   mutable Tensor owned_;
   internal::Number number_;
+  Place place_;
 };
 
 }  // namespace backtape

@@ -46,8 +46,9 @@ class OpCall {
       handles[i] = input.tensor().handle();
       if (input.borrowed_ == nullptr) donated |= InputBit(i);
     }
-    return CurrentContext()->Execute(op_, {{handles, inputs_.size()}, donated}, attributes,
-                                     outputs);
+    OpInputs inputs({handles, inputs_.size()}, donated);
+    if (!inputs_.empty()) inputs.place = inputs_.front().place_;
+    return CurrentContext()->Execute(op_, inputs, attributes, outputs);
   }
 
   // Makes a tensor of input `i` if it is a number, or else says why it has no value.
