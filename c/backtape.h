@@ -35,6 +35,7 @@
 
 // Training.
 #include "c/autodiff/gradient_tape.h"
+#include "c/autodiff/named_variable.h"
 #include "c/autodiff/random.h"
 #include "c/autodiff/runtime.h"
 #include "c/autodiff/variable.h"

@@ -16,7 +16,7 @@
 
 namespace backtape {
 
-// The numbers are permanent. No op takes the 16-bit types yet.
+// The numbers are permanent. The 16-bit types are for storage: `Cast` converts them.
 enum class DType : uint8_t {
   kInvalid = 0,
   kBool = 1,
@@ -130,6 +130,8 @@ inline constexpr DTypeSet kComplexTypes = {DType::kComplex64, DType::kComplex128
 inline constexpr DTypeSet kInexactTypes = kFloatTypes | kComplexTypes;
 inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
 inline constexpr DTypeSet kAllTypes = kNumberTypes | kBoolTypes;
+inline constexpr DTypeSet kHalfTypes = {DType::kFloat16, DType::kBFloat16};
+inline constexpr DTypeSet kStoredTypes = kAllTypes | kHalfTypes;
 
 // Whether tensors of this type have gradients.
 constexpr bool IsDifferentiable(DType dtype) { return kInexactTypes.Contains(dtype); }
