@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <numbers>
 #include <utility>
 #include <vector>
 
@@ -57,6 +58,30 @@ Workload Mlp(const std::vector<int64_t>& widths, int64_t batch, DType dtype) {
   return {forward, DenseStack(widths, dtype), /*trains=*/true};
 }
 
+// The residual of Burgers' equation, which holds second derivatives of the network by its inputs.
+Workload Pinn(DType dtype) {
+  const auto forward = [x = RandomUniform({256, 1}, dtype),
+                        t = RandomUniform({256, 1}, dtype)](const Tensors& p) {
+    GradientTape outer;
+    GradientTape inner;
+    outer.Watch(x);
+    inner.Watch({x, t});
+    Tensor u = Concat({x, t}, 1);
+    for (size_t i = 0; i < p.size(); i += 2) {
+      u = MatMul(u, p[i]) + p[i + 1];
+      if (i + 2 < p.size()) u = Tanh(std::move(u));
+    }
+    const absl::StatusOr<Tensors> first = inner.Gradient(u, {x, t});
+    if (!first.ok()) return Tensor(first.status());
+    const Tensor& u_x = (*first)[0];
+    const Tensor& u_t = (*first)[1];
+    const absl::StatusOr<Tensors> u_xx = outer.Gradient(u_x, x);
+    if (!u_xx.ok()) return Tensor(u_xx.status());
+    return Mean(Square(u_t + u * u_x - 0.01 / std::numbers::pi * u_xx->front()));
+  };
+  return {forward, DenseStack({2, 32, 32, 32, 1}, dtype), /*trains=*/true};
+}
+
 Workload Product(DType dtype) {
   const Shape shape = {1024, 1024};
   return {[a = Normal(shape, dtype), b = Normal(shape, dtype)](const Tensors& /*p*/) {
@@ -71,6 +96,7 @@ std::vector<NamedWorkload> AllWorkloads() {
       {"chain", Chain},
       {"mlp_small", [](DType dtype) { return Mlp({784, 128, 10}, 32, dtype); }},
       {"mlp_large", [](DType dtype) { return Mlp({784, 1024, 1024, 10}, 256, dtype); }},
+      {"pinn", Pinn, DType::kFloat64},
       {"matmul", Product},
   };
 }

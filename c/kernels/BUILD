@@ -29,6 +29,7 @@ backtape_library(
 backtape_library(
     name = "elementwise_functors",
     hdrs = [
+        "activation_math.h",
         "elementwise_functors.h",
         "gamma_functions.h",
         "generic_math.h",

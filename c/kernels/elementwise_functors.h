@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "c/core/dtype.h"
+#include "c/kernels/activation_math.h"
 #include "c/kernels/complex_math.h"
 #include "c/kernels/gamma_functions.h"
 #include "c/kernels/generic_math.h"

@@ -48,6 +48,22 @@ BACKTAPE_HOST_DEVICE T CopySign(T magnitude, T sign) {
   return std::copysign(magnitude, sign);
 }
 
+// exp(head + rest), without rounding the sum.
+template <std::floating_point T>
+BACKTAPE_HOST_DEVICE T ExpOfSum(T head, T rest) {
+  return Exp(head) * Exp(rest);
+}
+
+// first + z * (second + z * (...)).
+template <std::floating_point T, typename... Rest>
+BACKTAPE_HOST_DEVICE T Polynomial(T z, T first, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0) {
+    return first;
+  } else {
+    return first + z * Polynomial(z, rest...);
+  }
+}
+
 // Whether a condition holds in any lane, of which a scalar has one.
 BACKTAPE_HOST_DEVICE inline bool InAnyLane(bool condition) { return condition; }
 

@@ -14,6 +14,9 @@ GradientFunction* EluRegisterer(const ForwardOperation& op);
 GradientFunction* SeluRegisterer(const ForwardOperation& op);
 GradientFunction* SoftplusRegisterer(const ForwardOperation& op);
 GradientFunction* SoftsignRegisterer(const ForwardOperation& op);
+GradientFunction* GeluRegisterer(const ForwardOperation& op);
+GradientFunction* GeluTanhRegisterer(const ForwardOperation& op);
+GradientFunction* SiluRegisterer(const ForwardOperation& op);
 
 namespace internal {
 absl::Status RegisterActivationGradients(GradientRegistry* registry);

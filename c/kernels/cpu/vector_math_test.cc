@@ -65,6 +65,17 @@ Wide Softplus(Wide x) {
   return x > 100 ? x : RefineLog(std::log1p(std::exp(x)), std::exp(x), 1 + std::exp(x));
 }
 
+// x * gate, where the gate reaches 0 sooner than x reaches -infinity.
+Wide Gated(Wide x, Wide gate) { return gate == 0 ? -0.0L : x * gate; }
+
+// Farther left, rounding the cubic costs as many ulp as the cubic is large.
+Point ForGeluTanh(Wide x, Wide /*draw*/) { return {x < -2 && x > -40 ? x / 20 : x}; }
+
+Wide GeluTanh(Wide x) {
+  const Wide z = std::sqrt(8 / std::numbers::pi_v<Wide>) * (x + 0.044715L * x * x * x);
+  return Gated(x, 1 / (1 + std::exp(-z)));
+}
+
 struct Function {
   const char* name;
   LoopsByDType ElementwiseLoops::* loops;
@@ -102,6 +113,9 @@ constexpr Function kFunctions[] = {
     BACKTAPE_FUNCTION(Elu, x > 0 ? x : std::expm1(x), 4),
     BACKTAPE_FUNCTION(
         Selu, 1.05070098735548049342L * (x > 0 ? x : 1.67326324235437728482L * std::expm1(x)), 4),
+    BACKTAPE_FUNCTION(Gelu, Gated(x, std::erfc(-x / std::numbers::sqrt2_v<Wide>) / 2), 8),
+    BACKTAPE_FUNCTION(GeluTanh, GeluTanh(x), 8, ForGeluTanh),
+    BACKTAPE_FUNCTION(Silu, Gated(x, 1 / (1 + std::exp(-x))), 4),
     BACKTAPE_FUNCTION(Erf, std::erf(x), 4),
     BACKTAPE_FUNCTION(Erfc, std::erfc(x), 4),
     BACKTAPE_FUNCTION(Lgamma, std::lgamma(x), 4, RightOfZero),

@@ -83,6 +83,20 @@ template <int kOffset = 0, FloatVector V>
   return reinterpret_cast<V>((bits + (Limits::max_exponent - 1 + kOffset)) << (Limits::digits - 1));
 }
 
+// For a small `rest`, and a sum from 0 down to -130 in floats and -1000 in doubles.
+template <FloatVector V>
+[[gnu::always_inline]] inline V ExpOfSum(V head, V rest) {
+  using T = LaneOf<V>;
+  constexpr bool kIsSingle = std::is_same_v<T, float>;
+  const V rounded = (head + rest) * std::numbers::log2e_v<T> + kRounder<T>;
+  const V n = rounded - kRounder<T>;
+  const V r = (head - n * kLn2High<T>)+(rest - n * kLn2Low<T>);
+  // The power of two comes in two factors, since it may be denormal.
+  const V raised =
+      FactorialSeries<0, kIsSingle ? 7 : 13, 1>(r) * PowerOfTwo<kIsSingle ? 64 : 512>(rounded);
+  return raised * static_cast<T>(kIsSingle ? 0x1p-64 : 0x1p-512);
+}
+
 // Eigen's takes an exponential and a logarithm.
 template <FloatVector V>
 [[gnu::always_inline]] inline V Expm1(V x) {
