@@ -41,6 +41,9 @@
 #include "c/autodiff/variable.h"
 #include "c/nn/optimizers.h"
 
+// Diagnosis.
+#include "c/autodiff/memory_info.h"
+
 // Ops and gradients of your own.
 #include "c/autodiff/gradient_checker.h"
 #include "c/eager/kernel_registry.h"

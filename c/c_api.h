@@ -210,6 +210,11 @@ BT_Status* BT_NewDeviceScope(BT_Context* parent, const char* device, BT_Context*
  * op that has failed there since the last wait. */
 BT_Status* BT_DeviceSynchronize(const char* device);
 
+/* The bytes that the process's tensors hold on a device: now, and at the most since the start or
+ * the last reset. Borrowed memory, and what pools keep for reuse, is left out. */
+BT_Status* BT_DeviceMemoryInfo(const char* device, int64_t* current, int64_t* peak);
+BT_Status* BT_DeviceResetPeakMemory(const char* device);
+
 /* What the runtime's GPUs may give up for speed: float32's precision in matrix products, and sums
  * in scatters that repeat from run to run. By default, neither. */
 #define BT_GPU_ALLOW_TF32 1U

@@ -87,6 +87,7 @@ backtape_library(
     srcs = [
         "callbacks_test.cc",
         "contexts_test.cc",
+        "diagnosis_test.cc",
         "tensors_test.cc",
         "test_support.h",
     ],

@@ -8,6 +8,7 @@
 #include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/status.h"
+#include "c/autodiff/memory_info.h"
 #include "c/c_api.h"
 #include "c/core/device.h"
 #include "c/core/status_macros.h"
@@ -91,6 +92,30 @@ BT_Status* BT_DeviceSynchronize(const char* device) {
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
     return Synchronize(*found);
+  });
+}
+
+BT_Status* BT_DeviceMemoryInfo(const char* device, int64_t* current, int64_t* peak) {
+  Clear(current);
+  Clear(peak);
+  BACKTAPE_REQUIRE(device);
+  BACKTAPE_REQUIRE(current);
+  BACKTAPE_REQUIRE(peak);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
+    const MemoryInfo info = GetMemoryInfo(*found);
+    *current = info.current;
+    *peak = info.peak;
+    return absl::OkStatus();
+  });
+}
+
+BT_Status* BT_DeviceResetPeakMemory(const char* device) {
+  BACKTAPE_REQUIRE(device);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
+    ResetPeakMemory(*found);
+    return absl::OkStatus();
   });
 }
 

@@ -15,6 +15,7 @@ backtape_library(
         "devices.cc",
         "gpus.cc",
         "gradient_tape.cc",
+        "memory_info.cc",
         "random.cc",
         "runtime.cc",
         "variable.cc",
@@ -23,6 +24,7 @@ backtape_library(
         "devices.h",
         "gpus.h",
         "gradient_tape.h",
+        "memory_info.h",
         "named_variable.h",
         "random.h",
         "runtime.h",
@@ -43,6 +45,7 @@ backtape_test(
     name = "autodiff_test",
     srcs = [
         "gradient_tape_test.cc",
+        "memory_info_test.cc",
         "user_op_test.cc",
         "variable_test.cc",
     ],

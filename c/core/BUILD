@@ -40,11 +40,13 @@ backtape_library(
 backtape_library(
     name = "memory",
     srcs = [
+        "byte_count.cc",
         "host_allocator.cc",
         "host_device.cc",
     ],
     hdrs = [
         "buffer.h",
+        "byte_count.h",
         "device.h",
         "host_allocator.h",
         "ref_counted.h",

@@ -1,12 +1,14 @@
 // The CPU as a device, and its two kinds of buffer.
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <new>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "c/core/buffer.h"
+#include "c/core/byte_count.h"
 #include "c/core/device.h"
 #include "c/core/host_allocator.h"
 #include "c/core/ref_counted.h"
@@ -22,6 +24,7 @@ class HostBuffer final : public Buffer {
     const size_t block_bytes = kHostAlignment + bytes;
     void* block = TryAllocateHost(block_bytes);
     if (block == nullptr) return nullptr;
+    HostByteCount::Allocated(static_cast<int64_t>(bytes));
     return RefPtr<Buffer>::Adopt(new (block) HostBuffer(block, block_bytes));
   }
 
@@ -29,7 +32,10 @@ class HostBuffer final : public Buffer {
   HostBuffer(void* block, size_t block_bytes)
       : Buffer(static_cast<char*>(block) + kHostAlignment), block_bytes_(block_bytes) {}
 
-  void Destroy() override { FreeHost(this, block_bytes_); }
+  void Destroy() override {
+    HostByteCount::Freed(static_cast<int64_t>(block_bytes_ - kHostAlignment));
+    FreeHost(this, block_bytes_);
+  }
 
   size_t block_bytes_;
 };

@@ -10,8 +10,10 @@ from backtape._tensor import HOST
 __all__ = [
     "device",
     "get_instruction_set",
+    "get_memory_info",
     "get_num_threads",
     "list_devices",
+    "reset_memory_stats",
     "set_gpu_options",
     "set_instruction_set",
     "set_num_threads",
@@ -22,6 +24,10 @@ __all__ = [
 def _plain_name(device_name: str) -> str:
     match = re.fullmatch(r"/?(?:device:)?([a-zA-Z]+)(?::(\d+))?", device_name)
     return f"{match[1].upper()}:{match[2] or 0}" if match else device_name
+
+
+def _named_or_current(device_name: str | None) -> str:
+    return _plain_name(device_name or _native.current_device() or HOST)
 
 
 @contextlib.contextmanager
@@ -45,7 +51,18 @@ def list_devices() -> list[str]:
 
 def synchronize(device_name: str | None = None) -> None:
     """Waits for a device, by default the current one, and raises any error that it found late."""
-    _native.synchronize(_plain_name(device_name or _native.current_device() or HOST))
+    _native.synchronize(_named_or_current(device_name))
+
+
+def get_memory_info(device: str | None = None) -> dict[str, int]:
+    """The bytes that tensors hold on a device, by default the current one: "current" and "peak"."""
+    current, peak = _native.memory_info(_named_or_current(device))
+    return {"current": current, "peak": peak}
+
+
+def reset_memory_stats(device: str | None = None) -> None:
+    """Brings a device's peak down to the bytes that tensors hold there now."""
+    _native.reset_peak_memory(_named_or_current(device))
 
 
 def set_gpu_options(*, allow_tf32: bool = False, allow_atomics: bool = False) -> None:

@@ -107,6 +107,14 @@ void BindContexts(nb::module_& module) {
   module.def("synchronize", [](const char* device) {
     CheckWithoutGil([&] { return BT_DeviceSynchronize(device); });
   });
+  module.def("memory_info", [](const char* device) {
+    int64_t current = 0;
+    int64_t peak = 0;
+    Check(BT_DeviceMemoryInfo(device, &current, &peak));
+    return nb::make_tuple(current, peak);
+  });
+  module.def("reset_peak_memory",
+             [](const char* device) { Check(BT_DeviceResetPeakMemory(device)); });
   module.def("set_gpu_options", [](bool allow_tf32, bool allow_atomics) {
     Check(BT_ContextSetGpuFlags(
         root, (allow_tf32 ? BT_GPU_ALLOW_TF32 : 0) | (allow_atomics ? BT_GPU_ALLOW_ATOMICS : 0)));

@@ -1,6 +1,7 @@
 #include "c/kernels/cuda/gpu_device.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -15,16 +16,23 @@ namespace {
 class GpuBuffer final : public Buffer, public Pooled {
  public:
   // Allocating here, after the object, leaves nothing to leak if `new` throws.
-  GpuBuffer(GpuRuntime& runtime, size_t bytes)
-      : Buffer(bytes > 0 ? runtime.Allocate(bytes) : nullptr), runtime_(runtime), bytes_(bytes) {}
+  GpuBuffer(const GpuDevice& device, size_t bytes)
+      : Buffer(bytes > 0 ? device.runtime().Allocate(bytes) : nullptr),
+        device_(device),
+        bytes_(bytes) {
+    if (data() != nullptr) device_.byte_count().Add(static_cast<int64_t>(bytes_));
+  }
 
  private:
   void Destroy() override {
-    if (data() != nullptr) runtime_.Free(data(), bytes_);
+    if (data() != nullptr) {
+      device_.byte_count().Add(-static_cast<int64_t>(bytes_));
+      device_.runtime().Free(data(), bytes_);
+    }
     delete this;
   }
 
-  GpuRuntime& runtime_;
+  const GpuDevice& device_;
   size_t bytes_;
 };
 
@@ -71,7 +79,7 @@ RefPtr<Buffer> GpuDevice::Borrow(const void* data, void (*release)(void*), void*
 }
 
 RefPtr<Buffer> GpuDevice::Allocate(size_t bytes) const {
-  auto buffer = RefPtr<Buffer>::Adopt(new GpuBuffer(*runtime_, bytes));
+  auto buffer = RefPtr<Buffer>::Adopt(new GpuBuffer(*this, bytes));
   if (bytes > 0 && buffer->data() == nullptr) return nullptr;
   return buffer;
 }

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "c/core/buffer.h"
+#include "c/core/byte_count.h"
 #include "c/kernels/cuda/gpu_runtime.h"
 #include "c/kernels/error_flag.h"
 
@@ -32,6 +33,7 @@ class GpuDevice final : public DeviceMemory {
   int ordinal() const { return ordinal_; }
   GpuRuntime& runtime() const { return *runtime_; }
   ErrorFlag* error_flag() const { return error_flag_; }
+  SharedByteCount& byte_count() const { return byte_count_; }
 
   // As `BorrowHostBuffer`, for this device's memory. The release waits for queued work.
   RefPtr<Buffer> Borrow(const void* data, void (*release)(void* context), void* context) const;
@@ -52,6 +54,7 @@ class GpuDevice final : public DeviceMemory {
   ErrorFlag* error_flag_ = nullptr;
   // Held from reading the flag to clearing it, so that each error is returned once.
   mutable std::mutex flag_mutex_;
+  mutable SharedByteCount byte_count_;
 };
 
 }  // namespace backtape::internal
