@@ -15,6 +15,7 @@ backtape_library(
     name = "abstract",
     srcs = [
         "abstract_tensor_handle.cc",
+        "block_call.cc",
         "dense_tensor.cc",
         "op_def.cc",
         "op_names.cc",
@@ -24,6 +25,7 @@ backtape_library(
     hdrs = [
         "abstract_context.h",
         "abstract_tensor_handle.h",
+        "block_call.h",
         "dense_tensor.h",
         "op_def.h",
         "op_map.h",

@@ -10,6 +10,7 @@
 #include "c/core/buffer.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/variable_locks.h"
@@ -161,10 +162,23 @@ struct Launch {
     return RunOn(*gpu, specs);
   }
 
+  // A block's outputs are views of its values, each on its own device.
+  [[gnu::noinline]] absl::Status RunBlock() const {
+    const HandleSpan values = BlockArguments(inputs.handles, attributes).values;
+    ReleaseGuard guard(outputs);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const DenseTensor& value = AsDense(values[i]);
+      outputs[i] = new DenseTensor(value.dtype(), value.shape(), value.device(), value.buffer());
+    }
+    guard.Dismiss();
+    return absl::OkStatus();
+  }
+
   absl::Status Run(absl::Span<TensorSpec> specs) const {
     BACKTAPE_RETURN_IF_ERROR(op.Infer(inputs.handles, attributes, specs));
     for (const AbstractTensorHandle* input : inputs.handles) {
       if (input->kind() > HandleKind::kVariable) [[unlikely]] {
+        if (&op == &BlockOp() && input == inputs.handles.back()) return RunBlock();
         return InvalidArgument("an input (", input->TypeString(),
                                ") comes from another kind of context, and has no value here");
       }

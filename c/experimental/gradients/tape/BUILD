@@ -10,7 +10,14 @@ package(default_visibility = [
 
 backtape_library(
     name = "tape_context",
-    srcs = ["tape_context.cc"],
+    srcs = [
+        "tape_context.cc",
+        "unregistered_gradients.cc",
+        "unregistered_gradients.h",
+    ],
     hdrs = ["tape_context.h"],
-    deps = ["//c/eager:tape"],
+    deps = [
+        "//c/eager:tape",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
 )

@@ -11,6 +11,7 @@
 #include "c/eager/dense_tensor.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape_records.h"
+#include "c/experimental/gradients/tape/unregistered_gradients.h"
 
 namespace backtape {
 namespace {
@@ -83,6 +84,16 @@ struct Recording {
   }
 };
 
+[[gnu::noinline]] absl::Status RecordUnregistered(AbstractContext& parent, Tape& tape,
+                                                  const GradientRegistry& registry, const OpDef& op,
+                                                  const OpInputs& inputs, Attributes attributes,
+                                                  absl::Span<AbstractTensorHandle*> outputs) {
+  BACKTAPE_ASSIGN_OR_RETURN(const GradientRegistry::Entry gradient,
+                            internal::UnregisteredGradient(op, registry));
+  if (tape.records() == nullptr) return parent.Execute(op, inputs, attributes, outputs);
+  return Recording{parent, tape, gradient, op, inputs, attributes, outputs}.Run();
+}
+
 }  // namespace
 
 absl::Status TapeContext::Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
@@ -96,7 +107,7 @@ absl::Status TapeContext::Execute(const OpDef& op, const OpInputs& inputs, Attri
     if (tape_->used_up()) return parent()->Execute(op, inputs, attributes, outputs);
     const GradientRegistry::Entry* gradient = registry_->Find(op);
     if (gradient == nullptr) [[unlikely]] {
-      return internal::MissingGradient(op.name());
+      return RecordUnregistered(*parent(), *tape_, *registry_, op, inputs, attributes, outputs);
     }
     const bool differentiable = !gradient->options.constant_outputs;
     if (differentiable && watch_variables_ && op.takes_variables()) {
