@@ -39,7 +39,10 @@
 #include "c/autodiff/random.h"
 #include "c/autodiff/runtime.h"
 #include "c/autodiff/variable.h"
+#include "c/nn/clipping.h"
+#include "c/nn/lbfgs.h"
 #include "c/nn/optimizers.h"
+#include "c/nn/schedules.h"
 
 // Diagnosis.
 #include "c/autodiff/memory_info.h"

@@ -47,6 +47,7 @@ typedef struct BT_Tensor BT_Tensor;
 typedef struct BT_Op BT_Op;
 typedef struct BT_Tape BT_Tape;
 typedef struct BT_Optimizer BT_Optimizer;
+typedef struct BT_Schedule BT_Schedule;
 typedef struct BT_OpBuilder BT_OpBuilder;
 typedef struct BT_Call BT_Call;
 typedef struct BT_CheckReport BT_CheckReport;
@@ -412,10 +413,15 @@ BT_Status* BT_TapeGradient(BT_Tape* tape, BT_Context* context, BT_Tensor* const*
 
 /* ---- Optimizers ---- */
 
-/* `name` and its options, all floats:
- *   "Sgd":  "learning_rate" (0.01)
- *   "Adam": "learning_rate" (0.001), "beta1" (0.9), "beta2" (0.999), "epsilon" (1e-8)
- * The optimizer's state is made in `context`. A beta or an epsilon out of range fails each step. */
+/* `name` and its options, which are floats unless marked. The formulas are PyTorch's.
+ *   "Sgd":   "learning_rate" (0.01), "momentum" (0), "nesterov" (bool, 0), "weight_decay" (0),
+ *            "max_gradient_norm" (infinity), to which a step clips as BT_ClipByGlobalNorm does
+ *   "Adam":  "learning_rate" (0.001), "beta1" (0.9), "beta2" (0.999), "epsilon" (1e-8),
+ *            "weight_decay" (0), "max_gradient_norm" (infinity)
+ *   "AdamW": as Adam, but "weight_decay" (0.01) is decoupled from the gradient
+ *   "Lbfgs": "history_size" (int, 10), "max_iterations" (int, 20), "gradient_tolerance" (1e-7)
+ * The optimizer's state is made in `context`. A variable that is listed twice is updated once. An
+ * option that is out of range fails either this call or each step. */
 BT_Status* BT_NewOptimizer(BT_Context* context, const char* name, BT_Tensor* const* variables,
                            int64_t num_variables, const BT_NamedAttribute* options,
                            int64_t num_options, BT_Optimizer** optimizer);
@@ -430,8 +436,71 @@ BT_Status* BT_OptimizerStep(BT_Optimizer* optimizer, BT_Context* context,
 BT_Status* BT_OptimizerSetLearningRate(BT_Optimizer* optimizer, BT_Context* context,
                                        double learning_rate);
 
-/* A variable that holds a float64 scalar. */
+/* A variable that holds a float64 scalar, without any schedule's factor. NULL for an Lbfgs. */
 BT_Tensor* BT_OptimizerLearningRate(const BT_Optimizer* optimizer);
+
+/* The optimizer's own variables, under stable names. With these and the variables that it updates,
+ * training goes on bit for bit. */
+int64_t BT_OptimizerStateSize(const BT_Optimizer* optimizer);
+const char* BT_OptimizerStateName(const BT_Optimizer* optimizer, int64_t index);
+BT_Tensor* BT_OptimizerStateVariable(const BT_Optimizer* optimizer, int64_t index);
+
+/* Sets `*loss` to a floating-point scalar, with ops that run in `context`. That and what is stored
+ * are treated as in a BT_GradientCallback. */
+typedef BT_Status* (*BT_LossCallback)(void* user_data, BT_Context* context, BT_Tensor** loss);
+
+typedef struct BT_LbfgsResult {
+  double loss;         /* At the variables' new values. */
+  int64_t iterations;  /* At most "max_iterations". */
+  int64_t evaluations; /* Calls of the callback. */
+  int64_t converged;   /* 1 if the gradient is within the tolerance, or the loss cannot fall. */
+} BT_LbfgsResult;
+
+/* The step of an Lbfgs, which runs the callback under a tape as often as its line searches need.
+ * `context` is of the runtime that the optimizer was made in. One thread at a time may step it. A
+ * step that fails restores the variables. */
+BT_Status* BT_LbfgsStep(BT_Optimizer* optimizer, BT_Context* context, BT_LossCallback callback,
+                        void* user_data, BT_LbfgsResult* result);
+
+/* Sets `*norm` to the Euclidean norm of all elements of `gradients`, a float64 scalar, and
+ * `clipped[i]` to `gradients[i]` times max_norm / max(norm, max_norm). NULL stays NULL. `max_norm`
+ * is positive, and infinity only measures. `variables` is NULL, or says whose each gradient is, so
+ * that one that is listed twice counts once. It waits for no device. */
+BT_Status* BT_ClipByGlobalNorm(BT_Context* context, BT_Tensor* const* gradients,
+                               BT_Tensor* const* variables, int64_t count, double max_norm,
+                               BT_Tensor** clipped, BT_Tensor** norm);
+
+/* ---- Schedules: a factor on the learning rate, from the number of steps so far ---- */
+
+/* `name` and its options. Each starts at 1.
+ *   "Linear", "Cosine":    go to "final_factor" (float, 0) over "steps" (int), and stay there
+ *   "Exponential", "Step": multiply by "factor" (float) every "steps" (int), smoothly or at once
+ *   "Piecewise":           multiplies by "factor" (float) at each of "boundaries" (int list)
+ *   "Constant":            stays at 1
+ * All take "warmup_steps" (int, 0), which come first and rise along a line from 0. */
+BT_Status* BT_NewSchedule(BT_Context* context, const char* name, const BT_NamedAttribute* options,
+                          int64_t num_options, BT_Schedule** schedule);
+
+/* Sets `*factor` to a scalar, with ops that run in `context`. That and what is stored are treated
+ * as in a BT_GradientCallback. An optimizer passes a float64 scalar as `step`. */
+typedef BT_Status* (*BT_ScheduleCallback)(void* user_data, BT_Context* context, BT_Tensor* step,
+                                          BT_Tensor** factor);
+
+/* `user_data` is destroyed once the schedule and all optimizers that use it are gone. */
+BT_Status* BT_NewCustomSchedule(BT_Context* context, BT_ScheduleCallback callback, void* user_data,
+                                BT_Destructor destructor, BT_Schedule** schedule);
+void BT_ReleaseSchedule(BT_Schedule* schedule);
+
+/* BT_NewSchedule's take any real tensor, and give a float64 one of its shape. */
+BT_Status* BT_ScheduleFactor(const BT_Schedule* schedule, BT_Context* context,
+                             const BT_Tensor* step, BT_Tensor** factor);
+
+/* As BT_NewOptimizer, but a step's rate is "learning_rate" times the schedule's factor. The state
+ * counts the steps that succeed, in "schedule_step". */
+BT_Status* BT_NewScheduledOptimizer(BT_Context* context, const char* name,
+                                    BT_Tensor* const* variables, int64_t num_variables,
+                                    const BT_NamedAttribute* options, int64_t num_options,
+                                    const BT_Schedule* schedule, BT_Optimizer** optimizer);
 
 /* ---- Ops and gradients of your own ---- */
 

@@ -86,7 +86,7 @@ TEST(COps, AreListedWithTheirSchemas) {
   EXPECT_EQ(BT_OpInputName(adam, -1), nullptr);
   EXPECT_EQ(BT_OpInputDTypes(adam, 0), BT_DTYPE_BIT(BT_FLOAT64));
   EXPECT_EQ(BT_OpInputFlags(adam, 1), BT_INPUT_LIST | BT_INPUT_VARIABLE);
-  EXPECT_EQ(BT_OpNumAttributes(adam), 3);
+  EXPECT_EQ(BT_OpNumAttributes(adam), 5);
   EXPECT_STREQ(BT_OpAttributeName(adam, 0), "beta1");
   EXPECT_EQ(BT_OpAttributeKind(adam, 0), BT_ATTRIBUTE_FLOAT);
   EXPECT_EQ(BT_OpAttributeDefault(adam, 0).value.real, 0.9);

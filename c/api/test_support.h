@@ -21,6 +21,7 @@ struct Releaser {
   void operator()(BT_Tensor* tensor) const { BT_ReleaseTensor(tensor); }
   void operator()(BT_Tape* tape) const { BT_ReleaseTape(tape); }
   void operator()(BT_Optimizer* optimizer) const { BT_ReleaseOptimizer(optimizer); }
+  void operator()(BT_Schedule* schedule) const { BT_ReleaseSchedule(schedule); }
   void operator()(BT_OpBuilder* builder) const { BT_ReleaseOpBuilder(builder); }
   void operator()(BT_CheckReport* report) const { BT_ReleaseCheckReport(report); }
   void operator()(BT_String* string) const { BT_ReleaseString(string); }

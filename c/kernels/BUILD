@@ -56,7 +56,7 @@ backtape_library(
 backtape_library(
     name = "optimizer_updates",
     hdrs = [
-        "adam_coefficients.h",
+        "optimizer_coefficients.h",
         "optimizer_updates.h",
     ],
     deps = [

@@ -8,14 +8,41 @@ package(default_visibility = [
 ])
 
 backtape_library(
-    name = "optimizers",
-    srcs = ["optimizers.cc"],
-    hdrs = ["optimizers.h"],
+    name = "distinct_variables",
+    hdrs = ["distinct_variables.h"],
     deps = ["//c/autodiff"],
+)
+
+backtape_library(
+    name = "optimizers",
+    srcs = [
+        "clipping.cc",
+        "lbfgs.cc",
+        "line_search.cc",
+        "line_search.h",
+        "optimizers.cc",
+        "schedules.cc",
+    ],
+    hdrs = [
+        "clipping.h",
+        "lbfgs.h",
+        "optimizers.h",
+        "schedules.h",
+    ],
+    deps = [
+        ":distinct_variables",
+        "//c/autodiff",
+    ],
 )
 
 backtape_test(
     name = "optimizers_test",
+    srcs = [
+        "clipping_test.cc",
+        "lbfgs_test.cc",
+        "optimizers_test.cc",
+        "schedules_test.cc",
+    ],
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],
 )

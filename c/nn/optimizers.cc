@@ -3,14 +3,18 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <unordered_set>
+#include <limits>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/nn/clipping.h"
+#include "c/nn/distinct_variables.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/device_scope.h"
+#include "c/ops/elementwise_ops.h"
 #include "c/ops/optimizer_ops.h"
 
 namespace backtape {
@@ -24,31 +28,51 @@ Tensor CheckedLearningRate(double learning_rate) {
                                           ", but must be finite and not negative"));
 }
 
+// On the variable's device, a count is skipped whenever a late error there skips the update.
+Variable CounterBeside(const Variable& variable) {
+  const DeviceScope beside(variable.device());
+  return Variable(Constant(int64_t{0}));
+}
+
 }  // namespace
 
-Optimizer::Optimizer(std::vector<Variable> variables, double learning_rate)
+Optimizer::Optimizer(std::vector<Variable> variables, double learning_rate,
+                     double max_gradient_norm, Schedule schedule)
     : variables_(std::move(variables)),
-      learning_rate_(CheckedLearningRate(learning_rate), /*trainable=*/false) {
-  std::unordered_set<const AbstractTensorHandle*> seen;
-  for (size_t i = 0; i < variables_.size(); ++i) {
-    if (seen.insert(variables_[i].resource().handle()).second) distinct_.push_back(i);
-  }
+      distinct_(internal::DistinctPositions(variables_)),
+      learning_rate_(CheckedLearningRate(learning_rate), /*trainable=*/false),
+      max_gradient_norm_(max_gradient_norm),
+      schedule_(std::move(schedule)) {
+  if (schedule_) schedule_step_ = CounterBeside(variables_.empty() ? learning_rate_ : variables_[0]);
 }
 
-void Optimizer::AddMoment() {
-  std::vector<Variable>& moments = state_.emplace_back();
+void Optimizer::AddMoment(const char* name) {
+  Piece moments{name};
   for (size_t i : distinct_) {
     const DeviceScope beside(variables_[i].device());
-    moments.emplace_back(Zeros(variables_[i].shape(), variables_[i].dtype()), /*trainable=*/false);
+    moments.variables.emplace_back(Zeros(variables_[i].shape(), variables_[i].dtype()),
+                                   /*trainable=*/false);
   }
+  state_.push_back(std::move(moments));
 }
 
-void Optimizer::AddCounter() {
-  std::vector<Variable>& counters = state_.emplace_back();
-  for (size_t i : distinct_) {
-    const DeviceScope beside(variables_[i].device());
-    counters.emplace_back(Constant(int64_t{0}));
+void Optimizer::AddAdamState() {
+  AddMoment("first_moment");
+  AddMoment("second_moment");
+  Piece counters{"step"};
+  for (size_t i : distinct_) counters.variables.push_back(CounterBeside(variables_[i]));
+  state_.push_back(std::move(counters));
+}
+
+NamedVariables Optimizer::State() const {
+  NamedVariables state = {{"learning_rate", learning_rate_}};
+  if (schedule_) state.push_back({"schedule_step", schedule_step_});
+  for (const Piece& piece : state_) {
+    for (size_t slot = 0; slot < piece.variables.size(); ++slot) {
+      state.push_back({absl::StrCat(piece.name, ".", slot), piece.variables[slot]});
+    }
   }
+  return state;
 }
 
 absl::Status Optimizer::Step(const std::vector<Tensor>& gradients) {
@@ -62,22 +86,48 @@ absl::Status Optimizer::Step(const std::vector<Tensor>& gradients) {
       BACKTAPE_RETURN_IF_ERROR(variables_[i].status());
       if (!gradients[i].is_null()) BACKTAPE_RETURN_IF_ERROR(gradients[i].status());
     }
-    internal::PooledVector<size_t> updated;
-    for (size_t slot = 0; slot < distinct_.size(); ++slot) {
-      if (gradients[distinct_[slot]].ok()) updated.push_back(slot);
-    }
-    if (updated.empty()) return absl::OkStatus();
-
-    internal::PooledVector<Operand> inputs;
-    inputs.reserve(1 + updated.size() * (2 + state_.size()));
-    inputs.emplace_back(learning_rate_);
-    for (size_t slot : updated) inputs.emplace_back(variables_[distinct_[slot]].resource());
-    for (size_t slot : updated) inputs.emplace_back(gradients[distinct_[slot]]);
-    for (const std::vector<Variable>& piece : state_) {
-      for (size_t slot : updated) inputs.emplace_back(piece[slot].resource());
-    }
-    return Apply(inputs);
+    if (max_gradient_norm_ == std::numeric_limits<double>::infinity()) return Update(gradients);
+    BACKTAPE_ASSIGN_OR_RETURN(const ClippedGradients clipped,
+                              ClipByGlobalNorm(gradients, max_gradient_norm_, variables_));
+    return Update(clipped.gradients);
   });
+}
+
+Tensor Optimizer::CurrentRate() const {
+  if (!schedule_) return learning_rate_.Read();
+  Tensor factor = schedule_(Cast(schedule_step_, DType::kFloat64));
+  if (factor.is_null() || factor.rank() != 0) {
+    return Tensor(internal::InvalidArgument("the schedule gave ",
+                                            factor.ok() ? factor.handle()->TypeString() : "nothing",
+                                            ", but must give a scalar"));
+  }
+  if (factor.dtype() != DType::kFloat64) factor = Cast(std::move(factor), DType::kFloat64);
+  return learning_rate_ * std::move(factor);
+}
+
+absl::Status Optimizer::Update(const std::vector<Tensor>& gradients) const {
+  internal::PooledVector<size_t> updated;
+  for (size_t slot = 0; slot < distinct_.size(); ++slot) {
+    if (gradients[distinct_[slot]].ok()) updated.push_back(slot);
+  }
+  internal::PooledVector<Operand> inputs;
+  inputs.reserve(1 + updated.size() * (2 + state_.size()));
+  BACKTAPE_RETURN_IF_ERROR(inputs.emplace_back(CurrentRate()).tensor().status());
+  for (size_t slot : updated) inputs.emplace_back(variables_[distinct_[slot]].resource());
+  for (size_t slot : updated) inputs.emplace_back(gradients[distinct_[slot]]);
+  for (const Piece& piece : state_) {
+    for (size_t slot : updated) inputs.emplace_back(piece.variables[slot].resource());
+  }
+  const auto apply = [&] { return updated.empty() ? absl::OkStatus() : Apply(inputs); };
+  if (!schedule_) return apply();
+
+  // Counting must not run out of memory once the variables have changed. So its operand is made
+  // first, and adding 0 takes the count's buffer away from any snapshot.
+  const Tensor one = internal::HostScalar(int64_t{1});
+  BACKTAPE_RETURN_IF_ERROR(one.status());
+  BACKTAPE_RETURN_IF_ERROR(schedule_step_.AssignAdd(0));
+  BACKTAPE_RETURN_IF_ERROR(apply());
+  return schedule_step_.AssignAdd(one);
 }
 
 absl::Status Optimizer::SetLearningRate(double learning_rate) {
@@ -86,21 +136,40 @@ absl::Status Optimizer::SetLearningRate(double learning_rate) {
 }
 
 Sgd::Sgd(std::vector<Variable> variables, const SgdOptions& options)
-    : Optimizer(std::move(variables), options.learning_rate) {}
+    : Optimizer(std::move(variables), options.learning_rate, options.max_gradient_norm,
+                options.schedule),
+      options_(options) {
+  if (options_.momentum != 0) AddMoment("velocity");
+}
 
 absl::Status Sgd::Apply(absl::Span<const Operand> inputs) const {
-  return internal::ApplySgd(inputs);
+  if (options_.momentum == 0) return internal::ApplySgd(inputs, options_.weight_decay);
+  return internal::ApplyMomentum(inputs, options_.momentum, options_.nesterov,
+                                 options_.weight_decay);
 }
 
 Adam::Adam(std::vector<Variable> variables, const AdamOptions& options)
-    : Optimizer(std::move(variables), options.learning_rate), options_(options) {
-  AddMoment();
-  AddMoment();
-  AddCounter();
+    : Optimizer(std::move(variables), options.learning_rate, options.max_gradient_norm,
+                options.schedule),
+      options_(options) {
+  AddAdamState();
 }
 
 absl::Status Adam::Apply(absl::Span<const Operand> inputs) const {
-  return internal::ApplyAdam(inputs, options_.beta1, options_.beta2, options_.epsilon);
+  return internal::ApplyAdam(inputs, options_.beta1, options_.beta2, options_.epsilon,
+                             options_.weight_decay, /*decoupled=*/false);
+}
+
+AdamW::AdamW(std::vector<Variable> variables, const AdamWOptions& options)
+    : Optimizer(std::move(variables), options.learning_rate, options.max_gradient_norm,
+                options.schedule),
+      options_(options) {
+  AddAdamState();
+}
+
+absl::Status AdamW::Apply(absl::Span<const Operand> inputs) const {
+  return internal::ApplyAdam(inputs, options_.beta1, options_.beta2, options_.epsilon,
+                             options_.weight_decay, /*decoupled=*/true);
 }
 
 }  // namespace backtape

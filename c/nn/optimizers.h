@@ -4,17 +4,27 @@
 //   GradientTape tape;
 //   Tensor loss = ...;
 //   absl::Status status = adam.Step(tape.Gradient(loss, adam.variables()));
+//
+// The formulas are PyTorch's, with w for a variable and g for its gradient. Every optimizer has
+// these options too:
+//
+//   max_gradient_norm  Gradients are first clipped to this global norm, as by `ClipByGlobalNorm`.
+//   schedule           A step's rate is `learning_rate` times the schedule's factor. Only steps
+//                      that succeed are counted.
 
 #ifndef BACKTAPE_C_NN_OPTIMIZERS_H_
 #define BACKTAPE_C_NN_OPTIMIZERS_H_
 
 #include <cstddef>
+#include <limits>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/autodiff/named_variable.h"
 #include "c/autodiff/variable.h"
+#include "c/nn/schedules.h"
 #include "c/ops/operand.h"
 #include "c/ops/tensor.h"
 
@@ -41,39 +51,68 @@ class Optimizer {
   // An error unless it is finite and not negative.
   absl::Status SetLearningRate(double learning_rate);
 
-  // A float64 scalar.
+  // A float64 scalar, without the schedule's factor.
   const Variable& learning_rate() const { return learning_rate_; }
 
- protected:
-  Optimizer(std::vector<Variable> variables, double learning_rate);
+  // All that a checkpoint must hold, beside `variables()`, for training to go on bit for bit:
+  // "learning_rate", "schedule_step" if there is a schedule, and what each optimizer lists. In
+  // those names, i counts the distinct variables in order.
+  NamedVariables State() const;
 
-  // Adds one piece of state per variable: zeros like it, or an int64 count.
-  void AddMoment();
-  void AddCounter();
+ protected:
+  Optimizer(std::vector<Variable> variables, double learning_rate, double max_gradient_norm,
+            Schedule schedule);
+
+  // Adds one piece of state per variable, which starts as zeros like it. `name` is a literal.
+  void AddMoment(const char* name);
+  // Likewise for two moments and an int64 count.
+  void AddAdamState();
 
  private:
+  // One variable for each entry of `distinct_`.
+  struct Piece {
+    const char* name;
+    std::vector<Variable> variables;
+  };
+
   // Gets the learning rate, and then a list each of variables, gradients and every piece of state.
   virtual absl::Status Apply(absl::Span<const Operand> inputs) const = 0;
+
+  Tensor CurrentRate() const;
+  absl::Status Update(const std::vector<Tensor>& gradients) const;
 
   std::vector<Variable> variables_;
   // The position at which each distinct variable is first listed.
   std::vector<size_t> distinct_;
   Variable learning_rate_;
-  // Per piece of state, one variable for each entry of `distinct_`.
-  std::vector<std::vector<Variable>> state_;
+  double max_gradient_norm_;
+  Schedule schedule_;
+  Variable schedule_step_;
+  std::vector<Piece> state_;
 };
 
 struct SgdOptions {
   double learning_rate = 0.01;
+  double momentum = 0;
+  bool nesterov = false;
+  double weight_decay = 0;
+  double max_gradient_norm = std::numeric_limits<double>::infinity();
+  Schedule schedule = nullptr;
 };
 
-// Gradient descent: w -= learning_rate * g.
+// Gradient descent. With momentum, its state has each v as "velocity.i".
+//
+//   g += weight_decay * w
+//   v = momentum * v + g
+//   w -= rate * (nesterov ? g + momentum * v : v)
 class Sgd final : public Optimizer {
  public:
   explicit Sgd(std::vector<Variable> variables, const SgdOptions& options = {});
 
  private:
   absl::Status Apply(absl::Span<const Operand> inputs) const override;
+
+  SgdOptions options_;
 };
 
 struct AdamOptions {
@@ -81,10 +120,18 @@ struct AdamOptions {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double epsilon = 1e-8;
+  double weight_decay = 0;
+  double max_gradient_norm = std::numeric_limits<double>::infinity();
+  Schedule schedule = nullptr;
 };
 
-// Adam (Kingma and Ba, 2015), with a step count per variable. `epsilon` is added to the root of the
-// bias-corrected second moment.
+// Adam (Kingma and Ba, 2015). Its state has each m, v and t as "first_moment.i", "second_moment.i"
+// and "step.i", where t counts the steps in which that variable had a gradient.
+//
+//   g += weight_decay * w
+//   m = beta1 * m + (1 - beta1) * g
+//   v = beta2 * v + (1 - beta2) * g^2
+//   w -= rate * (m / (1 - beta1^t)) / (sqrt(v / (1 - beta2^t)) + epsilon)
 class Adam final : public Optimizer {
  public:
   explicit Adam(std::vector<Variable> variables, const AdamOptions& options = {});
@@ -93,6 +140,28 @@ class Adam final : public Optimizer {
   absl::Status Apply(absl::Span<const Operand> inputs) const override;
 
   AdamOptions options_;
+};
+
+struct AdamWOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0.01;
+  double max_gradient_norm = std::numeric_limits<double>::infinity();
+  Schedule schedule = nullptr;
+};
+
+// Adam with decoupled weight decay (Loshchilov and Hutter, 2019): its first line is
+// w *= 1 - rate * weight_decay instead.
+class AdamW final : public Optimizer {
+ public:
+  explicit AdamW(std::vector<Variable> variables, const AdamWOptions& options = {});
+
+ private:
+  absl::Status Apply(absl::Span<const Operand> inputs) const override;
+
+  AdamWOptions options_;
 };
 
 }  // namespace backtape

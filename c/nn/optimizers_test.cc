@@ -1,6 +1,8 @@
 #include <backtape/backtape.h>
 
 #include <cmath>
+#include <cstddef>
+#include <string>
 #include <vector>
 
 #include "c/testing/tensor_matchers.h"
@@ -60,9 +62,67 @@ TEST(Adam, AFailedStepChangesNeitherVariablesNorState) {
   EXPECT_THAT(a.Read(), HasValues({0.75}, 1e-8));
 }
 
+TEST(Sgd, GathersMomentum) {
+  const Variable plain(Constant(0.0)), ahead(Constant(0.0));
+  Sgd sgd({plain, plain}, {.learning_rate = 1, .momentum = 0.5});
+  Sgd nesterov({ahead}, {.learning_rate = 1, .momentum = 0.5, .nesterov = true});
+  for (const Tensor& gradient : {Constant(4.0), Tensor(), Constant(2.0)}) {
+    ASSERT_OK(sgd.Step({gradient, gradient}));
+    ASSERT_OK(nesterov.Step({gradient}));
+  }
+  EXPECT_THAT(Pack({plain, ahead}), HasValues({-4 - 4, -6 - 4}));
+}
+
+TEST(Optimizer, DecaysOnlyWeightsThatHaveAGradient) {
+  const Variable a(Constant(8.0)), b(Constant(8.0)), c(Constant(8.0)), idle(Constant(8.0));
+  const std::vector<Tensor> gradients = {Constant(0.0), Tensor()};
+  ASSERT_OK(Sgd({a, idle}, {.learning_rate = 0.25, .weight_decay = 0.5}).Step(gradients));
+  ASSERT_OK(Adam({b, idle}, {.learning_rate = 0.25, .weight_decay = 2}).Step(gradients));
+  ASSERT_OK(AdamW({c, idle}, {.learning_rate = 0.25, .weight_decay = 2}).Step(gradients));
+  EXPECT_THAT(Pack({a, b, c, idle}), HasValues({7, 7.75, 4, 8}, 1e-8));
+}
+
+TEST(Optimizer, NamesItsState) {
+  const Variable a(Ones({2})), b(Ones({}));
+  const auto names = [](const Optimizer& optimizer) {
+    std::string text;
+    for (const NamedVariable& entry : optimizer.State()) text += entry.name + " ";
+    return text;
+  };
+  EXPECT_EQ(names(Sgd({a, b})), "learning_rate ");
+  EXPECT_EQ(names(Sgd({a, a, b}, {.momentum = 0.9})), "learning_rate velocity.0 velocity.1 ");
+  EXPECT_EQ(names(AdamW({a}, {.schedule = WarmUp(1)})),
+            "learning_rate schedule_step first_moment.0 second_moment.0 step.0 ");
+}
+
+template <typename Kind, typename Options>
+void ExpectExactResume(const Options& options) {
+  const Variable w(Constant({1.0F, -2.0F})), resumed_w(Zeros({2}));
+  Kind optimizer({w}, options), resumed({resumed_w}, options);
+  const auto train = [](Optimizer& trained) {
+    for (int i = 0; i < 4; ++i) ASSERT_OK(trained.Step({Sin(trained.variables()[0])}));
+  };
+  ASSERT_OK(optimizer.SetLearningRate(0.1));
+  train(optimizer);
+  const NamedVariables from = optimizer.State(), to = resumed.State();
+  for (size_t i = 0; i < from.size(); ++i) ASSERT_OK(to[i].variable.Assign(from[i].variable));
+  ASSERT_OK(resumed_w.Assign(w));
+  train(optimizer);
+  train(resumed);
+  EXPECT_EQ(resumed_w.Read().ToVector<float>().value(), w.Read().ToVector<float>().value());
+}
+
+TEST(Optimizer, ResumesFromItsStateBitForBit) {
+  ExpectExactResume<Sgd>(SgdOptions{.momentum = 0.9, .schedule = LinearDecay(10)});
+  ExpectExactResume<Adam>(AdamOptions{});
+  ExpectExactResume<AdamW>(AdamWOptions{.schedule = WarmUp(2, CosineDecay(10))});
+}
+
 TEST(Optimizer, BadOptionsSurfaceAtTheFirstStep) {
   const Variable w(Constant(1.0));
   EXPECT_THAT(Sgd({w}, {.learning_rate = -1}).Step({Constant(1.0)}), IsInvalid("learning rate"));
+  EXPECT_THAT(Sgd({w}, {.momentum = -1}).Step({Constant(1.0)}), IsInvalid("momentum"));
+  EXPECT_THAT(AdamW({w}, {.weight_decay = -1}).Step({Constant(1.0)}), IsInvalid("weight_decay"));
   EXPECT_THAT(Adam({w}, {.beta2 = 1}).Step({Constant(1.0)}), IsInvalid("beta2"));
   EXPECT_THAT(Adam({Variable(Constant(1))}).Step({Constant(1)}), IsInvalid("int32"));
   EXPECT_THAT(w.Read(), HasValues({1}));

@@ -26,13 +26,42 @@ absl::Status CheckLists(const ShapeCall& call, size_t length, size_t num_lists) 
   return absl::OkStatus();
 }
 
+absl::Status RequireNotNegative(const ShapeCall& call, size_t attribute, const char* name) {
+  const double value = call.attribute(attribute).AsFloat();
+  if (std::isfinite(value) && value >= 0) return absl::OkStatus();
+  return InvalidArgument("`", name, "` is ", value, ", but must be finite and not negative");
+}
+
+absl::Status SgdShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(CheckLists(call, call.num_inputs() / 2, 2));
+  return RequireNotNegative(call, 0, "weight_decay");
+}
+
 const OpDef& ApplySgdOp() {
   static const OpDef& op = DefineOp({
       .name = "ApplySgd",
-      .summary = "Subtracts `learning_rate` times its gradient from each variable.",
+      .summary = "Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.",
       .inputs = {LearningRate(), UpdatedList("variables"), Gradients()},
-      .shape_rule =
-          [](const ShapeCall& call) { return CheckLists(call, call.num_inputs() / 2, 2); },
+      .attributes = {{"weight_decay", 0.0}},
+      .shape_rule = SgdShape,
+      .stateful = true,
+  });
+  return op;
+}
+
+absl::Status MomentumShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(CheckLists(call, call.num_inputs() / 3, 3));
+  BACKTAPE_RETURN_IF_ERROR(RequireNotNegative(call, 0, "momentum"));
+  return RequireNotNegative(call, 2, "weight_decay");
+}
+
+const OpDef& ApplyMomentumOp() {
+  static const OpDef& op = DefineOp({
+      .name = "ApplyMomentum",
+      .summary = "One step of gradient descent with momentum for each variable and its velocity.",
+      .inputs = {LearningRate(), UpdatedList("variables"), Gradients(), UpdatedList("velocities")},
+      .attributes = {{"momentum", 0.9}, {"nesterov", false}, {"weight_decay", 0.0}},
+      .shape_rule = MomentumShape,
       .stateful = true,
   });
   return op;
@@ -54,17 +83,17 @@ absl::Status AdamShape(const ShapeCall& call) {
   if (!std::isfinite(epsilon) || epsilon <= 0) {
     return InvalidArgument("`epsilon` is ", epsilon, ", but must be positive and finite");
   }
-  return absl::OkStatus();
+  return RequireNotNegative(call, 3, "weight_decay");
 }
 
 const OpDef& ApplyAdamOp() {
   static const OpDef& op = DefineOp({
       .name = "ApplyAdam",
-      .summary = "One step of Adam for each variable, with its moments and its step count.",
+      .summary = "One step of Adam, or of AdamW if `decoupled`, for each variable and its state.",
       .inputs = {LearningRate(), UpdatedList("variables"), Gradients(),
                  UpdatedList("first_moments"), UpdatedList("second_moments"),
                  UpdatedList("steps", {DType::kInt64})},
-      .attributes = {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}},
+      .attributes = {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}, {"weight_decay", 0.0}, {"decoupled", false}},
       .shape_rule = AdamShape,
       .stateful = true,
   });
@@ -73,15 +102,20 @@ const OpDef& ApplyAdamOp() {
 
 }  // namespace
 
-OpList OptimizerOps() { return {&ApplySgdOp(), &ApplyAdamOp()}; }
+OpList OptimizerOps() { return {&ApplySgdOp(), &ApplyMomentumOp(), &ApplyAdamOp()}; }
 
-absl::Status ApplySgd(absl::Span<const Operand> inputs) {
-  return RunOp(ApplySgdOp(), inputs, {}, {});
+absl::Status ApplySgd(absl::Span<const Operand> inputs, double weight_decay) {
+  return RunOp(ApplySgdOp(), inputs, {weight_decay}, {});
 }
 
-absl::Status ApplyAdam(absl::Span<const Operand> inputs, double beta1, double beta2,
-                       double epsilon) {
-  return RunOp(ApplyAdamOp(), inputs, {beta1, beta2, epsilon}, {});
+absl::Status ApplyMomentum(absl::Span<const Operand> inputs, double momentum, bool nesterov,
+                           double weight_decay) {
+  return RunOp(ApplyMomentumOp(), inputs, {momentum, nesterov, weight_decay}, {});
+}
+
+absl::Status ApplyAdam(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
+                       double weight_decay, bool decoupled) {
+  return RunOp(ApplyAdamOp(), inputs, {beta1, beta2, epsilon, weight_decay, decoupled}, {});
 }
 
 }  // namespace backtape::internal

@@ -3,14 +3,11 @@
 //
 // The inputs are a float64 scalar, the learning rate, and then equally long lists:
 //
-//   ApplySgd   variables, gradients
-//   ApplyAdam  variables, gradients, first_moments, second_moments, steps (int64 scalars)
+//   ApplySgd       variables, gradients
+//   ApplyMomentum  variables, gradients, velocities
+//   ApplyAdam      variables, gradients, first_moments, second_moments, steps (int64 scalars)
 //
-// All but the gradients are variables' handles. Adam adds 1 to each step count t, and then
-//
-//   m = beta1 * m + (1 - beta1) * g
-//   v = beta2 * v + (1 - beta2) * g^2
-//   w -= learning_rate * (m / (1 - beta1^t)) / (sqrt(v / (1 - beta2^t)) + epsilon)
+// All but the gradients are variables' handles. c/nn/optimizers.h has the formulas.
 
 #ifndef BACKTAPE_C_OPS_OPTIMIZER_OPS_H_
 #define BACKTAPE_C_OPS_OPTIMIZER_OPS_H_
@@ -21,9 +18,11 @@
 
 namespace backtape::internal {
 
-absl::Status ApplySgd(absl::Span<const Operand> inputs);
-absl::Status ApplyAdam(absl::Span<const Operand> inputs, double beta1, double beta2,
-                       double epsilon);
+absl::Status ApplySgd(absl::Span<const Operand> inputs, double weight_decay);
+absl::Status ApplyMomentum(absl::Span<const Operand> inputs, double momentum, bool nesterov,
+                           double weight_decay);
+absl::Status ApplyAdam(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
+                       double weight_decay, bool decoupled);
 
 }  // namespace backtape::internal
 

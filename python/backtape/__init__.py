@@ -22,6 +22,7 @@ from backtape import (
     raw_ops,
 )
 from backtape._checker import GradientReport, check_gradients
+from backtape._clipping import clip_by_global_norm
 from backtape._complex import complex
 from backtape._convert import constant, convert_to_tensor, from_dlpack, is_tensor
 from backtape._custom import Operation, RegisterGradient, TensorSpec, no_gradient, register_op
@@ -60,6 +61,7 @@ __all__ = [
     "as_dtype",
     "bool",
     "check_gradients",
+    "clip_by_global_norm",
     "complex",
     "complex64",
     "complex128",

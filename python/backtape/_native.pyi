@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from backtape._tensor import Tensor, TensorLike
+from backtape._tensor import Tensor, TensorLike, Variable
 
 # Each option is a name, an attribute kind and a value, which is None for the default.
 _Options = tuple[tuple[str, int, Any], ...]
@@ -53,10 +53,22 @@ class Tape:
     ) -> list[Tensor | None]: ...
 
 class Optimizer:
-    def __init__(self, name: str, variables: tuple[Handle, ...], options: _Options, /) -> None: ...
+    def __init__(
+        self,
+        name: str,
+        variables: tuple[Handle, ...],
+        options: _Options,
+        schedule: Callable[[Tensor], Tensor] | None,
+        /,
+    ) -> None: ...
+    def lbfgs_step(self, loss: Callable[[], Tensor], /) -> tuple[float, int, int, bool]: ...
+    def state(self, variable_type: type[Variable], /) -> dict[str, Variable]: ...
     def step(self, gradients: tuple[Handle | None, ...], /) -> None: ...
     def set_learning_rate(self, learning_rate: float, /) -> None: ...
 
+def clip_by_global_norm(
+    gradients: tuple[Handle | None, ...], max_norm: float, /
+) -> tuple[list[Tensor | None], Tensor]: ...
 def set_hooks(
     tensor_type: type[Tensor],
     convert_inputs: Callable[[str, list[Any]], Sequence[Handle]],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 
 from backtape import raw_ops
+from backtape._clipping import global_norm
 from backtape._convert import convert_inputs, convert_to_tensor
 from backtape._tensor import IntLike, Tensor, TensorBase, TensorLike
 
@@ -16,6 +17,7 @@ __all__ = [
     "diag",
     "diag_part",
     "einsum",
+    "global_norm",
     "inv",
     "matmul",
     "matrix_transpose",

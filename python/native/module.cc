@@ -27,6 +27,7 @@ NB_MODULE(_native, module) {
   BindDLPack(module);
   BindOps(module);
   BindTraining(module);
+  BindOptimizers(module);
   BindCallbacks(module);
 }
 

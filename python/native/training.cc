@@ -1,11 +1,10 @@
-// Tapes and optimizers.
+// Tapes.
 
 #include <cstdint>
 #include <stdexcept>
 #include <thread>
 #include <vector>
 
-#include "python/native/attributes.h"
 #include "python/native/bindings.h"
 #include "python/native/contexts.h"
 #include "python/native/tensor.h"
@@ -89,32 +88,6 @@ class Tape {
   std::thread::id pass_thread_;
 };
 
-class Optimizer {
- public:
-  Optimizer(const char* name, const nb::tuple& variable_objects, const nb::tuple& option_objects) {
-    const std::vector<BT_Tensor*> variables = UnwrapAll(variable_objects);
-    AttributeStorage storage;
-    const std::vector<BT_NamedAttribute> options = storage.ConvertOptions(option_objects, name);
-    Check(BT_NewOptimizer(CurrentContext(), name, variables.data(), std::ssize(variables),
-                          options.data(), std::ssize(options), Out(optimizer_)));
-  }
-
-  void Step(const nb::tuple& gradient_objects) {
-    const std::vector<BT_Tensor*> gradients = UnwrapAll(gradient_objects);
-    BT_Context* const context = CurrentContext();
-    CheckWithoutGil([&] {
-      return BT_OptimizerStep(optimizer_.get(), context, gradients.data(), std::ssize(gradients));
-    });
-  }
-
-  void SetLearningRate(double learning_rate) {
-    Check(BT_OptimizerSetLearningRate(optimizer_.get(), CurrentContext(), learning_rate));
-  }
-
- private:
-  Owned<BT_Optimizer, BT_ReleaseOptimizer> optimizer_;
-};
-
 }  // namespace
 
 void BindTraining(nb::module_& module) {
@@ -125,10 +98,6 @@ void BindTraining(nb::module_& module) {
       .def("set_recording", &Tape::SetRecording)
       .def("watch", &Tape::Watch)
       .def("gradient", &Tape::Gradient);
-  nb::class_<Optimizer>(module, "Optimizer")
-      .def(nb::init<const char*, const nb::tuple&, const nb::tuple&>())
-      .def("step", &Optimizer::Step)
-      .def("set_learning_rate", &Optimizer::SetLearningRate);
 }
 
 }  // namespace backtape::internal

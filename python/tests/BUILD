@@ -21,6 +21,7 @@ backtape_python_test(
         "emulated_gpu_test.py",
         "functions_test.py",
         "gradients_test.py",
+        "optimizers_test.py",
     ],
     env = {"BACKTAPE_DEVICE": "EMULATED"},
     package = "//python:emulated_package",

@@ -32,6 +32,7 @@ namespace {
 absl::Status RegisterStateGradients(GradientRegistry* registry) {
   return internal::RegisterRows(registry, {
                                               {"ApplyAdam", nullptr},
+                                              {"ApplyMomentum", nullptr},
                                               {"ApplySgd", nullptr},
                                               {"AssignAddVariableOp", nullptr},
                                               {"AssignSubVariableOp", nullptr},

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "c/core/dtype_dispatch.h"
 #include "c/eager/dense_tensor.h"
-#include "c/kernels/adam_coefficients.h"
+#include "c/kernels/optimizer_coefficients.h"
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
@@ -22,20 +22,28 @@ namespace {
 // Adam does several times the work of an elementwise op on each element.
 constexpr int64_t kAdamChunk = kElementwiseChunk / 4;
 
+template <bool kMomentum>
 absl::Status SgdKernel(const KernelCall& call) {
   const SimdKernels& simd = CpuBackend::Of(call).simd();
   ThreadPool& pool = CpuBackend::Of(call).pool();
   const double learning_rate = *call.input_data<double>(0);
-  const size_t length = call.num_inputs() / 2;
+  const SgdSettings settings = SgdSettings::Of(call, kMomentum);
+  const size_t length = call.num_inputs() / (kMomentum ? 3 : 2);
   for (size_t i = 1; i <= length; ++i) {
     Dispatch(FloatTypes{}, call.input(i).dtype(), [&]<typename T>() {
-      const auto loop = std::get<OptimizerLoops<T>>(simd.optimizer).sgd;
+      const auto& loops = std::get<OptimizerLoops<T>>(simd.optimizer);
+      const SgdCoefficients<T> sgd = settings.At<T>(learning_rate);
       T* weights = call.variable_data<T>(i);
       const T* gradients = call.input_data<T>(i + length);
-      pool.ForChunks(
-          call.input(i).num_elements(), kElementwiseChunk, [&](int64_t begin, int64_t end) {
-            loop(static_cast<T>(learning_rate), gradients + begin, weights + begin, end - begin);
-          });
+      const auto update = [&](int64_t begin, int64_t end) {
+        if constexpr (kMomentum) {
+          T* velocities = call.variable_data<T>(i + 2 * length);
+          loops.momentum(sgd, gradients + begin, weights + begin, velocities + begin, end - begin);
+        } else {
+          loops.sgd(sgd, gradients + begin, weights + begin, end - begin);
+        }
+      };
+      pool.ForChunks(call.input(i).num_elements(), kElementwiseChunk, update);
     });
   }
   return absl::OkStatus();
@@ -45,16 +53,14 @@ absl::Status AdamKernel(const KernelCall& call) {
   const SimdKernels& simd = CpuBackend::Of(call).simd();
   ThreadPool& pool = CpuBackend::Of(call).pool();
   const double learning_rate = *call.input_data<double>(0);
-  const double beta1 = call.attribute(0).AsFloat();
-  const double beta2 = call.attribute(1).AsFloat();
-  const double epsilon = call.attribute(2).AsFloat();
+  const AdamSettings settings = AdamSettings::Of(call);
   const size_t length = call.num_inputs() / 5;
   for (size_t i = 1; i <= length; ++i) {
     int64_t& step = *call.variable_data<int64_t>(i + 4 * length);
     step = math::Add(step, int64_t{1});
     Dispatch(FloatTypes{}, call.input(i).dtype(), [&]<typename T>() {
       const auto loop = std::get<OptimizerLoops<T>>(simd.optimizer).adam;
-      const auto adam = AdamCoefficientsAt<T>(step, learning_rate, beta1, beta2, epsilon);
+      const AdamCoefficients<T> adam = settings.At<T>(step, learning_rate);
       T* weights = call.variable_data<T>(i);
       const T* gradients = call.input_data<T>(i + length);
       T* first_moments = call.variable_data<T>(i + 2 * length);
@@ -78,7 +84,8 @@ absl::Status AssignVariableKernel(const KernelCall& call) {
 
 void AddOptimizerKernels(KernelSet& kernels) {
   kernels.Add("AssignVariableOp", AssignVariableKernel);
-  kernels.Add("ApplySgd", SgdKernel);
+  kernels.Add("ApplySgd", SgdKernel</*kMomentum=*/false>);
+  kernels.Add("ApplyMomentum", SgdKernel</*kMomentum=*/true>);
   kernels.Add("ApplyAdam", AdamKernel);
 }
 

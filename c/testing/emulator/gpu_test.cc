@@ -172,6 +172,18 @@ TEST(Training, AStepNeitherWaitsNorCopies) {
   EXPECT_LT(Floats(losses.back())[0], Floats(losses.front())[0] / 2);
 }
 
+TEST(Training, ClippingAndSchedulesDoNotWait) {
+  const Variable w(Ones({3})), b(Ones({}));
+  const std::vector<Tensor> gradients = {Ones({3}), Ones({})};
+  AdamW adamw({w, b}, {.max_gradient_norm = 1, .schedule = WarmUp(2, CosineDecay(4))});
+  Sgd sgd({w, b}, {.momentum = 0.9, .schedule = PiecewiseConstant({1}, {1, 0.1})});
+  const EmulatedGpu::Counts before = Emulator().counts();
+  ASSERT_EQ(adamw.Step(gradients), absl::OkStatus());
+  ASSERT_EQ(sgd.Step(gradients), absl::OkStatus());
+  EXPECT_EQ(Emulator().counts().waits, before.waits);
+  EXPECT_EQ(Emulator().counts().downloads, before.downloads);
+}
+
 TEST(Training, ManyVariablesShareLaunches) {
   std::vector<Variable> variables;
   std::vector<Tensor> gradients;
@@ -200,7 +212,7 @@ TEST(ErrorFlag, TheNextReadNamesTheOpAndNoVariableChangesUntilThen) {
   const Tensor x = Constant({1.0F, 2.0F});
   const Variable w(x);
   Adam adam({w});
-  Sgd sgd({w});
+  Sgd sgd({w}, {.learning_rate = 1, .momentum = 0.5, .schedule = LinearDecay(1)});
   const Tensor bad = GatherV2(x, Constant({0, 1 << 30}));
   ASSERT_EQ(bad.status(), absl::OkStatus());
   for (const absl::Status& queued :
@@ -216,6 +228,11 @@ TEST(ErrorFlag, TheNextReadNamesTheOpAndNoVariableChangesUntilThen) {
   ASSERT_EQ(Adam({fresh}).Step({-x}), absl::OkStatus());
   ASSERT_EQ(adam.Step({-x}), absl::OkStatus());
   EXPECT_EQ(Floats(w), Floats(fresh));
+
+  // Nor in the velocity or the schedule.
+  ASSERT_EQ(w.Assign(0), absl::OkStatus());
+  ASSERT_EQ(sgd.Step({x}), absl::OkStatus());
+  EXPECT_THAT(Floats(w), ElementsAre(-1, -2));
 }
 
 TEST(Memory, RunningOutIsSurvivedAndLeaksNothing) {

@@ -23,11 +23,23 @@ template <typename T, typename Body>
 }
 
 template <typename T>
-[[gnu::flatten]] void SgdLoop(T learning_rate, const T* gradients, T* weights, int64_t count) {
+[[gnu::flatten]] void SgdLoop(SgdCoefficients<T> sgd, const T* gradients, T* weights, int64_t count) {
   ForEachVector<T>(count, [=](auto load, auto store) {
     Vec<T> weight = load(weights);
-    SgdUpdate(learning_rate, load(gradients), weight);
+    SgdUpdate(sgd, load(gradients), weight);
     store(weights, weight);
+  });
+}
+
+template <typename T>
+[[gnu::flatten]] void MomentumLoop(SgdCoefficients<T> sgd, const T* gradients, T* weights,
+                                   T* velocities, int64_t count) {
+  ForEachVector<T>(count, [=](auto load, auto store) {
+    Vec<T> weight = load(weights);
+    Vec<T> velocity = load(velocities);
+    MomentumUpdate(sgd, load(gradients), weight, velocity);
+    store(weights, weight);
+    store(velocities, velocity);
   });
 }
 
@@ -47,7 +59,7 @@ template <typename T>
 
 }  // namespace
 
-void FillOptimizerLoops(OptimizerLoops<float>& loops) { loops = {SgdLoop, AdamLoop}; }
-void FillOptimizerLoops(OptimizerLoops<double>& loops) { loops = {SgdLoop, AdamLoop}; }
+void FillOptimizerLoops(OptimizerLoops<float>& loops) { loops = {SgdLoop, MomentumLoop, AdamLoop}; }
+void FillOptimizerLoops(OptimizerLoops<double>& loops) { loops = {SgdLoop, MomentumLoop, AdamLoop}; }
 
 }  // namespace backtape::internal

@@ -5,13 +5,15 @@
 
 #include <cstdint>
 
-#include "c/kernels/adam_coefficients.h"
+#include "c/kernels/optimizer_coefficients.h"
 
 namespace backtape::internal {
 
 template <typename T>
 struct OptimizerLoops {
-  void (*sgd)(T learning_rate, const T* gradients, T* weights, int64_t count);
+  void (*sgd)(SgdCoefficients<T> sgd, const T* gradients, T* weights, int64_t count);
+  void (*momentum)(SgdCoefficients<T> sgd, const T* gradients, T* weights, T* velocities,
+                   int64_t count);
   void (*adam)(AdamCoefficients<T> adam, const T* gradients, T* weights, T* first_moments,
                T* second_moments, int64_t count);
 };

@@ -53,7 +53,7 @@ struct VariableBatch {
     int width;
     T* weights;
     const T* gradients;
-    // For Adam.
+    // The velocities, or Adam's two moments and its step count.
     T* moments[2];
     int64_t* step;
   };
@@ -80,8 +80,8 @@ struct VariableBatch {
   Entry entries[kCapacity];
 };
 
-// The inputs are the learning rate and `num_lists` lists: variables, gradients, and for Adam its
-// moments and steps. Calls `update(batch)` until it has seen all the variables that hold T.
+// The inputs are the learning rate and `num_lists` lists: variables, gradients, and the optimizer's
+// state. Calls `update(batch)` until it has seen all the variables that hold T.
 template <typename T, typename Update>
 void ForEachBatch(DeviceCall& call, size_t num_lists, Update update) {
   const size_t length = call.num_inputs() / num_lists;
@@ -101,8 +101,8 @@ void ForEachBatch(DeviceCall& call, size_t num_lists, Update update) {
              .width = IsAligned(gradients, alignof(Pack<T>)) ? kPackSize : 1,
              .weights = call.variable_data<T>(i),
              .gradients = gradients};
-    if (num_lists > 2) {
-      entry.moments[0] = call.variable_data<T>(i + 2 * length);
+    if (num_lists > 2) entry.moments[0] = call.variable_data<T>(i + 2 * length);
+    if (num_lists > 3) {
       entry.moments[1] = call.variable_data<T>(i + 3 * length);
       entry.step = call.variable_data<int64_t>(i + 4 * length);
     }
@@ -112,10 +112,11 @@ void ForEachBatch(DeviceCall& call, size_t num_lists, Update update) {
   flush();
 }
 
-template <typename T>
+template <typename T, bool kMomentum>
 struct SgdBody {
   VariableBatch<T> batch;
   ScalarInput<double> learning_rate;
+  SgdSettings settings;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t pack) const {
     if (!batch.guard.Allows()) return;
@@ -123,16 +124,26 @@ struct SgdBody {
     const auto& entry = batch.entries[place.entry];
     const Pack<T> gradients = LoadPack(entry.gradients + place.first, place.lanes);
     Pack<T> weights = LoadPack(entry.weights + place.first, place.lanes);
-    const auto rate = static_cast<T>(learning_rate.Read());
-    for (int k = 0; k < kPackSize; ++k) SgdUpdate(rate, gradients.lanes[k], weights.lanes[k]);
+    const SgdCoefficients<T> sgd = settings.At<T>(learning_rate.Read());
+    if constexpr (kMomentum) {
+      Pack<T> velocities = LoadPack(entry.moments[0] + place.first, place.lanes);
+      for (int k = 0; k < kPackSize; ++k) {
+        MomentumUpdate(sgd, gradients.lanes[k], weights.lanes[k], velocities.lanes[k]);
+      }
+      StorePack(velocities, place.lanes, entry.moments[0] + place.first);
+    } else {
+      for (int k = 0; k < kPackSize; ++k) SgdUpdate(sgd, gradients.lanes[k], weights.lanes[k]);
+    }
     StorePack(weights, place.lanes, entry.weights + place.first);
   }
 };
 
+template <bool kMomentum>
 void SgdKernel(DeviceCall& call) {
+  const SgdSettings settings = SgdSettings::Of(call, kMomentum);
   ForEachType(FloatTypes{}, [&]<typename T>() {
-    ForEachBatch<T>(call, 2, [&](const VariableBatch<T>& batch) {
-      ForEach(call, batch.num_packs, SgdBody<T>{batch, call.Scalar<double>(0)});
+    ForEachBatch<T>(call, kMomentum ? 3 : 2, [&](const VariableBatch<T>& batch) {
+      ForEach(call, batch.num_packs, SgdBody<T, kMomentum>{batch, call.Scalar<double>(0), settings});
     });
   });
 }
@@ -142,14 +153,14 @@ template <typename T>
 struct AdamStepBody {
   VariableBatch<T> batch;
   ScalarInput<double> learning_rate;
-  double beta1, beta2, epsilon;
+  AdamSettings settings;
   AdamCoefficients<T>* coefficients;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     if (!batch.guard.Allows()) return;
     int64_t& step = *batch.entries[i].step;
     step = math::Add(step, int64_t{1});
-    coefficients[i] = AdamCoefficientsAt<T>(step, learning_rate.Read(), beta1, beta2, epsilon);
+    coefficients[i] = settings.At<T>(step, learning_rate.Read());
   }
 };
 
@@ -184,8 +195,7 @@ void AdamKernel(DeviceCall& call) {
     ForEachBatch<T>(call, 5, [&](const VariableBatch<T>& batch) {
       ForEach(
           call, batch.size,
-          AdamStepBody<T>{batch, call.Scalar<double>(0), call.attribute(0).AsFloat(),
-                          call.attribute(1).AsFloat(), call.attribute(2).AsFloat(), coefficients});
+          AdamStepBody<T>{batch, call.Scalar<double>(0), AdamSettings::Of(call), coefficients});
       ForEach(call, batch.num_packs, AdamBody<T>{batch, coefficients});
     });
   });
@@ -249,7 +259,8 @@ void DrawKernel(DeviceCall& call) {
 void AddStateKernels(PortableKernelSet& kernels) {
   constexpr PortableOptions kScalarFirst = {.host_scalars = InputBit(0)};
   kernels.Add("AssignVariableOp", AssignKernel);
-  kernels.Add("ApplySgd", SgdKernel, kScalarFirst);
+  kernels.Add("ApplySgd", SgdKernel</*kMomentum=*/false>, kScalarFirst);
+  kernels.Add("ApplyMomentum", SgdKernel</*kMomentum=*/true>, kScalarFirst);
   kernels.Add("ApplyAdam", AdamKernel, kScalarFirst);
   kernels.Add("NextRandomKey", NextKeyKernel);
   kernels.Add("KeyedRandomUniform", DrawKernel</*kNormal=*/false>, kScalarFirst);

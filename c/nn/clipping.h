@@ -1,0 +1,33 @@
+// Clipping gradients by their global norm. An optimizer does this by itself when it is given a
+// `max_gradient_norm`; call it yourself to see the norm.
+
+#ifndef BACKTAPE_C_NN_CLIPPING_H_
+#define BACKTAPE_C_NN_CLIPPING_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "c/autodiff/variable.h"
+#include "c/ops/tensor.h"
+
+namespace backtape {
+
+struct ClippedGradients {
+  std::vector<Tensor> gradients;
+  // A float64 scalar: the Euclidean norm of all elements, before clipping.
+  Tensor norm;
+};
+
+// Scales all gradients by `max_norm / max(norm, max_norm)`, and waits for no device. Null ones stay
+// null. `max_norm` is positive, and infinity only measures the norm. Nothing overflows as long as
+// each gradient's own norm fits its dtype.
+//
+// `variables` is empty, or says whose each gradient is. One that it lists twice then counts once in
+// the norm. The gradients alone cannot show that, since two variables may get the same tensor.
+absl::StatusOr<ClippedGradients> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,
+                                                  absl::Span<const Variable> variables = {});
+
+}  // namespace backtape
+
+#endif  // BACKTAPE_C_NN_CLIPPING_H_

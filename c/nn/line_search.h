@@ -1,0 +1,32 @@
+// A line search for the strong Wolfe conditions (Nocedal and Wright, 2006, section 3.5).
+
+#ifndef BACKTAPE_C_NN_LINE_SEARCH_H_
+#define BACKTAPE_C_NN_LINE_SEARCH_H_
+
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "c/ops/tensor.h"
+
+namespace backtape::internal {
+
+struct LinePoint {
+  // How far along the line it is, and the loss and its derivative along the line there.
+  double step = 0;
+  double loss = 0;
+  double slope = 0;
+  // The search only carries these.
+  Tensor position, gradient;
+};
+
+using LineFunction = std::function<absl::StatusOr<LinePoint>(double step)>;
+
+// `start` is at step 0 and slopes down. If no point meets both conditions within a few dozen
+// evaluations, the result is the lowest one with enough of a decrease, or else `start`. A loss or a
+// slope that is not finite counts as a step too far.
+absl::StatusOr<LinePoint> SearchLine(const LineFunction& evaluate, const LinePoint& start,
+                                     double first_step);
+
+}  // namespace backtape::internal
+
+#endif  // BACKTAPE_C_NN_LINE_SEARCH_H_

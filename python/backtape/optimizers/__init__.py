@@ -1,0 +1,231 @@
+"""Optimizers, which update variables from their gradients.
+
+The arguments have Keras's names, and the formulas and defaults are PyTorch's. With a
+`global_clipnorm`, a step first clips its gradients to that global norm.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
+
+from backtape import _dtypes, _native
+from backtape._convert import convert_like, convert_to_tensor
+from backtape._schema import Kind
+from backtape._tensor import FloatLike, IntLike, Tensor, TensorLike, Variable
+from backtape.optimizers import schedules
+
+__all__ = ["LBFGS", "SGD", "Adam", "AdamW", "LBFGSResult", "Optimizer", "schedules"]
+
+_Schedule: TypeAlias = "Callable[[Tensor], TensorLike]"
+_Rate: TypeAlias = "FloatLike | _Schedule"
+
+
+def _state_of(optimizer: _native.Optimizer) -> dict[str, Variable]:
+    state = optimizer.state(Variable)
+    for name, variable in state.items():
+        variable.name = name
+    return state
+
+
+def _giving_tensors(schedule: _Schedule) -> Callable[[Tensor], Tensor]:
+    return lambda step: convert_like(schedule(step), step)
+
+
+class Optimizer:
+    """The base of optimizers. One serves the variables of its first step, or those of `build`."""
+
+    def __init__(self, kind: str, learning_rate: _Rate, **options: FloatLike | None) -> None:
+        """Takes the name and the options of one of the C API's optimizers.
+
+        `learning_rate` is a number, or a schedule: a function that gets the number of steps so far
+        as a float64 scalar, and computes the rate from it with ops.
+        """
+        self._kind = kind
+        self._options = options
+        self._variables: tuple[Variable, ...] = ()
+        self._positions: dict[int, int] = {}
+        self._optimizer: _native.Optimizer | None = None
+        self._state: dict[str, Variable] = {}
+        self._schedule: _Schedule | None = None
+        self._first_rate = 1.0
+        if callable(learning_rate):
+            self._schedule = learning_rate
+        else:
+            self.learning_rate = learning_rate
+
+    @property
+    def learning_rate(self) -> float:
+        """The size of the next step. Without a schedule it may be set between steps."""
+        rate = float(self._state.get("learning_rate", self._first_rate))
+        if self._schedule is None:
+            return rate
+        step = convert_to_tensor(float(self._state.get("schedule_step", 0)), _dtypes.float64)
+        return rate * float(_giving_tensors(self._schedule)(step))
+
+    @learning_rate.setter
+    def learning_rate(self, value: FloatLike) -> None:
+        if self._schedule is not None:
+            raise TypeError("`learning_rate` follows a schedule, and cannot be set")
+        rate = float(value)
+        if not 0 <= rate < math.inf:
+            raise ValueError(f"`learning_rate` must be finite and not negative, but is {rate}")
+        if self._optimizer is None:
+            self._first_rate = rate
+        else:
+            self._optimizer.set_learning_rate(rate)
+
+    def build(self, variables: Iterable[Variable]) -> None:
+        """Makes the state for `variables`."""
+        if self._optimizer is not None:
+            raise RuntimeError("this optimizer already has its variables")
+        distinct = tuple({id(variable): variable for variable in variables}.values())
+        values = {"learning_rate": self._first_rate, **self._options}
+        options = tuple(
+            (name, Kind.BOOL if name == "nesterov" else Kind.FLOAT, value)
+            for name, value in values.items()
+        )
+        schedule = None if self._schedule is None else _giving_tensors(self._schedule)
+        self._optimizer = _native.Optimizer(self._kind, distinct, options, schedule)
+        self._state = _state_of(self._optimizer)
+        self._variables = distinct
+        self._positions = {id(variable): i for i, variable in enumerate(distinct)}
+
+    def state(self) -> dict[str, Variable]:
+        """By name, the variables of its own that a checkpoint must hold to go on bit for bit."""
+        if self._optimizer is None:
+            raise RuntimeError("this optimizer has no state yet; see `build`")
+        return dict(self._state)
+
+    def apply_gradients(self, grads_and_vars: Iterable[tuple[TensorLike | None, Variable]]) -> None:
+        """Takes one step, which leaves alone a variable whose gradient is None.
+
+        A variable that is listed twice is updated once, by its first gradient. A step that fails
+        changes nothing.
+        """
+        pairs = list(grads_and_vars)
+        if self._optimizer is None:
+            self.build(variable for _, variable in pairs)
+        assert self._optimizer is not None
+        gradients: list[_native.Handle | None] = [None] * len(self._variables)
+        for gradient, variable in pairs:
+            position = self._positions.get(id(variable))
+            if position is None:
+                raise ValueError("this optimizer was built for other variables; see `build`")
+            if gradient is not None and gradients[position] is None:
+                gradients[position] = convert_like(gradient, variable)
+        self._optimizer.step(tuple(gradients))
+
+
+class SGD(Optimizer):
+    """Gradient descent, with or without momentum."""
+
+    def __init__(
+        self,
+        learning_rate: _Rate = 0.01,
+        momentum: float = 0.0,
+        nesterov: bool = False,
+        *,
+        weight_decay: float = 0.0,
+        global_clipnorm: float | None = None,
+    ) -> None:
+        """`weight_decay` times a variable is added to its gradient."""
+        super().__init__(
+            "Sgd",
+            learning_rate,
+            momentum=momentum,
+            nesterov=bool(nesterov),
+            weight_decay=weight_decay,
+            max_gradient_norm=global_clipnorm,
+        )
+
+
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015)."""
+
+    def __init__(
+        self,
+        learning_rate: _Rate = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        *,
+        weight_decay: float = 0.0,
+        global_clipnorm: float | None = None,
+    ) -> None:
+        """`epsilon` is added to the root of the bias-corrected second moment.
+
+        `weight_decay` times a variable is added to its gradient; `AdamW` keeps the two apart.
+        """
+        super().__init__(
+            "Adam",
+            learning_rate,
+            beta1=beta_1,
+            beta2=beta_2,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            max_gradient_norm=global_clipnorm,
+        )
+
+
+class AdamW(Optimizer):
+    """Adam with decoupled weight decay (Loshchilov and Hutter, 2019)."""
+
+    def __init__(
+        self,
+        learning_rate: _Rate = 0.001,
+        weight_decay: float = 0.01,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        *,
+        global_clipnorm: float | None = None,
+    ) -> None:
+        """A step first multiplies each variable by `1 - learning_rate * weight_decay`."""
+        super().__init__(
+            "AdamW",
+            learning_rate,
+            beta1=beta_1,
+            beta2=beta_2,
+            epsilon=epsilon,
+            weight_decay=weight_decay,
+            max_gradient_norm=global_clipnorm,
+        )
+
+
+class LBFGSResult(NamedTuple):
+    """`converged` says that the gradient is within the tolerance, or that the loss cannot fall."""
+
+    loss: float
+    iterations: int
+    evaluations: int
+    converged: bool
+
+
+class LBFGS:
+    """Limited-memory BFGS with a strong Wolfe line search, for smooth losses without noise."""
+
+    def __init__(
+        self,
+        variables: Iterable[Variable],
+        *,
+        history_size: IntLike = 10,
+        max_iterations: IntLike = 20,
+        gradient_tolerance: float = 1e-7,
+    ) -> None:
+        """`max_iterations` holds for each `step`, and the tolerance for each gradient element."""
+        options = (
+            ("history_size", Kind.INT, history_size),
+            ("max_iterations", Kind.INT, max_iterations),
+            ("gradient_tolerance", Kind.FLOAT, gradient_tolerance),
+        )
+        self._optimizer = _native.Optimizer("Lbfgs", tuple(variables), options, None)
+
+    def step(self, loss: Callable[[], TensorLike]) -> LBFGSResult:
+        """Lowers `loss()`, a scalar that runs under a tape. A step that fails changes nothing."""
+        return LBFGSResult(*self._optimizer.lbfgs_step(lambda: convert_to_tensor(loss())))
+
+    def state(self) -> dict[str, Variable]:
+        """By name, the variables of its own that a checkpoint must hold to go on bit for bit."""
+        return _state_of(self._optimizer)

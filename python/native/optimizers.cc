@@ -1,0 +1,117 @@
+// Optimizers, and clipping.
+
+#include <cstdint>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "python/native/attributes.h"
+#include "python/native/bindings.h"
+#include "python/native/contexts.h"
+#include "python/native/tensor.h"
+
+namespace backtape::internal {
+namespace {
+
+// Stores the tensor that a Python function gives, whose ops run in `context`.
+void StoreResult(BT_Context* context, void* function, std::initializer_list<nb::handle> arguments,
+                 BT_Tensor** result) {
+  const CallbackScope scope(context);
+  const nb::object object = CallPython(static_cast<PyObject*>(function), arguments);
+  *result = TryUnwrap(object);
+  BT_RetainTensor(*result);
+}
+
+BT_Status* RunSchedule(void* function, BT_Context* context, BT_Tensor* step, BT_Tensor** factor) {
+  return RunCallback([&] { StoreResult(context, function, {WrapBorrowed(step)}, factor); });
+}
+
+BT_Status* RunLoss(void* function, BT_Context* context, BT_Tensor** loss) {
+  return RunCallback([&] { StoreResult(context, function, {}, loss); });
+}
+
+class Optimizer {
+ public:
+  Optimizer(const char* name, const nb::tuple& variable_objects, const nb::tuple& option_objects,
+            nb::handle schedule_function) {
+    const std::vector<BT_Tensor*> variables = UnwrapAll(variable_objects);
+    AttributeStorage storage;
+    const std::vector<BT_NamedAttribute> options = storage.ConvertOptions(option_objects, name);
+    if (schedule_function.is_none()) {
+      Check(BT_NewOptimizer(CurrentContext(), name, variables.data(), std::ssize(variables),
+                            options.data(), std::ssize(options), Out(optimizer_)));
+      return;
+    }
+    Owned<BT_Schedule, BT_ReleaseSchedule> schedule;
+    Check(BT_NewCustomSchedule(RootContext(), RunSchedule, schedule_function.inc_ref().ptr(),
+                               ReleaseObject, Out(schedule)));
+    Check(BT_NewScheduledOptimizer(CurrentContext(), name, variables.data(), std::ssize(variables),
+                                   options.data(), std::ssize(options), schedule.get(),
+                                   Out(optimizer_)));
+  }
+
+  void Step(const nb::tuple& gradient_objects) {
+    const std::vector<BT_Tensor*> gradients = UnwrapAll(gradient_objects);
+    BT_Context* const context = CurrentContext();
+    CheckWithoutGil([&] {
+      return BT_OptimizerStep(optimizer_.get(), context, gradients.data(), std::ssize(gradients));
+    });
+  }
+
+  nb::tuple LbfgsStep(nb::handle loss) {
+    BT_Context* const context = CurrentContext();
+    BT_LbfgsResult result;
+    CheckWithoutGil(
+        [&] { return BT_LbfgsStep(optimizer_.get(), context, RunLoss, loss.ptr(), &result); });
+    return nb::make_tuple(result.loss, result.iterations, result.evaluations,
+                          result.converged != 0);
+  }
+
+  void SetLearningRate(double learning_rate) {
+    Check(BT_OptimizerSetLearningRate(optimizer_.get(), CurrentContext(), learning_rate));
+  }
+
+  // By name, as instances of `variable_type`, a subclass of Handle.
+  nb::dict State(nb::handle variable_type) const {
+    nb::dict state;
+    for (int64_t i = 0; i < BT_OptimizerStateSize(optimizer_.get()); ++i) {
+      const nb::object object = nb::inst_alloc(variable_type);
+      BT_Tensor* const variable = BT_OptimizerStateVariable(optimizer_.get(), i);
+      BT_RetainTensor(variable);
+      new (nb::inst_ptr<Handle>(object)) Handle{TensorPtr(variable)};
+      nb::inst_mark_ready(object);
+      state[BT_OptimizerStateName(optimizer_.get(), i)] = object;
+    }
+    return state;
+  }
+
+ private:
+  Owned<BT_Optimizer, BT_ReleaseOptimizer> optimizer_;
+};
+
+nb::tuple ClipByGlobalNorm(const nb::tuple& gradient_objects, double max_norm) {
+  const std::vector<BT_Tensor*> gradients = UnwrapAll(gradient_objects);
+  BT_Context* const context = CurrentContext();
+  Results clipped(gradients.size());
+  TensorPtr norm;
+  CheckWithoutGil([&] {
+    return BT_ClipByGlobalNorm(context, gradients.data(), /*variables=*/nullptr,
+                               std::ssize(gradients), max_norm, clipped.data(), Out(norm));
+  });
+  return nb::make_tuple(clipped.ToList(), Wrap(std::move(norm)));
+}
+
+}  // namespace
+
+void BindOptimizers(nb::module_& module) {
+  nb::class_<Optimizer>(module, "Optimizer")
+      .def(nb::init<const char*, const nb::tuple&, const nb::tuple&, nb::handle>(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg().none())
+      .def("step", &Optimizer::Step)
+      .def("lbfgs_step", &Optimizer::LbfgsStep)
+      .def("set_learning_rate", &Optimizer::SetLearningRate)
+      .def("state", &Optimizer::State);
+  module.def("clip_by_global_norm", ClipByGlobalNorm);
+}
+
+}  // namespace backtape::internal
