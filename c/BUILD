@@ -9,6 +9,7 @@ backtape_library(
     visibility = ["//:__pkg__"],
     deps = [
         "//c/autodiff",
+        "//c/autodiff:diagnosis",
         "//c/autodiff:gradient_checker",
         "//c/nn:optimizers",
     ],

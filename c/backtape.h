@@ -45,7 +45,10 @@
 #include "c/nn/schedules.h"
 
 // Diagnosis.
+#include "c/autodiff/check_numerics.h"
 #include "c/autodiff/memory_info.h"
+#include "c/autodiff/profiler.h"
+#include "c/eager/tape_graph.h"
 
 // Ops and gradients of your own.
 #include "c/autodiff/gradient_checker.h"

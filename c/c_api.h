@@ -51,6 +51,7 @@ typedef struct BT_Schedule BT_Schedule;
 typedef struct BT_OpBuilder BT_OpBuilder;
 typedef struct BT_Call BT_Call;
 typedef struct BT_CheckReport BT_CheckReport;
+typedef struct BT_Profiler BT_Profiler;
 
 /* Defined in <dlpack/dlpack.h>. */
 struct DLManagedTensor;
@@ -594,6 +595,36 @@ const char* BT_CheckReportText(const BT_CheckReport* report);
  * "output_index" (int lists), "input_is_imag", "output_is_imag" (bools), "analytic", "numeric" and
  * "allowed_error" (floats). Any other name gives the kind BT_ATTRIBUTE_DEFAULT. */
 BT_Attribute BT_CheckReportField(const BT_CheckReport* report, const char* name);
+
+/* ---- Diagnosis ---- */
+
+/* Writes the line of the user's program that is running, such as "model.py:12", with a zero byte,
+ * to the `capacity` bytes at `text`, which arrive as zeros. An error fails the op. */
+typedef BT_Status* (*BT_LocationCallback)(void* user_data, char* text, int64_t capacity);
+
+/* A context that runs ops in `parent`, and fails one with BT_INVALID_ARGUMENT if it gives NaN, or
+ * an infinity that was not among its inputs. The message names the op and the location that
+ * `locate`, which may be NULL, gave for it. A backward pass that runs in the context is checked
+ * too, and names the forward op and its location, whether the tape is above or below the check. */
+BT_Status* BT_NewNumericsCheck(BT_Context* parent, BT_LocationCallback locate, void* user_data,
+                               BT_Destructor destructor, BT_Context** check);
+
+/* What a tape has recorded, in Graphviz's DOT language. BT_FAILED_PRECONDITION for a one-shot tape
+ * that has computed its gradients. */
+BT_Status* BT_TapeToGraphviz(BT_Tape* tape, BT_String** dot);
+
+/* A profiler's context runs ops in `parent` and times them, waiting for a GPU before and after
+ * each. Its trace has only the first `max_events` ops, and its table counts all of them. */
+BT_Status* BT_NewProfiler(BT_Context* parent, int64_t max_events, BT_Profiler** profiler);
+void BT_ReleaseProfiler(BT_Profiler* profiler);
+BT_Context* BT_ProfilerContext(BT_Profiler* profiler);
+
+/* From then on the context only passes ops on. */
+void BT_ProfilerStop(BT_Profiler* profiler);
+
+/* Text with a line per op and pass; and JSON with an event per op, for Perfetto or Chrome. */
+BT_Status* BT_ProfilerTable(const BT_Profiler* profiler, BT_String** table);
+BT_Status* BT_ProfilerChromeTrace(const BT_Profiler* profiler, BT_String** json);
 
 #ifdef __cplusplus
 } /* extern "C" */

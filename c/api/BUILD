@@ -13,6 +13,7 @@ backtape_library(
         "context.h",
         "conversions.h",
         "devices.cc",
+        "diagnosis.cc",
         "dlpack.cc",
         "execute.cc",
         "host_memory.cc",
@@ -23,6 +24,7 @@ backtape_library(
         "schemas.cc",
         "status.cc",
         "status.h",
+        "strings.h",
         "tapes.cc",
         "tensor_callback.h",
         "tensors.cc",
@@ -35,6 +37,7 @@ backtape_library(
     deps = [
         "//c:c_api_header",
         "//c/autodiff",
+        "//c/autodiff:diagnosis",
         "//c/autodiff:gradient_checker",
         "//c/kernels/cuda:backend",
         "//c/nn:optimizers",

@@ -9,10 +9,12 @@
 #include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/status.h"
+#include "c/api/strings.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape.h"
+#include "c/eager/tape_graph.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/experimental/gradients/tape/tape_context.h"
 #include "c/ops/current_context.h"
@@ -124,6 +126,13 @@ BT_Status* BT_TapeGradient(BT_Tape* tape, BT_Context* context, BT_Tensor* const*
     if ((flags & BT_GRADIENT_UNCONNECTED_ZERO) == 0) return absl::OkStatus();
     return FillWithZeros(*context, Handles(sources, num_sources), results);
   });
+}
+
+BT_Status* BT_TapeToGraphviz(BT_Tape* tape, BT_String** dot) {
+  Clear(dot);
+  BACKTAPE_REQUIRE(tape);
+  BACKTAPE_REQUIRE(dot);
+  return Guard([&] { return GiveString(ToGraphviz(tape->tape()), dot); });
 }
 
 }  // extern "C"

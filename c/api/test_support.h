@@ -24,6 +24,7 @@ struct Releaser {
   void operator()(BT_Schedule* schedule) const { BT_ReleaseSchedule(schedule); }
   void operator()(BT_OpBuilder* builder) const { BT_ReleaseOpBuilder(builder); }
   void operator()(BT_CheckReport* report) const { BT_ReleaseCheckReport(report); }
+  void operator()(BT_Profiler* profiler) const { BT_ReleaseProfiler(profiler); }
   void operator()(BT_String* string) const { BT_ReleaseString(string); }
 };
 

@@ -68,3 +68,37 @@ backtape_test(
         "//:gradient_matchers",
     ],
 )
+
+backtape_library(
+    name = "diagnosis",
+    srcs = [
+        "check_numerics.cc",
+        "non_finite.cc",
+        "non_finite.h",
+        "profiler.cc",
+    ],
+    hdrs = [
+        "check_numerics.h",
+        "profiler.h",
+    ],
+    deps = [
+        ":autodiff",
+        "//c/eager:origins",
+        "@com_google_absl//absl/strings:str_format",
+    ],
+)
+
+backtape_test(
+    name = "diagnosis_test",
+    srcs = [
+        "check_numerics_test.cc",
+        "profiler_test.cc",
+        "tape_graph_test.cc",
+    ],
+    any_device = True,
+    deps = [
+        ":diagnosis",
+        "//c/nn:optimizers",
+        "//c/testing:tensor_matchers",
+    ],
+)

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,6 +23,7 @@
 #include "c/autodiff/variable.h"
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"
+#include "c/eager/tape_graph.h"
 #include "c/experimental/gradients/tape/tape_context.h"
 #include "c/ops/current_context.h"
 #include "c/ops/tensor.h"
@@ -111,6 +113,9 @@ class GradientTape {
   absl::StatusOr<std::vector<Tensor>> Gradient(absl::Span<const Tensor> targets,
                                                const Sources& sources,
                                                const GradientOptions& options = {});
+
+  // What has been recorded, for Graphviz. A one-shot tape must be drawn before its `Gradient`.
+  absl::StatusOr<std::string> ToGraphviz() const { return backtape::ToGraphviz(tape_); }
 
  private:
   Tape tape_;

@@ -47,6 +47,13 @@ backtape_library(
 )
 
 backtape_library(
+    name = "origins",
+    srcs = ["origins.cc"],
+    hdrs = ["origins.h"],
+    deps = [":abstract"],
+)
+
+backtape_library(
     name = "eager_context",
     srcs = [
         "eager_context.cc",
@@ -68,12 +75,14 @@ backtape_library(
         "backward_pass.h",
         "gradients.cc",
         "tape.cc",
+        "tape_graph.cc",
         "tape_records.cc",
     ],
     hdrs = [
         "deferred_gradient.h",
         "gradients.h",
         "tape.h",
+        "tape_graph.h",
         "tape_records.h",
     ],
     # Kernels never see a tape.
@@ -84,6 +93,7 @@ backtape_library(
     ],
     deps = [
         ":abstract",
+        ":origins",
         "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:flat_hash_map",
     ],

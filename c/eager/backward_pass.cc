@@ -41,13 +41,14 @@ BackwardPass::BackwardPass(TapeRecords& records, const TapeOps& ops, AbstractCon
 absl::Status BackwardPass::Run(HandleSpan targets, HandleSpan sources, HandleSpan output_gradients,
                                absl::Span<AbstractTensorHandle*> result,
                                const SourceCallback& on_source) {
+  if (Diagnosis::IsOn()) scope_.emplace();
   PooledVector<PendingSource> pending = MarkPathsFrom(sources);
   BACKTAPE_RETURN_IF_ERROR(Seed(targets, output_gradients));
   for (size_t records_left = num_records_; !pending.empty(); pending.pop_back()) {
     const PendingSource& source = pending.back();
     while (records_left > source.records_left) {
       --records_left;
-      BACKTAPE_RETURN_IF_ERROR(Step(records_left));
+      BACKTAPE_RETURN_IF_ERROR(scope_ ? DiagnosedStep(records_left) : Step(records_left));
       if (frees_records_) records_.record(records_left).function.reset();
     }
     if (source.node != kNoNode) {
@@ -138,6 +139,7 @@ absl::Status BackwardPass::Step(size_t record_index) {
       BACKTAPE_RETURN_IF_ERROR(MakeDense(upstream[i]));
       grad_outputs[i] = upstream[i].release();
     }
+    if (scope_) scope_->step().in_rule = true;
     const BackwardStep step{wanted_.data(), grad_outputs.data()};
     const absl::Cleanup restore = [&function, outer = std::exchange(function.step_, &step)] {
       function.step_ = outer;
@@ -148,6 +150,9 @@ absl::Status BackwardPass::Step(size_t record_index) {
                         status);
     }
   }
+  if (scope_) [[unlikely]] {
+    BACKTAPE_RETURN_IF_ERROR(Judge(grad_inputs));
+  }
   for (size_t i = 0; i < grad_inputs.size(); ++i) {
     if (wanted_[i] == 0 || grad_inputs[i] == nullptr) continue;
     HandlePtr gradient = HandlePtr::Adopt(std::exchange(grad_inputs[i], nullptr));
@@ -157,6 +162,26 @@ absl::Status BackwardPass::Step(size_t record_index) {
     }
     BACKTAPE_RETURN_IF_ERROR(Accumulate(node, std::move(gradient)));
   }
+  return absl::OkStatus();
+}
+
+absl::Status BackwardPass::DiagnosedStep(size_t record_index) {
+  const TapeRecords::Record& record = records_.record(record_index);
+  scope_->step() = {record.op_name, records_.origin(record_index), record.place};
+  absl::Status status = Step(record_index);
+  scope_->step() = {};
+  return status;
+}
+
+absl::Status BackwardPass::Judge(absl::Span<AbstractTensorHandle*> grad_inputs) {
+  BackwardScope::Step& step = scope_->step();
+  for (size_t i = 0; step.judge && i < grad_inputs.size(); ++i) {
+    if (wanted_[i] == 0 || grad_inputs[i] == nullptr) continue;
+    HandlePtr gradient = HandlePtr::Share(grad_inputs[i]);
+    BACKTAPE_RETURN_IF_ERROR(MakeDense(gradient));
+    BACKTAPE_RETURN_IF_ERROR(step.judge(i, *gradient));
+  }
+  step.in_rule = false;
   return absl::OkStatus();
 }
 

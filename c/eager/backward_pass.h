@@ -5,11 +5,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/origins.h"
 #include "c/eager/placing_context.h"
 #include "c/eager/tape.h"
 #include "c/eager/tape_records.h"
@@ -37,6 +39,10 @@ class BackwardPass {
   PooledVector<PendingSource> MarkPathsFrom(HandleSpan sources);
   absl::Status Seed(HandleSpan targets, HandleSpan output_gradients);
   absl::Status Step(size_t record_index);
+  // `Step`, which also tells `scope_` what it is doing.
+  absl::Status DiagnosedStep(size_t record_index);
+  // Ends the rule of a diagnosed step, and shows what it gave to a context that has asked for that.
+  absl::Status Judge(absl::Span<AbstractTensorHandle*> grad_inputs);
   // Makes `gradient` match its node, summing what the op broadcast, or says why it cannot.
   absl::Status Conform(size_t record_index, size_t input, HandlePtr& gradient);
   absl::Status Accumulate(NodeId node, HandlePtr gradient);
@@ -55,6 +61,8 @@ class BackwardPass {
   PlacingContext placing_;
   const bool frees_records_;
   const size_t num_records_;
+  // Only while something is being diagnosed.
+  std::optional<BackwardScope> scope_;
 
   // Per node.
   PooledVector<uint8_t> on_path_;

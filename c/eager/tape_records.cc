@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <source_location>
 #include <utility>
 
 namespace backtape::internal {
@@ -49,12 +50,16 @@ void TapeRecords::Watch(const AbstractTensorHandle& tensor) {
 }
 
 void TapeRecords::Append(const ForwardOperation& op, absl::Span<const NodeId> inputs,
-                         std::unique_ptr<GradientFunction> function) {
+                         std::unique_ptr<GradientFunction> function, std::source_location place) {
+  if (Diagnosis::IsOn()) [[unlikely]] {
+    origins_.resize(records_.size() + 1);
+    origins_.back() = OpCallScope::origin();
+  }
   const uint32_t first_input = Position(inputs_.size());
   for (NodeId input : inputs) inputs_.push_back(input);
   const NodeId first_output = Position(nodes_.size());
   for (const AbstractTensorHandle* output : op.outputs) AddNode(*output);
-  records_.push_back({std::move(function), op.op_name, first_input, Position(inputs.size()),
+  records_.push_back({std::move(function), op.op_name, place, first_input, Position(inputs.size()),
                       first_output, Position(op.outputs.size()), op.broadcasts});
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <source_location>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -15,6 +16,7 @@
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/gradients.h"
+#include "c/eager/origins.h"
 
 namespace backtape::internal {
 
@@ -76,6 +78,7 @@ class TapeRecords : public Pooled {
     std::unique_ptr<GradientFunction> function;
     // The text must outlive the tape.
     absl::string_view op_name;
+    std::source_location place;
     uint32_t first_input;
     uint32_t num_inputs;
     NodeId first_output;
@@ -91,9 +94,9 @@ class TapeRecords : public Pooled {
   // The functions that add throw std::bad_alloc, and then leave the tape valid.
   void Watch(const AbstractTensorHandle& tensor);
 
-  // `inputs` are the nodes of `op.inputs`.
+  // `inputs` are the nodes of `op.inputs`. The record also gets the origin of the current call.
   void Append(const ForwardOperation& op, absl::Span<const NodeId> inputs,
-              std::unique_ptr<GradientFunction> function);
+              std::unique_ptr<GradientFunction> function, std::source_location place = {});
 
   size_t num_nodes() const { return nodes_.size(); }
   size_t num_records() const { return records_.size(); }
@@ -107,6 +110,11 @@ class TapeRecords : public Pooled {
     return {sizes_.data() + nodes_[node].first_size, nodes_[node].rank};
   }
 
+  // Null unless a diagnosis saw the op run.
+  OriginPtr origin(size_t record) const {
+    return record < origins_.size() ? origins_[record] : nullptr;
+  }
+
   DType dtype(NodeId node) const { return nodes_[node].dtype; }
   const Device& device(NodeId node) const { return *nodes_[node].device; }
 
@@ -118,6 +126,8 @@ class TapeRecords : public Pooled {
   PooledVector<int64_t> sizes_;
   PooledVector<Record> records_;
   PooledVector<NodeId> inputs_;
+  // Per record, up to the last that has one.
+  PooledVector<OriginPtr> origins_;
 };
 
 }  // namespace backtape::internal

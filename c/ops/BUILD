@@ -28,6 +28,7 @@ backtape_library(
     ],
     deps = [
         "//c/eager:abstract",
+        "//c/eager:origins",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/strings:str_format",
     ],

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/eager/origins.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/gather_ops.h"
@@ -135,6 +136,7 @@ class IndexPlan {
 }  // namespace internal
 
 Tensor Index(Operand x, absl::Span<const Subscript> subscripts) {
+  const internal::CallerScope caller(x.place());
   return internal::CatchOutOfMemory([&] {
     Tensor tensor = std::move(x).ToTensor();
     if (!tensor.ok() && !tensor.is_null()) return tensor;

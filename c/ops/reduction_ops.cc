@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/eager/origins.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
 #include "c/ops/elementwise_ops.h"
@@ -190,6 +191,7 @@ Tensor LogSumExp(Operand input, const Axes& axes, bool keep_dims) {
 }
 
 Tensor Variance(Operand input, const Axes& axes, bool keep_dims) {
+  const internal::CallerScope caller(input.place());
   const Tensor x = std::move(input).ToTensor();
   Tensor mean = Mean(x, axes, /*keep_dims=*/true);
   // A square may be `count` times the variance. This power of two keeps it from overflowing alone.

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <source_location>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/origins.h"
 #include "c/ops/current_context.h"
 
 namespace backtape {
@@ -48,7 +50,16 @@ class OpCall {
     }
     OpInputs inputs({handles, inputs_.size()}, donated);
     if (!inputs_.empty()) inputs.place = inputs_.front().place_;
+    if (Diagnosis::IsOn()) [[unlikely]] {
+      PreferUsersPlace(inputs.place);
+    }
     return CurrentContext()->Execute(op_, inputs, attributes, outputs);
+  }
+
+  // The first operand may be the library's own, as in `x += y`.
+  [[gnu::noinline]] void PreferUsersPlace(std::source_location& place) const {
+    const auto users = std::ranges::find_if(inputs_, IsUsersPlace, &Operand::place);
+    if (users != inputs_.end()) place = users->place();
   }
 
   // Makes a tensor of input `i` if it is a number, or else says why it has no value.

@@ -63,6 +63,10 @@ class GradientTape:
         finally:
             self._tape.set_recording(was_recording)
 
+    def to_graphviz(self) -> str:
+        """What has been recorded, for Graphviz. Draw a one-shot tape before its `gradient`."""
+        return self._tape.to_graphviz()
+
     def gradient(
         self,
         target: Any,

@@ -1,4 +1,4 @@
-// The parts of the module that no other part uses.
+// The parts of the module that no other part uses, and a helper of theirs.
 
 #ifndef BACKTAPE_PYTHON_NATIVE_BINDINGS_H_
 #define BACKTAPE_PYTHON_NATIVE_BINDINGS_H_
@@ -8,10 +8,19 @@
 namespace backtape::internal {
 
 void BindCallbacks(nb::module_& module);
+void BindDiagnosis(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindOps(nb::module_& module);
 void BindOptimizers(nb::module_& module);
 void BindTraining(nb::module_& module);
+
+// The text that a function of the C API writes about `object`.
+template <typename Write, typename Object>
+nb::str TextOf(Write write, Object* object) {
+  Owned<BT_String, BT_ReleaseString> text;
+  Check(write(object, Out(text)));
+  return nb::str(BT_StringData(text.get()));
+}
 
 }  // namespace backtape::internal
 

@@ -29,6 +29,7 @@ NB_MODULE(_native, module) {
   BindTraining(module);
   BindOptimizers(module);
   BindCallbacks(module);
+  BindDiagnosis(module);
 }
 
 }  // namespace backtape::internal

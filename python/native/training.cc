@@ -41,6 +41,8 @@ class Tape {
 
   void Watch(const Handle& handle) { Check(BT_TapeWatch(Get(), handle.tensor.get())); }
 
+  nb::str ToGraphviz() const { return TextOf(BT_TapeToGraphviz, Get()); }
+
   nb::list Gradient(const nb::tuple& target_objects, const nb::tuple& seed_objects,
                     const nb::tuple& source_objects, bool zeros) {
     const std::vector<BT_Tensor*> targets = UnwrapAll(target_objects);
@@ -97,6 +99,7 @@ void BindTraining(nb::module_& module) {
       .def("leave", &Tape::Leave)
       .def("set_recording", &Tape::SetRecording)
       .def("watch", &Tape::Watch)
+      .def("to_graphviz", &Tape::ToGraphviz)
       .def("gradient", &Tape::Gradient);
 }
 

@@ -18,6 +18,7 @@ backtape_python_test(
     name = "emulated_gpu_test",
     srcs = [
         "array_test.py",
+        "debugging_test.py",
         "emulated_gpu_test.py",
         "functions_test.py",
         "gradients_test.py",

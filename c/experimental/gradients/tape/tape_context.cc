@@ -9,6 +9,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/origins.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape_records.h"
 #include "c/experimental/gradients/tape/unregistered_gradients.h"
@@ -57,6 +58,7 @@ struct Recording {
     }
     if (num_skipped == handles.size()) return parent.Execute(op, inputs, attributes, outputs);
 
+    const internal::OpCallScope call;
     const InputMask donated = inputs.donated & gradient.options.unsaved_inputs;
     OpInputs passed_on = inputs;
     passed_on.donated = donated;
@@ -77,7 +79,7 @@ struct Recording {
     }
     // A kernel or a registerer of the user's may have used the tape up in the meantime.
     if (tape.records() != nullptr) {
-      tape.records()->Append(forward, {nodes, handles.size()}, std::move(function));
+      tape.records()->Append(forward, {nodes, handles.size()}, std::move(function), inputs.place);
     }
     guard.Dismiss();
     return absl::OkStatus();
