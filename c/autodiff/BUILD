@@ -97,8 +97,14 @@ backtape_test(
     ],
     any_device = True,
     deps = [
-        ":diagnosis",
-        "//c/nn:optimizers",
+        "//:backtape",
         "//c/testing:tensor_matchers",
     ],
+)
+
+backtape_test(
+    name = "failed_runtime_test",
+    # Has the runtime call the test's function in the place of RegisterStandardGradients.
+    linkopts = ["-Wl,--wrap=_ZN8backtape25RegisterStandardGradientsEPNS_16GradientRegistryE"],
+    deps = ["//c/testing:tensor_matchers"],
 )

@@ -8,6 +8,7 @@
 #include "c/autodiff/gpus.h"
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
+#include "c/eager/owned_handles.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/ops/standard_ops.h"
@@ -18,6 +19,23 @@ namespace {
 internal::CpuBackend& AsCpu(internal::Backend& backend) {
   return static_cast<internal::CpuBackend&>(backend);
 }
+
+// The context of a default runtime that could not be made, which has no CPU backend either.
+class FailedContext final : public AbstractContext {
+ public:
+  explicit FailedContext(absl::Status error) : error_(std::move(error)) {}
+
+  absl::Status Execute(const OpDef& op, const OpInputs& /*inputs*/, Attributes /*attributes*/,
+                       absl::Span<AbstractTensorHandle*> outputs) override {
+    internal::SetAllNull(outputs);
+    return internal::CatchOutOfMemory([&] { return internal::WithPrefix(op.name(), error_); });
+  }
+
+  absl::StatusOr<const Device*> device() const override { return error_; }
+
+ private:
+  const absl::Status error_;
+};
 
 }  // namespace
 
@@ -43,14 +61,20 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const RuntimeOptions& o
 Runtime& Runtime::Default() {
   static Runtime* const runtime = [] {
     absl::StatusOr<std::unique_ptr<Runtime>> created = Create();
-    // With the default options only memory can run out. Throwing has the next call try again.
-    if (!created.ok()) throw std::bad_alloc();
-    return created->release();
+    if (created.ok()) return created->release();
+    // Throwing has the next call try again. Any other error would only repeat.
+    if (absl::IsResourceExhausted(created.status())) throw std::bad_alloc();
+    std::unique_ptr<Runtime> failed(new Runtime(/*seed=*/0));
+    failed->gpus_ = std::make_unique<internal::GpuBackends>(failed->ops_);
+    failed->context_ = std::make_unique<FailedContext>(
+        internal::WithPrefix("the default runtime could not be made", created.status()));
+    return failed.release();
   }();
   return *runtime;
 }
 
 absl::Status Runtime::RegisterOp(const OpDef& op, Kernel cpu_kernel, KernelOptions options) {
+  if (cpu_ == nullptr) return context_->device().status();
   return internal::CatchOutOfMemory([&] {
     if (op.name().empty()) return internal::InvalidArgument("an op needs a name");
     // The kernel goes first: an op that can be looked up must be ready to run.
@@ -60,17 +84,21 @@ absl::Status Runtime::RegisterOp(const OpDef& op, Kernel cpu_kernel, KernelOptio
 }
 
 absl::Status Runtime::SetNumThreads(int num_threads) {
+  if (cpu_ == nullptr) return context_->device().status();
   return internal::CatchOutOfMemory([&] { return AsCpu(*cpu_).SetNumThreads(num_threads); });
 }
 
-int Runtime::num_threads() const { return AsCpu(*cpu_).pool().num_threads(); }
+int Runtime::num_threads() const { return cpu_ ? AsCpu(*cpu_).pool().num_threads() : 0; }
 
 absl::Status Runtime::SetInstructionSet(InstructionSet instruction_set) {
+  if (cpu_ == nullptr) return context_->device().status();
   return internal::CatchOutOfMemory(
       [&] { return AsCpu(*cpu_).SetInstructionSet(instruction_set); });
 }
 
-InstructionSet Runtime::instruction_set() const { return AsCpu(*cpu_).instruction_set(); }
+InstructionSet Runtime::instruction_set() const {
+  return cpu_ ? AsCpu(*cpu_).instruction_set() : InstructionSet::kBest;
+}
 
 void Runtime::SetGpuOptions(GpuOptions options) { gpus_->set_options(options); }
 

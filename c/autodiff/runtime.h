@@ -38,7 +38,8 @@ class Runtime {
  public:
   static absl::StatusOr<std::unique_ptr<Runtime>> Create(const RuntimeOptions& options = {});
 
-  // Made on first use with the default options, and never destroyed.
+  // Made on first use with the default options, and never destroyed. If that fails, its ops and
+  // its setters return the reason.
   static Runtime& Default();
 
   Runtime(const Runtime&) = delete;
