@@ -20,6 +20,8 @@ _LONGEST = 2**62
 def index(x: Tensor, key: Any) -> Tensor:
     """What NumPy gives for `x[key]`."""
     subscripts = [_read(item) for item in (key if isinstance(key, tuple) else (key,))]
+    if any(_is_mask(item) for item in subscripts):
+        x, subscripts = _replace_masks(x, subscripts)
     if sum(_selects(item) for item in subscripts) > 1:
         # As integers, scalars join the slice, which would otherwise copy the whole of their axes.
         subscripts = [_scalar_as_int(item) for item in subscripts]
@@ -52,6 +54,32 @@ def _is_array(item: object) -> bool:
     return isinstance(item, (np.ndarray, Tensor))
 
 
+def _is_mask(item: object) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype.kind == "b"
+
+
+def _replace_masks(x: Tensor, subscripts: list[Any]) -> tuple[Tensor, list[Any]]:
+    """Puts the positions where it is true, an array per axis, in the place of each mask."""
+    per_axis = [item for item in subscripts for _ in range(item.ndim if _is_mask(item) else 1)]
+    skipped = _count_skipped_axes(per_axis, x.shape)
+    replaced: list[Any] = []
+    axis = 0
+    for item in subscripts:
+        if not _is_mask(item):
+            replaced.append(item)
+            axis += 0 if item is None else skipped if item is ... else 1
+            continue
+        mask = np.atleast_1d(item)
+        if item.ndim == 0:
+            # A lone bool masks a new axis of size 1.
+            x = raw_ops.ExpandDims(x, axis)
+        if mask.shape != (sizes := tuple(x.shape[axis : axis + mask.ndim])):
+            raise IndexError(f"a mask of shape {mask.shape} does not match axes of sizes {sizes}")
+        replaced += np.nonzero(mask)
+        axis += mask.ndim
+    return x, replaced
+
+
 def _selects(item: Any) -> bool:
     """Whether `item` may leave out part of an axis."""
     return item != _WHOLE if isinstance(item, slice) else item is not None and item is not ...
@@ -62,7 +90,7 @@ def _scalar_as_int(item: Any) -> Any:
 
 
 def _read(item: Any) -> Any:
-    """`item` as None, Ellipsis, a slice, an int, or an array or a tensor of integers."""
+    """`item` as None, Ellipsis, a slice, an int, an array or a tensor of integers, or a mask."""
     if type(item) is int or item is None or item is ... or isinstance(item, slice):
         return item
     if isinstance(item, TensorBase):
@@ -77,11 +105,12 @@ def _read(item: Any) -> Any:
         return operator.index(item)
     else:
         raise IndexError(
-            "only integers, slices, `...`, None, and arrays or tensors of integers are indices, "
-            f"not {item!r:.80}"
+            "only integers, slices, `...`, None, and arrays or tensors of integers or bools are "
+            f"indices, not {item!r:.80}"
         )
     if dtype.kind == "b":
-        raise IndexError("boolean masks are not supported; index with numpy.nonzero(mask)")
+        # The result's shape depends on a mask's values, so they are read on the host.
+        return np.asarray(item)
     if dtype.kind not in "iu":
         raise IndexError(f"an array or a tensor that is an index must hold integers, not {dtype}")
     return item

@@ -149,7 +149,7 @@ class TensorBase(_native.Handle):
         return self._sizes()[0]
 
     def __getitem__(self, key: Any) -> Tensor:
-        """As in NumPy, apart from boolean masks."""
+        """As in NumPy."""
         return backtape._indexing.index(backtape.convert_to_tensor(self), key)
 
     def __iter__(self) -> Iterator[Tensor]:

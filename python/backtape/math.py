@@ -3,112 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from backtape import raw_ops
-from backtape._complex import angle, conj, imag, real
+from backtape import _elementwise, _reductions, raw_ops
+from backtape._complex import angle as angle
+from backtape._complex import conj as conj
+from backtape._complex import imag as imag
+from backtape._complex import real as real
 from backtape._convert import common_dtype, convert_to_tensor
 from backtape._dtypes import DTypeLike
 from backtape._elementwise import *  # noqa: F403
 from backtape._reductions import *  # noqa: F403
 from backtape._tensor import IntLike, Tensor, TensorLike
 
-# Spelt out, because type checkers do not follow another module's list.
-# ruff: noqa: F405
-__all__ = [
-    "abs",
-    "acos",
-    "acosh",
-    "add",
-    "add_n",
-    "angle",
-    "argmax",
-    "argmin",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "ceil",
-    "clip_by_value",
-    "conj",
-    "cos",
-    "cosh",
-    "cumprod",
-    "cumsum",
-    "digamma",
-    "divide",
-    "divide_no_nan",
-    "equal",
-    "erf",
-    "erfc",
-    "exp",
-    "expm1",
-    "floor",
-    "floordiv",
-    "floormod",
-    "greater",
-    "greater_equal",
-    "imag",
-    "is_finite",
-    "is_inf",
-    "is_nan",
-    "less",
-    "less_equal",
-    "lgamma",
-    "log",
-    "log1p",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "maximum",
-    "minimum",
-    "multiply",
-    "multiply_no_nan",
-    "negative",
-    "not_equal",
-    "polygamma",
-    "pow",
-    "real",
-    "reciprocal",
-    "reduce_all",
-    "reduce_any",
-    "reduce_euclidean_norm",
-    "reduce_logsumexp",
-    "reduce_max",
-    "reduce_mean",
-    "reduce_min",
-    "reduce_prod",
-    "reduce_sum",
-    "reduce_variance",
-    "round",
-    "rsqrt",
-    "segment_max",
-    "segment_mean",
-    "segment_min",
-    "segment_prod",
-    "segment_sum",
-    "sigmoid",
-    "sign",
-    "sin",
-    "sinh",
-    "softplus",
-    "softsign",
-    "sqrt",
-    "square",
-    "squared_difference",
-    "subtract",
-    "tan",
-    "tanh",
-    "top_k",
-    "unsorted_segment_max",
-    "unsorted_segment_min",
-    "unsorted_segment_prod",
-    "unsorted_segment_sum",
-    "xdivy",
-    "xlog1py",
-    "xlogy",
-]
+# mypy cannot follow a computed list. Without one, it takes every public name here for an export.
+if not TYPE_CHECKING:
+    __all__ = [
+        "add",
+        "add_n",
+        "angle",
+        "conj",
+        "divide",
+        "divide_no_nan",
+        "equal",
+        "exp",
+        "greater",
+        "greater_equal",
+        "imag",
+        "less",
+        "less_equal",
+        "log",
+        "log1p",
+        "multiply",
+        "negative",
+        "not_equal",
+        "real",
+        "sigmoid",
+        "sqrt",
+        "square",
+        "subtract",
+        "tanh",
+        "top_k",
+    ]
+    __all__ += _elementwise.__all__ + _reductions.__all__
 
 
 def negative(x: TensorLike) -> Tensor:

@@ -91,6 +91,31 @@ def test_an_index_may_be(key):
     assert_array_equal(bt.Variable(X)[key].numpy(), X[key], strict=True)
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        (X % 3 == 0,),
+        (X > 100,),
+        ([False, True],),
+        (..., X[0] % 5 == 0),
+        (None, slice(None), [True, False, True], slice(1, None)),
+        ([True, True], slice(None), [0, 3]),
+        (1, X[0, :, 0] > 0),
+        (True,),
+        (..., False),
+        (slice(None), True, [1, 2]),
+    ],
+)
+def test_a_mask_selects_as_in_numpy(key):
+    x = bt.Variable(X, dtype="float64")
+    with bt.GradientTape() as tape:
+        y = x[tuple(bt.constant(item) if isinstance(item, np.ndarray) else item for item in key)]
+    assert_array_equal(y.numpy(), X[key].astype(np.float64), strict=True)
+    selected = np.zeros(X.shape)
+    selected[key] = 1
+    assert_array_equal(tape.gradient(y, x).numpy(), selected)
+
+
 def test_tensors_serve_as_integers():
     one = bt.constant(1)
     assert_array_equal(bt.constant(X)[one, one:, -one].numpy(), X[1, 1:, -1], strict=True)
@@ -120,9 +145,8 @@ def test_a_step_at_a_scalar_tensor_copies_only_that_step(monkeypatch):
         ((0, 0, 0, 0), IndexError, "too many"),
         ((..., ...), IndexError, "one ellipsis"),
         (([0, 1], [0, 1, 2]), IndexError, "do not broadcast"),
-        (X > 1, IndexError, "boolean masks"),
-        (True, IndexError, "boolean masks"),
-        (bt.constant([True, False]), IndexError, "boolean masks"),
+        ((0, [True, False]), IndexError, r"mask of shape \(2,\) .* sizes \(3,\)"),
+        ((0, X > 1), IndexError, "too many"),
         (0.5, IndexError, "only integers"),
         ("a", IndexError, "only integers"),
         ([0.5], IndexError, "must hold integers"),

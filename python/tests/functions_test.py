@@ -69,6 +69,7 @@ def test_every_function_is_exported(module):
 
 def test_top_level_names_exist():
     assert set(bt.__all__) <= set(dir(bt))
+    assert {"exp", "sin", "conj", "reduce_sum"} <= set(bt.math.__all__)
 
 
 def test_every_raw_op_is_documented():
@@ -132,6 +133,40 @@ def test_random_numbers_depend_on_the_seed_alone():
     assert_array_equal(first, draw(1, 2))
     assert not np.array_equal(first, draw(2, 2))
     assert_allclose([first.mean(1), first.std(1)], [[3, 2], [2, 3**0.5]], atol=0.03)
+
+
+def test_uniform_never_gives_maxval():
+    # Only four float32 numbers lie in this range, so an eighth of the draws round up to its end.
+    drawn = bt.random.uniform([4000], 2**23, 2**23 + 4).numpy() - 2**23
+    assert_allclose(np.bincount(drawn.astype(int)), [1000] * 4, atol=150)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        ("uint8", 251, 255),
+        ("int32", -2, 2),
+        ("int32", -(2**31), 2**31 - 1),
+        ("int64", 2**62, 2**62 + 4),
+        ("int64", -(2**62), 2**62),
+        ("int64", -(2**63), 2**63 - 1),
+    ],
+)
+def test_uniform_integers(dtype, low, high):
+    drawn = bt.random.uniform([4000], low, high, dtype)
+    assert drawn.dtype == dtype
+    numbers = drawn.numpy().tolist()
+    assert low <= min(numbers) and max(numbers) < high
+    quarters = [4 * (number - low) // (high - low) for number in numbers]
+    for classes in (quarters, [number % 4 for number in numbers]):
+        assert_allclose(np.bincount(classes), [1000] * 4, atol=150)
+
+
+def test_uniform_integers_need_a_range():
+    with pytest.raises(ValueError, match="`maxval` must be given"):
+        bt.random.uniform([], dtype="int32")
+    with pytest.raises(ValueError, match="must be less"):
+        bt.random.uniform([], 3, 3, "int32")
 
 
 def test_settings():
