@@ -65,3 +65,20 @@ sample_tests(
     page = "python.md",
     test_rule = backtape_python_program_test,
 )
+
+sample_tests(
+    name = "debugging_cpp_samples",
+    count = 2,
+    language = "cpp",
+    page = "debugging.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
+    name = "debugging_python_samples",
+    count = 4,
+    language = "python",
+    page = "debugging.md",
+    test_rule = backtape_python_program_test,
+)

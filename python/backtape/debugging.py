@@ -22,7 +22,7 @@ _this_thread = _ThreadState()
 def _users_line(max_bytes: int) -> bytes:
     """The innermost line on the stack that is not this package's, cut at its start if need be."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "backtape":
+    while frame is not None and str(frame.f_globals.get("__name__")).split(".")[0] == "backtape":
         frame = frame.f_back
     if frame is None:
         return b""
