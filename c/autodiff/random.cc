@@ -1,6 +1,7 @@
 #include "c/autodiff/random.h"
 
 #include <cstdint>
+#include <utility>
 
 #include "c/ops/device_scope.h"
 #include "c/ops/random_ops.h"
@@ -26,6 +27,10 @@ Tensor Generator::Uniform(const Shape& shape, DType dtype) const {
 
 Tensor Generator::Normal(const Shape& shape, DType dtype) const {
   return internal::KeyedRandomNormal(internal::NextRandomKey(state_.resource()), shape, dtype);
+}
+
+Tensor Generator::Dropout(Operand x, double rate) const {
+  return internal::KeyedDropout(std::move(x), internal::NextRandomKey(state_.resource()), rate);
 }
 
 }  // namespace backtape

@@ -10,6 +10,7 @@
 #include "c/autodiff/variable.h"
 #include "c/core/dtype.h"
 #include "c/core/shape.h"
+#include "c/ops/operand.h"
 #include "c/ops/tensor.h"
 
 namespace backtape {
@@ -27,6 +28,10 @@ class Generator {
 
   // With mean 0 and standard deviation 1.
   Tensor Normal(const Shape& shape, DType dtype = DType::kFloat32) const;
+
+  // Sets each element to 0 with the probability `rate`, from 0 to 1, and divides the others by
+  // 1 - rate. It is one draw, and its gradient makes the same choices anew, so no mask is stored.
+  Tensor Dropout(Operand x, double rate) const;
 
   // int64[2]: the seed and the number of draws so far. Assign a saved value to resume from there.
   const Variable& state() const { return state_; }

@@ -124,4 +124,9 @@ Tensor RandomNormal(const Shape& shape, DType dtype) {
       [&] { return Runtime::Default().generator().Normal(shape, dtype); });
 }
 
+Tensor Dropout(Operand x, double rate) {
+  return internal::CatchOutOfMemory(
+      [&] { return Runtime::Default().generator().Dropout(std::move(x), rate); });
+}
+
 }  // namespace backtape

@@ -82,6 +82,7 @@ absl::Status SetNumThreads(int num_threads);
 absl::Status SetSeed(uint64_t seed);
 Tensor RandomUniform(const Shape& shape, DType dtype = DType::kFloat32);
 Tensor RandomNormal(const Shape& shape, DType dtype = DType::kFloat32);
+Tensor Dropout(Operand x, double rate);
 
 }  // namespace backtape
 

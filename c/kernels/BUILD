@@ -87,6 +87,28 @@ backtape_library(
 )
 
 backtape_library(
+    name = "moments",
+    hdrs = ["moments.h"],
+    deps = [
+        ":host_device",
+        ":math",
+    ],
+)
+
+backtape_library(
+    name = "attention_plan",
+    srcs = ["attention_plan.cc"],
+    hdrs = ["attention_plan.h"],
+    deps = [
+        ":host_device",
+        ":math",
+        ":strided_layout",
+        "//c/core:types",
+        "//c/eager:eager_context",
+    ],
+)
+
+backtape_library(
     name = "random",
     hdrs = ["random.h"],
     deps = [":host_device"],

@@ -6,6 +6,7 @@
 #ifndef BACKTAPE_C_KERNELS_RANDOM_H_
 #define BACKTAPE_C_KERNELS_RANDOM_H_
 
+#include <cmath>
 #include <cstdint>
 #include <numbers>
 #include <type_traits>
@@ -89,6 +90,23 @@ BACKTAPE_HOST_DEVICE constexpr T UniformAt(const uint32_t* words, int64_t i) {
     return UniformDouble(words[2 * i], words[2 * i + 1]);
   }
 }
+
+// Drops an element whose word gives a uniform float below the rate.
+template <typename T>
+class DropoutRule {
+ public:
+  explicit DropoutRule(double rate)
+      : least_kept_(static_cast<int32_t>(std::ceil(rate * 0x1p24))),
+        gain_(static_cast<T>(rate < 1 ? 1 / (1 - rate) : 0)) {}
+
+  BACKTAPE_HOST_DEVICE T operator()(T x, uint32_t word) const {
+    return (static_cast<int32_t>(word >> 8) < least_kept_ ? 0 : x) * gain_;
+  }
+
+ private:
+  int32_t least_kept_;
+  T gain_;
+};
 
 // The Box-Muller transform turns the uniform pair (u, v) into the normal pair
 //

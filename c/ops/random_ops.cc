@@ -1,5 +1,7 @@
 #include "c/ops/random_ops.h"
 
+#include <utility>
+
 #include "c/core/status_macros.h"
 #include "c/ops/run_op.h"
 #include "c/ops/shape_rules.h"
@@ -58,9 +60,30 @@ const OpDef& KeyedRandomNormalOp() {
   return op;
 }
 
+absl::Status DropoutShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 0));
+  const double rate = call.attribute(0).AsFloat();
+  if (rate >= 0 && rate <= 1) return SameAsFirstInput(call);
+  return InvalidArgument("`rate` is ", rate, ", but must be from 0 to 1");
+}
+
+const OpDef& KeyedDropoutOp() {
+  static const OpDef& op = DefineOp({
+      .name = "KeyedDropout",
+      .summary = "0 where the uniform float32 draw of `key` is below `rate`, else x / (1 - rate).",
+      .inputs = {{"x", kFloatTypes}, {"key", {DType::kInt64}}},
+      .attributes = {{"rate", AttributeKind::kFloat}},
+      .outputs = {"y"},
+      .shape_rule = DropoutShape,
+  });
+  return op;
+}
+
 }  // namespace
 
-OpList RandomOps() { return {&NextRandomKeyOp(), &KeyedRandomUniformOp(), &KeyedRandomNormalOp()}; }
+OpList RandomOps() {
+  return {&NextRandomKeyOp(), &KeyedRandomUniformOp(), &KeyedRandomNormalOp(), &KeyedDropoutOp()};
+}
 
 Tensor NextRandomKey(const Tensor& state) { return RunOp(NextRandomKeyOp(), {state}); }
 
@@ -70,6 +93,10 @@ Tensor KeyedRandomUniform(Operand key, const Shape& shape, DType dtype) {
 
 Tensor KeyedRandomNormal(Operand key, const Shape& shape, DType dtype) {
   return RunOp(KeyedRandomNormalOp(), {&key, 1}, {shape, dtype});
+}
+
+Tensor KeyedDropout(Operand x, Operand key, double rate) {
+  return RunOp(KeyedDropoutOp(), {std::move(x), std::move(key)}, {rate});
 }
 
 }  // namespace backtape::internal

@@ -19,6 +19,9 @@ Tensor NextRandomKey(const Tensor& state);
 Tensor KeyedRandomUniform(Operand key, const Shape& shape, DType dtype);
 Tensor KeyedRandomNormal(Operand key, const Shape& shape, DType dtype);
 
+// 0 where the key's uniform float32 numbers are below `rate`, and elsewhere x / (1 - rate).
+Tensor KeyedDropout(Operand x, Operand key, double rate);
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_OPS_RANDOM_OPS_H_

@@ -9,6 +9,7 @@ namespace backtape::internal {
 absl::Status RegisterStandardOps(OpRegistry& registry) {
   for (const auto family : {
            ArrayOps,
+           AttentionOps,
            BandOps,
            ComplexOps,
            DeviceOps,
@@ -18,6 +19,7 @@ absl::Status RegisterStandardOps(OpRegistry& registry) {
            JoinOps,
            LinalgOps,
            NnOps,
+           NormalizationOps,
            OptimizerOps,
            PositionOps,
            RandomOps,

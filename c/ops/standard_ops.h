@@ -14,6 +14,7 @@ namespace backtape::internal {
 using OpList = std::vector<const OpDef*>;
 
 OpList ArrayOps();
+OpList AttentionOps();
 OpList BandOps();
 OpList ComplexOps();
 OpList DeviceOps();
@@ -23,6 +24,7 @@ OpList GatherOps();
 OpList JoinOps();
 OpList LinalgOps();
 OpList NnOps();
+OpList NormalizationOps();
 OpList OptimizerOps();
 OpList PositionOps();
 OpList RandomOps();

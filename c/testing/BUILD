@@ -118,6 +118,15 @@ backtape_test(
 )
 
 backtape_test(
+    name = "fused_ops_test",
+    any_device = True,
+    deps = [
+        ":gradient_matchers",
+        ":tensor_matchers",
+    ],
+)
+
+backtape_test(
     name = "older_cpus_test",
     size = "large",
     data = [":op_table_test"],

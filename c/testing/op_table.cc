@@ -8,8 +8,8 @@ const Rows& AllRows() {
   static const Rows* const rows = [] {
     auto* all = new Rows;
     for (const auto family : {
-             ActivationRows, ArrayRows,   ComplexRows,       ElementwiseRows, FactorizationRows,
-             GatherRows,     JoinRows,    LinalgRows,        NnRows,          PiecewiseRows,
+             ActivationRows, ArrayRows, AttentionRows,   ComplexRows,       ElementwiseRows, FactorizationRows,
+             GatherRows,     JoinRows,    LinalgRows,        NnRows, NormalizationRows,          PiecewiseRows,
              PositionRows,   PowerRows,   RandomRows,        ReductionRows,   ScanRows,
              SliceRows,      SpecialRows, TrigonometricRows, VariableRows,
          }) {

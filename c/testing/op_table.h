@@ -11,6 +11,7 @@ const Rows& AllRows();
 
 Rows ActivationRows();
 Rows ArrayRows();
+Rows AttentionRows();
 Rows ComplexRows();
 Rows ElementwiseRows();
 Rows FactorizationRows();
@@ -18,6 +19,7 @@ Rows GatherRows();
 Rows JoinRows();
 Rows LinalgRows();
 Rows NnRows();
+Rows NormalizationRows();
 Rows PiecewiseRows();
 Rows PositionRows();
 Rows PowerRows();

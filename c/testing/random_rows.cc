@@ -91,6 +91,35 @@ Row DrawRow(const char* op, const Reference& reference, double epsilons) {
   return row;
 }
 
+Arrays DropoutReference(const Arrays& in, Attributes attributes) {
+  const double rate = attributes[0].AsFloat();
+  Array y = in[0];
+  const std::vector<double> uniform =
+      UniformNumbers(in[1].values[0], DType::kFloat32, y.values.size());
+  for (size_t i = 0; i < uniform.size(); ++i) {
+    y.values[i] = uniform[i] < rate ? 0 : y.values[i] / (1 - rate);
+  }
+  return {y};
+}
+
+Row DropoutRow() {
+  const Input key = Given({}, {-0x1.23456789abcdep60});
+  Row row = {.op = "KeyedDropout",
+             .reference = DropoutReference,
+             .epsilons = 2,
+             .bad_calls = {{Call({In({2}), In({1})}, {0.5}), "must have rank 0"},
+                           {Call({In({2}), key}, {-0.5}), "`rate` is -0.5"},
+                           {Call({In({2}), key}, {1.5}), "`rate` is 1.5"},
+                           {Call({In({2}), key}, {kNan}), "must be from 0 to 1"}}};
+  for (const Shape& shape : {Shape{}, {0, 2}, Rank16(), {32771}}) {
+    row.cases.push_back(Call({In(shape), key}, {0.3}));
+  }
+  for (double rate : {0.0, 0.5, 1.0}) {
+    row.cases.push_back(Call({Given({131}, {kInf, kNan, -1}), key}, {rate}));
+  }
+  return row;
+}
+
 }  // namespace
 
 Rows RandomRows() {
@@ -101,6 +130,7 @@ Rows RandomRows() {
        .bad_calls = {{Call({In({3})}), "must hold a seed and a counter"}}},
       DrawRow("KeyedRandomUniform", UniformReference, 0),
       DrawRow("KeyedRandomNormal", NormalReference, 8),
+      DropoutRow(),
   };
 }
 

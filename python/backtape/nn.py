@@ -7,18 +7,34 @@ from collections.abc import Callable
 
 from backtape import errors, raw_ops
 from backtape._convert import convert_like, convert_to_tensor, to_device
+from backtape._fused import (
+    batch_norm,
+    batch_norm_inference,
+    dropout,
+    gelu,
+    layer_norm,
+    scaled_dot_product_attention,
+    silu,
+)
 from backtape._tensor import Tensor, TensorLike
 from backtape.math import sigmoid, softplus, softsign, tanh
 
 __all__ = [
+    "batch_norm",
+    "batch_norm_inference",
     "bias_add",
+    "dropout",
     "elu",
+    "gelu",
+    "layer_norm",
     "leaky_relu",
     "log_softmax",
     "relu",
     "relu6",
+    "scaled_dot_product_attention",
     "selu",
     "sigmoid",
+    "silu",
     "softmax",
     "softmax_cross_entropy_with_logits",
     "softplus",

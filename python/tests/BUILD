@@ -21,6 +21,7 @@ backtape_python_test(
         "debugging_test.py",
         "emulated_gpu_test.py",
         "functions_test.py",
+        "fused_test.py",
         "gradients_test.py",
         "optimizers_test.py",
     ],

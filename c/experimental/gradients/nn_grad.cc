@@ -7,6 +7,7 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/nn_ops.h"
+#include "c/ops/random_ops.h"
 #include "c/ops/reduction_ops.h"
 
 namespace backtape {
@@ -30,6 +31,16 @@ Tensor ScaleExamples(const Tensor& g, Operand per_class) {
 GradientFunction* ReluGradRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op, [features = SavedInput(op, 1)](Tensor g) { return ReluGrad(std::move(g), features); },
+      kNoGradient);
+}
+
+// For a given key the op is linear, and its own adjoint.
+GradientFunction* KeyedDropoutRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [key = SavedInput(op, 1), rate = op.attrs[0].AsFloat()](Tensor g) {
+        return internal::KeyedDropout(std::move(g), key, rate);
+      },
       kNoGradient);
 }
 
@@ -83,6 +94,7 @@ absl::Status internal::RegisterNnGradients(GradientRegistry* registry) {
   return RegisterRows(registry,
                       {
                           {"BiasAdd", BiasAddRegisterer, kAllInputs},
+                          {"KeyedDropout", KeyedDropoutRegisterer, InputBit(0)},
                           {"LogSoftmax", LogSoftmaxRegisterer, kAllInputs},
                           {"Relu", ReluRegisterer, kAllInputs},
                           {"ReluGrad", ReluGradRegisterer, InputBit(0)},

@@ -5,12 +5,14 @@
 #include "c/core/status_macros.h"
 #include "c/experimental/gradients/activation_grad.h"
 #include "c/experimental/gradients/array_grad.h"
+#include "c/experimental/gradients/attention_grad.h"
 #include "c/experimental/gradients/complex_grad.h"
 #include "c/experimental/gradients/index_grad.h"
 #include "c/experimental/gradients/layout_grad.h"
 #include "c/experimental/gradients/linalg_grad.h"
 #include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/nn_grad.h"
+#include "c/experimental/gradients/normalization_grad.h"
 #include "c/experimental/gradients/piecewise_grad.h"
 #include "c/experimental/gradients/power_grad.h"
 #include "c/experimental/gradients/reduction_grad.h"
@@ -76,12 +78,14 @@ absl::Status RegisterStandardGradients(GradientRegistry* registry) {
   for (const auto family : {
            internal::RegisterActivationGradients,
            internal::RegisterArrayGradients,
+           internal::RegisterAttentionGradients,
            internal::RegisterIndexGradients,
            internal::RegisterLayoutGradients,
            internal::RegisterComplexGradients,
            internal::RegisterLinalgGradients,
            internal::RegisterMathGradients,
            internal::RegisterNnGradients,
+           internal::RegisterNormalizationGradients,
            internal::RegisterPiecewiseGradients,
            internal::RegisterPowerGradients,
            internal::RegisterReductionGradients,

@@ -36,12 +36,14 @@ absl::StatusOr<std::unique_ptr<CpuBackend>> CpuBackend::Create(const OpRegistry&
   BACKTAPE_RETURN_IF_ERROR(backend->SetInstructionSet(InstructionSet::kBest));
 
   KernelSet kernels(ops, backend->kernels());
+  AddAttentionKernels(kernels);
   AddBroadcastKernels(kernels);
   AddCheckNumericsKernels(kernels);
   AddElementwiseKernels(kernels);
   AddFactorizationKernels(kernels);
   AddGatherKernels(kernels);
   AddMatMulKernels(kernels);
+  AddNormalizationKernels(kernels);
   AddOptimizerKernels(kernels);
   AddRandomKernels(kernels);
   AddReductionKernels(kernels);

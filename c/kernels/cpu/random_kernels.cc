@@ -35,12 +35,27 @@ absl::Status DrawKernel(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::Status DropoutKernel(const KernelCall& call) {
+  const CpuBackend& backend = CpuBackend::Of(call);
+  const auto key = static_cast<uint64_t>(*call.input_data<int64_t>(1));
+  Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
+    const auto dropout = std::get<RandomLoopsOf<T>>(backend.simd().random).dropout;
+    backend.pool().ForChunks(call.output(0).num_elements(), kChunkElements,
+                             [&](int64_t begin, int64_t end) {
+                               dropout(key, begin, end, call.attribute(0).AsFloat(),
+                                       call.input_data<T>(0), call.output_data<T>(0));
+                             });
+  });
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddRandomKernels(KernelSet& kernels) {
   kernels.Add("NextRandomKey", NextKeyKernel);
   kernels.Add("KeyedRandomUniform", DrawKernel</*kNormal=*/false>);
   kernels.Add("KeyedRandomNormal", DrawKernel</*kNormal=*/true>);
+  kernels.Add("KeyedDropout", DropoutKernel, {.may_overwrite = InputBit(0)});
 }
 
 }  // namespace backtape::internal

@@ -20,6 +20,7 @@ backtape_library(
     hdrs = glob(["**/*.h"]),
     deps = [
         "//c/core:types",
+        "//c/kernels:attention_plan",
         "//c/kernels:axis_plans",
         "//c/kernels:broadcast_plan",
         "//c/kernels:cross_entropy",
@@ -28,6 +29,7 @@ backtape_library(
         "//c/kernels:host_device",
         "//c/kernels:map_plan",
         "//c/kernels:math",
+        "//c/kernels:moments",
         "//c/kernels:optimizer_updates",
         "//c/kernels:random",
         "//c/kernels:reducers",

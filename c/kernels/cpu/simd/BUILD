@@ -25,8 +25,10 @@ alias(
 backtape_library(
     name = "simd_kernels",
     hdrs = [
+        "attention_loops.h",
         "elementwise_loops.h",
         "gemm_kernels.h",
+        "normalization_loops.h",
         "optimizer_loops.h",
         "random_loops.h",
         "reduction_loops.h",
@@ -36,6 +38,7 @@ backtape_library(
     ],
     deps = [
         "//c/core:types",
+        "//c/kernels:moments",
         "//c/kernels:optimizer_updates",
         "//c/kernels:reducers",
         "//c/ops:elementwise_def",
@@ -45,6 +48,7 @@ backtape_library(
 simd_variants(
     name = "variants",
     srcs = [
+        "attention_loops.cc",
         "complex_loops.h",
         "elementwise_loops.cc",
         "fill_kernels.cc",
@@ -52,6 +56,7 @@ simd_variants(
         "gemm_pack.h",
         "gemm_tile.h",
         "gemm_vector.h",
+        "normalization_loops.cc",
         "optimizer_loops.cc",
         "random_loops.cc",
         "reduce_row.h",
@@ -69,6 +74,7 @@ simd_variants(
         "//c/kernels:cross_entropy",
         "//c/kernels:elementwise_functors",
         "//c/kernels:math",
+        "//c/kernels:moments",
         "//c/kernels:optimizer_updates",
         "//c/kernels:random",
         "//c/kernels:reducers",

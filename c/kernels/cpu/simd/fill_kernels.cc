@@ -2,8 +2,10 @@
 
 #include <tuple>
 
+#include "c/kernels/cpu/simd/attention_loops.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/gemm_kernels.h"
+#include "c/kernels/cpu/simd/normalization_loops.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/random_loops.h"
 #include "c/kernels/cpu/simd/reduction_loops.h"
@@ -14,9 +16,11 @@
 namespace backtape::internal {
 
 void BACKTAPE_VARIANT_ENTRY(SimdKernels& kernels) {
+  FillAttentionLoops(kernels.attention);
   FillElementwiseLoops(kernels.elementwise);
   FillGemmKernels(std::get<GemmKernels<float>>(kernels.gemm));
   FillGemmKernels(std::get<GemmKernels<double>>(kernels.gemm));
+  FillNormalizationLoops(kernels.normalization);
   FillOptimizerLoops(std::get<OptimizerLoops<float>>(kernels.optimizer));
   FillOptimizerLoops(std::get<OptimizerLoops<double>>(kernels.optimizer));
   FillRandomLoops(kernels.random);

@@ -95,8 +95,23 @@ void Draw(uint64_t key, int64_t begin, int64_t end, T* output) {
 }
 
 template <typename T>
+void Dropout(uint64_t key, int64_t begin, int64_t end, double rate, const T* x, T* output) {
+  const DropoutRule<T> rule(rate);
+  uint32_t words[kBatchSize<float>];
+  for (; begin < end; begin += kBatchSize<float>) {
+    BitsBatch(key, begin / kNumbersPerBlock<float>, words);
+    // A whole batch that overlaps nothing, which the compiler turns into vectors.
+    T batch[kBatchSize<float>] = {};
+    const int64_t count = std::min<int64_t>(kBatchSize<float>, end - begin);
+    std::copy_n(x + begin, count, batch);
+    for (int i = 0; i < kBatchSize<float>; ++i) batch[i] = rule(batch[i], words[i]);
+    std::copy_n(batch, count, output + begin);
+  }
+}
+
+template <typename T>
 RandomLoopsOf<T> LoopsOf() {
-  return {Draw<T, UniformBatch<T>>, Draw<T, NormalBatch<T>>};
+  return {Draw<T, UniformBatch<T>>, Draw<T, NormalBatch<T>>, Dropout<T>};
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ template <typename T>
 struct RandomLoopsOf {
   void (*uniform)(uint64_t key, int64_t begin, int64_t end, T* output);
   void (*normal)(uint64_t key, int64_t begin, int64_t end, T* output);
+  // Here `begin` is a multiple of 4, and `output` may be `x`.
+  void (*dropout)(uint64_t key, int64_t begin, int64_t end, double rate, const T* x, T* output);
 };
 
 using RandomLoops = std::tuple<RandomLoopsOf<float>, RandomLoopsOf<double>>;

@@ -8,8 +8,10 @@
 
 #include <tuple>
 
+#include "c/kernels/cpu/simd/attention_loops.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/gemm_kernels.h"
+#include "c/kernels/cpu/simd/normalization_loops.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/random_loops.h"
 #include "c/kernels/cpu/simd/reduction_loops.h"
@@ -19,8 +21,10 @@
 namespace backtape::internal {
 
 struct SimdKernels {
+  AllAttentionLoops attention;
   ElementwiseLoops elementwise;
   std::tuple<GemmKernels<float>, GemmKernels<double>> gemm;
+  AllNormalizationLoops normalization;
   std::tuple<OptimizerLoops<float>, OptimizerLoops<double>> optimizer;
   RandomLoops random;
   ReductionLoops reduction;

@@ -5,10 +5,12 @@
 namespace backtape::internal::BACKTAPE_BUILD {
 
 void AddGpuKernels(PortableKernelSet& kernels) {
+  AddAttentionKernels(kernels);
   AddElementwiseKernels(kernels);
   AddExtremeKernels(kernels);
   AddLayoutKernels(kernels);
   AddNonlinearReductionKernels(kernels);
+  AddNormalizationKernels(kernels);
   AddReductionKernels(kernels);
   AddStateKernels(kernels);
   AddTopKKernels(kernels);

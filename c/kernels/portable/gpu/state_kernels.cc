@@ -254,6 +254,35 @@ void DrawKernel(DeviceCall& call) {
   });
 }
 
+// Takes the four elements that one block of the draw decides on.
+template <typename T>
+struct DropoutBody {
+  ScalarInput<int64_t> key;
+  DropoutRule<T> rule;
+  int64_t count;
+  const T* x;
+  T* y;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t block) const {
+    const PhiloxBlock<uint64_t> bits =
+        Philox(BlockCounter(static_cast<uint64_t>(block)), static_cast<uint64_t>(key.Read()));
+    const uint64_t words[] = {bits.w0, bits.w1, bits.w2, bits.w3};
+    for (int k = 0; k < kNumbersPerBlock<float>; ++k) {
+      const int64_t i = block * kNumbersPerBlock<float> + k;
+      if (i < count) y[i] = rule(x[i], static_cast<uint32_t>(words[k]));
+    }
+  }
+};
+
+void DropoutKernel(DeviceCall& call) {
+  const int64_t count = call.output(0).num_elements();
+  Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
+    ForEach(call, CeilDivide(count, kNumbersPerBlock<float>),
+            DropoutBody<T>{call.Scalar<int64_t>(1), DropoutRule<T>(call.attribute(0).AsFloat()),
+                           count, call.input_data<T>(0), call.output_data<T>(0)});
+  });
+}
+
 }  // namespace
 
 void AddStateKernels(PortableKernelSet& kernels) {
@@ -265,6 +294,8 @@ void AddStateKernels(PortableKernelSet& kernels) {
   kernels.Add("NextRandomKey", NextKeyKernel);
   kernels.Add("KeyedRandomUniform", DrawKernel</*kNormal=*/false>, kScalarFirst);
   kernels.Add("KeyedRandomNormal", DrawKernel</*kNormal=*/true>, kScalarFirst);
+  kernels.Add("KeyedDropout", DropoutKernel,
+              {.may_overwrite = InputBit(0), .host_scalars = InputBit(1)});
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

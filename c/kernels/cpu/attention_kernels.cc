@@ -1,0 +1,246 @@
+// Attention and its backward op. A thread takes a few queries of one head at a time, and holds
+// their scores against the keys that they can see. Those stay in its cache from product to product.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <tuple>
+
+#include "absl/status/status.h"
+#include "c/core/dtype_dispatch.h"
+#include "c/core/host_allocator.h"
+#include "c/core/thread_pool.h"
+#include "c/kernels/attention_plan.h"
+#include "c/kernels/cpu/cpu_backend.h"
+#include "c/kernels/cpu/cpu_kernels.h"
+#include "c/kernels/cpu/gemm.h"
+#include "c/kernels/cpu/simd/simd_kernels.h"
+#include "c/kernels/strided_layout.h"
+
+namespace backtape::internal {
+namespace {
+
+// The multiply-adds that repay handing a chunk to a thread.
+constexpr double kWorkPerChunk = 1 << 19;
+// With fewer heads than this, the backward op splits each one's queries.
+constexpr int64_t kEnoughTasks = 16;
+constexpr int64_t kLeastBlocksPerPart = 4;
+
+// A matrix whose rows are `stride` apart.
+template <typename T>
+struct Rows {
+  Rows From(int64_t row) const { return {data + row * stride, stride}; }
+
+  T* data;
+  int64_t stride;
+};
+
+// One head's matrix in a tensor of the plan's layout.
+template <typename T>
+Rows<T> HeadOf(const AttentionPlan& plan, T* tensor, int64_t head, int64_t positions,
+               int64_t depth) {
+  const int64_t stride = plan.inner * depth;
+  return {tensor + head / plan.inner * positions * stride + head % plan.inner * depth, stride};
+}
+
+// Works on blocks of queries, on one thread.
+template <typename T>
+class BlockWorker {
+ public:
+  BlockWorker(const KernelCall& call, const AttentionPlan& plan, const SimdKernels& simd,
+              bool is_backward)
+      : call_(call),
+        plan_(plan),
+        simd_(simd),
+        loops_(std::get<AttentionLoops<T>>(simd.attention)),
+        block_size_(plan.KeysBefore(plan.queries) * kBlockQueries),
+        has_two_blocks_(is_backward || plan.mask.data != nullptr),
+        scratch_((has_two_blocks_ ? 2 : 1) * block_size_) {
+    // Products leave the spare columns of a last block alone.
+    if (plan.queries % kBlockQueries != 0) {
+      std::fill_n(weights(), (has_two_blocks_ ? 2 : 1) * block_size_, T{0});
+    }
+  }
+
+  void Forward(int64_t head, int64_t first) {
+    const ScoreBlock<T> block = Weigh(head, first);
+    MixKeys(block, weights(), Input(2, head, plan_.keys),
+            Output(head).From(first), plan_.value_depth);
+  }
+
+  // Writes the block's part of the queries' gradient, and adds to the other two.
+  void Backward(int64_t head, int64_t first, Rows<T> of_keys, Rows<T> of_values) {
+    const ScoreBlock<T> block = Weigh(head, first);
+    const Rows<const T> dy = Input(4, head, plan_.queries).From(first);
+    AddQueries(block, weights(), dy, of_values, plan_.value_depth);
+    Dot(block, Input(2, head, plan_.keys), dy, plan_.value_depth, spare());
+    loops_.softmax_gradient(block, weights(), spare());
+    AddQueries(block, spare(), Input(0, head, plan_.queries).From(first), of_keys, plan_.depth);
+    MixKeys(block, spare(), Input(1, head, plan_.keys), Output(head).From(first),
+            plan_.depth);
+  }
+
+ private:
+  T* weights() const { return scratch_.data(); }
+  // For the mask, and then for gradients.
+  T* spare() const { return scratch_.data() + block_size_; }
+
+  Rows<const T> Input(size_t i, int64_t head, int64_t positions) const {
+    return HeadOf(plan_, call_.input_data<T>(i), head, positions, call_.input(i).shape().back());
+  }
+
+  // The first output, which in both ops has a row per query.
+  Rows<T> Output(int64_t head) const {
+    return HeadOf(plan_, call_.output_data<T>(0), head, plan_.queries,
+                  call_.output(0).shape().back());
+  }
+
+  // Fills `weights()` for the queries from `first` on.
+  ScoreBlock<T> Weigh(int64_t head, int64_t first) {
+    const int64_t queries = std::min(kBlockQueries, plan_.queries - first);
+    const ScoreBlock<T> block = {.keys = plan_.KeysBefore(first + queries),
+                                 .queries = queries,
+                                 .last_key = plan_.causal ? first : plan_.keys,
+                                 .scale = static_cast<T>(plan_.scale)};
+    Dot(block, Input(1, head, plan_.keys), Input(0, head, plan_.queries).From(first), plan_.depth,
+        weights());
+    const bool has_mask = plan_.mask.data != nullptr;
+    if (has_mask) ReadMask(block, plan_.mask.RowOffset(head, first));
+    loops_.softmax(block, has_mask ? spare() : nullptr, weights());
+    return block;
+  }
+
+  void ReadMask(const ScoreBlock<T>& block, int64_t offset) const {
+    const AttentionMask& mask = plan_.mask;
+    for (int64_t key = 0; key < block.keys; ++key, offset += mask.key_stride) {
+      T* bias = spare() + key * kBlockQueries;
+      if (mask.query_stride == 0) {
+        std::fill_n(bias, kBlockQueries, mask.BiasAt<T>(offset));
+        continue;
+      }
+      for (int64_t i = 0; i < block.queries; ++i) {
+        bias[i] = mask.BiasAt<T>(offset + i * mask.query_stride);
+      }
+    }
+  }
+
+  // scores = per_key per_query^T.
+  void Dot(const ScoreBlock<T>& block, Rows<const T> per_key, Rows<const T> per_query,
+           int64_t depth, T* scores) {
+    Gemm<T>(simd_, this_thread_,
+            {block.keys, block.queries, depth, per_key.data, per_key.stride, false, per_query.data,
+             per_query.stride, true, scores, kBlockQueries, false});
+  }
+
+  // per_query = scores^T per_key.
+  void MixKeys(const ScoreBlock<T>& block, const T* scores, Rows<const T> per_key,
+               Rows<T> per_query, int64_t depth) {
+    Gemm<T>(simd_, this_thread_,
+            {block.queries, depth, block.keys, scores, kBlockQueries, true, per_key.data,
+             per_key.stride, false, per_query.data, per_query.stride, false});
+  }
+
+  // per_key += scores per_query.
+  void AddQueries(const ScoreBlock<T>& block, const T* scores, Rows<const T> per_query,
+                  Rows<T> per_key, int64_t depth) {
+    Gemm<T>(simd_, this_thread_,
+            {block.keys, depth, block.queries, scores, kBlockQueries, false, per_query.data,
+             per_query.stride, false, per_key.data, per_key.stride, true});
+  }
+
+  const KernelCall& call_;
+  const AttentionPlan& plan_;
+  const SimdKernels& simd_;
+  const AttentionLoops<T>& loops_;
+  ThreadPool this_thread_{1};
+  const int64_t block_size_;
+  const bool has_two_blocks_;
+  const Scratch<T> scratch_;
+};
+
+// How many tasks of `queries` queries each make a chunk.
+int64_t TasksPerChunk(const AttentionPlan& plan, int64_t queries) {
+  const double work = static_cast<double>(queries) * static_cast<double>(plan.keys) *
+                      static_cast<double>(plan.depth + plan.value_depth);
+  return static_cast<int64_t>(std::max(1.0, kWorkPerChunk / work));
+}
+
+template <typename T>
+void Forward(const KernelCall& call, const AttentionPlan& plan) {
+  const CpuBackend& backend = CpuBackend::Of(call);
+  const SimdKernels& simd = backend.simd();
+  const int64_t blocks = CeilDivide(plan.queries, kBlockQueries);
+  backend.pool().ForChunks(
+      plan.heads() * blocks, TasksPerChunk(plan, std::min(plan.queries, kBlockQueries)),
+      [&](int64_t begin, int64_t end) {
+        BlockWorker<T> worker(call, plan, simd, /*is_backward=*/false);
+        for (int64_t i = begin; i < end; ++i) worker.Forward(i / blocks, i % blocks * kBlockQueries);
+      });
+}
+
+// Part p of a head takes every `parts`-th block from p on, which evens out a causal mask. It sums
+// the keys' and values' gradients on its own, and the parts are then added in order.
+template <typename T>
+void Backward(const KernelCall& call, const AttentionPlan& plan) {
+  const CpuBackend& backend = CpuBackend::Of(call);
+  const SimdKernels& simd = backend.simd();
+  const int64_t blocks = CeilDivide(plan.queries, kBlockQueries);
+  const int64_t parts =
+      std::max<int64_t>(1, std::min(kEnoughTasks / plan.heads(), blocks / kLeastBlocksPerPart));
+  // A row holds a key's gradient and then its value's. These sums are dense whatever the layout.
+  const int64_t width = plan.depth + plan.value_depth;
+  const int64_t part_size = plan.keys * width;
+  const Scratch<T> shared(parts == 1 ? 0 : plan.heads() * parts * part_size);
+
+  const auto write_out = [&](int64_t head, T* sums) {
+    for (int64_t part = 1; part < parts; ++part) {
+      for (int64_t i = 0; i < part_size; ++i) sums[i] += sums[part * part_size + i];
+    }
+    const Rows<T> of_keys = HeadOf(plan, call.output_data<T>(1), head, plan.keys, plan.depth);
+    const Rows<T> of_values = HeadOf(plan, call.output_data<T>(2), head, plan.keys, plan.value_depth);
+    for (int64_t key = 0; key < plan.keys; ++key, sums += width) {
+      std::copy_n(sums, plan.depth, of_keys.From(key).data);
+      std::copy_n(sums + plan.depth, plan.value_depth, of_values.From(key).data);
+    }
+  };
+  backend.pool().ForChunks(
+      plan.heads() * parts, TasksPerChunk(plan, plan.queries / parts),
+      [&](int64_t begin, int64_t end) {
+        BlockWorker<T> worker(call, plan, simd, /*is_backward=*/true);
+        const Scratch<T> own(parts == 1 ? part_size : 0);
+        for (int64_t task = begin; task < end; ++task) {
+          T* sums = parts == 1 ? own.data() : shared.data() + task * part_size;
+          std::fill_n(sums, part_size, T{0});
+          for (int64_t block = task % parts; block < blocks; block += parts) {
+            worker.Backward(task / parts, block * kBlockQueries, {sums, width},
+                            {sums + plan.depth, width});
+          }
+          if (parts == 1) write_out(task, sums);
+        }
+      });
+  if (parts == 1) return;
+  backend.pool().Run(plan.heads(), [&](int64_t head) {
+    write_out(head, shared.data() + head * parts * part_size);
+  });
+}
+
+template <bool kIsBackward>
+absl::Status AttentionKernel(const KernelCall& call) {
+  const AttentionPlan plan = PlanAttention(call);
+  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    if (!plan.is_empty()) return (kIsBackward ? Backward<T> : Forward<T>)(call, plan);
+    for (size_t i = 0; i < call.num_outputs(); ++i) {
+      std::fill_n(call.output_data<T>(i), call.output(i).num_elements(), T{0});
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddAttentionKernels(KernelSet& kernels) {
+  kernels.Add("ScaledDotProductAttention", AttentionKernel</*kIsBackward=*/false>);
+  kernels.Add("ScaledDotProductAttentionGrad", AttentionKernel</*kIsBackward=*/true>);
+}
+
+}  // namespace backtape::internal

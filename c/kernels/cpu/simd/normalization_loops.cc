@@ -1,0 +1,245 @@
+#include "c/kernels/cpu/simd/normalization_loops.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "c/core/host_allocator.h"
+#include "c/kernels/cpu/simd/reduce_row.h"
+#include "c/kernels/cpu/simd/vector.h"
+#include "c/kernels/moments.h"
+#include "c/kernels/reducers.h"
+
+namespace backtape::internal {
+namespace {
+
+using V = Vec<double>;
+constexpr int64_t kStep = kLanes<double>;
+
+// Rows that are taken together: in a layer, so that their square roots and divisions overlap, and
+// in a batch, so that a column's numbers stay in registers.
+constexpr int64_t kRowsTogether = 8;
+
+// Reads and writes a whole vector of doubles.
+struct Whole {
+  template <typename T>
+  [[gnu::always_inline]] static V Read(const T* from) {
+    return LoadAs<double>(from);
+  }
+  template <typename T>
+  [[gnu::always_inline]] static void Write(T* to, V values) {
+    const auto narrow =
+        __builtin_convertvector(values, typename SizedVector<T, kStep * sizeof(T)>::Type);
+    std::memcpy(to, &narrow, sizeof(narrow));
+  }
+  [[gnu::always_inline]] static V Trim(V values) { return values; }
+};
+
+// Likewise for the first `count` lanes. The others read as zero, and `Trim` makes them so.
+struct Partial {
+  template <typename T>
+  [[gnu::always_inline]] V Read(const T* from) const {
+    T lanes[kLanes<T>];
+    Store(lanes, LoadPartial(from, count));
+    return Whole::Read(lanes);
+  }
+  template <typename T>
+  [[gnu::always_inline]] void Write(T* to, V values) const {
+    Vec<T> lanes{};
+    for (int i = 0; i < kStep; ++i) lanes[i] = static_cast<T>(values[i]);
+    StorePartial(to, lanes, count);
+  }
+  [[gnu::always_inline]] V Trim(V values) const {
+    V lanes{};
+    for (int i = 0; i < kStep; ++i) lanes[i] = i;
+    return lanes < static_cast<double>(count) ? values : 0;
+  }
+
+  int64_t count;
+};
+
+// Calls `body(column, access)` for each vector of a row.
+template <typename Body>
+[[gnu::always_inline]] inline void ForEachVector(int64_t begin, int64_t end, Body body) {
+  for (; begin + kStep <= end; begin += kStep) body(begin, Whole{});
+  if (begin < end) body(begin, Partial{end - begin});
+}
+
+[[gnu::always_inline]] inline Frame<V> InEachLane(const Frame<>& frame) {
+  return {Broadcast(frame.unit), Broadcast(frame.pivot)};
+}
+
+[[gnu::always_inline]] inline NormMap<V> InEachLane(const NormMap<>& map) {
+  return {InEachLane(map.frame), Broadcast(map.slope), Broadcast(map.intercept),
+          Broadcast(map.gain), Broadcast(map.offset)};
+}
+
+// With kIsBackward, the gradients are dy * scale.
+template <bool kIsSurvey, bool kIsBackward, typename T>
+[[gnu::always_inline]] inline DeviationSums<> SumRow(const NormRows<T>& row, const T* scale,
+                                                     const Frame<>& row_frame) {
+  // Runs keep a long sum accurate.
+  constexpr int64_t kRun = 2048;
+  const Frame<V> frame = InEachLane(row_frame);
+  DeviationSums<V> total{};
+  for (int64_t first = 0; first < row.columns; first += kRun) {
+    DeviationSums<V> sums{};
+    ForEachVector(first, std::min(first + kRun, row.columns), [&](int64_t j, auto access) {
+      const V d = access.Trim(frame.Deviation(access.Read(row.x + j)));
+      sums.Add<kIsSurvey>(d);
+      if (kIsBackward) sums.AddGradient(d, access.Read(row.dy + j) * access.Read(scale + j));
+    });
+    total = total + sums;
+  }
+  const auto across = [](V lanes) { return CombineLanes<SumReducer<double>>(lanes); };
+  return {across(total.plain), across(total.spread), kIsBackward ? across(total.gradient) : 0,
+          kIsBackward ? across(total.product) : 0};
+}
+
+// Calls `body(row, moments)` for each row.
+template <bool kIsBackward, typename T, typename Body>
+[[gnu::always_inline]] inline void ForEachRow(const NormRows<T>& all, const T* scale,
+                                              double epsilon, Body body) {
+  // Long rows go alone, so that the body finds them in the cache.
+  const int64_t together = std::clamp<int64_t>(2048 / all.columns, 1, kRowsTogether);
+  std::optional<Moments> moments[kRowsTogether];
+  for (int64_t first = 0; first < all.rows; first += together) {
+    const int64_t count = std::min(together, all.rows - first);
+    for (int64_t i = 0; i < count; ++i) {
+      const NormRows<T> row = all.Part(first + i, first + i + 1);
+      Frame<> frame = FirstFrame(row.x[0]);
+      if constexpr (kNeedsSurvey<T>) {
+        frame = SurveyedFrame(frame, SumRow<true, false>(row, scale, frame), row.columns, epsilon);
+      }
+      moments[i].emplace(frame, SumRow<false, kIsBackward>(row, scale, frame), row.columns,
+                         epsilon);
+    }
+    for (int64_t i = 0; i < count; ++i) body(all.Part(first + i, first + i + 1), *moments[i]);
+  }
+}
+
+template <typename T>
+[[gnu::flatten]] void LayerNorm(const NormRows<T>& rows, const T* scale, const T* offset,
+                                double epsilon) {
+  ForEachRow<false>(rows, scale, epsilon, [=](NormRows<T> row, const Moments& moments) {
+    const NormMap<V> map = InEachLane(moments.ForwardMap());
+    ForEachVector(0, row.columns, [&](int64_t j, auto access) {
+      const V standardized = map.Line(access.Read(row.x + j));
+      access.Write(row.result + j, standardized * access.Read(scale + j) + access.Read(offset + j));
+    });
+  });
+}
+
+template <typename T>
+[[gnu::flatten]] void LayerNormGrad(const NormRows<T>& rows, const T* scale, double epsilon,
+                                    double* dscale, double* doffset) {
+  ForEachRow<true>(rows, scale, epsilon, [=](NormRows<T> row, const Moments& moments) {
+    const NormMap<V> forward = InEachLane(moments.ForwardMap());
+    const NormMap<V> backward = InEachLane(moments.BackwardMap());
+    ForEachVector(0, row.columns, [&](int64_t j, auto access) {
+      const V x = access.Read(row.x + j);
+      const V dy = access.Read(row.dy + j);
+      access.Write(row.result + j, backward.Backward(x, dy * access.Read(scale + j)));
+      access.Write(dscale + j, access.Read(dscale + j) + dy * forward.Line(x));
+      access.Write(doffset + j, access.Read(doffset + j) + dy);
+    });
+  });
+}
+
+// A struct of doubles per column, as a struct of vectors per vector of columns.
+template <template <typename> class Struct>
+class ColumnVectors {
+ public:
+  // All are zero.
+  explicit ColumnVectors(int64_t columns)
+      : columns_(columns), vectors_((columns + kStep - 1) / kStep) {
+    std::fill_n(vectors_.data(), (columns + kStep - 1) / kStep, Struct<V>{});
+  }
+
+  ColumnVectors(int64_t columns, const Struct<double>* from) : ColumnVectors(columns) {
+    for (int64_t j = 0; j < columns_; ++j) {
+      for (size_t field = 0; field < kFields; ++field) {
+        std::memcpy(Lane(j, field), reinterpret_cast<const double*>(from + j) + field, sizeof(double));
+      }
+    }
+  }
+
+  void CopyTo(Struct<double>* to) const {
+    for (int64_t j = 0; j < columns_; ++j) {
+      for (size_t field = 0; field < kFields; ++field) {
+        std::memcpy(reinterpret_cast<double*>(to + j) + field, Lane(j, field), sizeof(double));
+      }
+    }
+  }
+
+  Struct<V>& At(int64_t column) const { return vectors_.data()[column / kStep]; }
+
+ private:
+  static constexpr size_t kFields = sizeof(Struct<double>) / sizeof(double);
+
+  double* Lane(int64_t column, size_t field) const {
+    return reinterpret_cast<double*>(&At(column)) + field * kStep + column % kStep;
+  }
+
+  int64_t columns_;
+  Scratch<Struct<V>> vectors_;
+};
+
+// Calls `body(rows, column, access)` for each vector of columns of a few rows at a time.
+template <typename T, typename Body>
+[[gnu::always_inline]] inline void ForEachTile(const NormRows<T>& all, Body body) {
+  for (int64_t first = 0; first < all.rows; first += kRowsTogether) {
+    const NormRows<T> rows = all.Part(first, std::min(first + kRowsTogether, all.rows));
+    ForEachVector(0, all.columns, [&](int64_t j, auto access) { body(rows, j, access); });
+  }
+}
+
+template <typename T>
+[[gnu::flatten]] void SumColumns(const NormRows<T>& all, const Frame<>* column_frames,
+                                 bool is_survey, DeviationSums<>* column_sums) {
+  const ColumnVectors<Frame> frames(all.columns, column_frames);
+  const ColumnVectors<DeviationSums> totals(all.columns);
+  ForEachTile(all, [&](NormRows<T> rows, int64_t j, auto access) {
+    const Frame<V> frame = frames.At(j);
+    DeviationSums<V> sums{};
+    for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
+      const V d = frame.Deviation(access.Read(rows.x + i));
+      if (kNeedsSurvey<T> && is_survey) {
+        sums.Add<true>(d);
+        continue;
+      }
+      sums.Add<false>(d);
+      if (rows.dy != nullptr) sums.AddGradient(d, access.Read(rows.dy + i));
+    }
+    totals.At(j) = totals.At(j) + sums;
+  });
+  totals.CopyTo(column_sums);
+}
+
+template <typename T>
+[[gnu::flatten]] void MapColumns(const NormRows<T>& all, const NormMap<>* column_maps) {
+  const ColumnVectors<NormMap> maps(all.columns, column_maps);
+  ForEachTile(all, [&](NormRows<T> rows, int64_t j, auto access) {
+    const NormMap<V> map = maps.At(j);
+    for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
+      const V x = access.Read(rows.x + i);
+      access.Write(rows.result + i,
+                   rows.dy == nullptr ? map.Forward(x) : map.Backward(x, access.Read(rows.dy + i)));
+    }
+  });
+}
+
+template <typename T>
+NormalizationLoops<T> LoopsOf() {
+  return {LayerNorm<T>, LayerNormGrad<T>, SumColumns<T>, MapColumns<T>};
+}
+
+}  // namespace
+
+void FillNormalizationLoops(AllNormalizationLoops& loops) {
+  loops = {LoopsOf<float>(), LoopsOf<double>()};
+}
+
+}  // namespace backtape::internal

@@ -1,0 +1,97 @@
+"""The functions of `nn` that each do a whole step of a model in one op."""
+
+from __future__ import annotations
+
+import math
+
+from backtape import raw_ops
+from backtape._convert import convert_like, convert_to_tensor
+from backtape._tensor import Tensor, TensorLike
+from backtape.random import _next_key
+
+
+def gelu(features: TensorLike, approximate: bool = False) -> Tensor:
+    """`features` times its normal distribution function, or the tanh form if `approximate`."""
+    return raw_ops.GeluTanh(features) if approximate else raw_ops.Gelu(features)
+
+
+def silu(features: TensorLike) -> Tensor:
+    """`features` times its sigmoid, also called swish."""
+    return raw_ops.Silu(features)
+
+
+def dropout(x: TensorLike, rate: float) -> Tensor:
+    """Sets each element to 0 with the probability `rate`, and divides the others by 1 - rate.
+
+    It takes one draw from the stream of `backtape.random`.
+    """
+    return raw_ops.KeyedDropout(x, _next_key(), rate)
+
+
+def layer_norm(
+    x: TensorLike,
+    scale: TensorLike | None = None,
+    offset: TensorLike | None = None,
+    epsilon: float = 1e-5,
+) -> Tensor:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, with each example's own statistics.
+
+    Those are over the last axes, whose shape `scale` and `offset` have; without them, over one.
+    """
+    x = convert_to_tensor(x)
+    if scale is None:
+        shape = x.shape[-1:] if offset is None else convert_like(offset, x).shape
+        scale = raw_ops.BroadcastTo(convert_like(1, x), shape)
+    scale = convert_like(scale, x)
+    return raw_ops.LayerNorm(x, scale, raw_ops.ZerosLike(scale) if offset is None else offset, epsilon)
+
+
+def batch_norm(
+    x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: float = 1e-5
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Normalises each channel, on the last axis, by its statistics over all the other axes.
+
+    Returns the result, and the batch's mean and variance (the mean squared deviation).
+    """
+    return raw_ops.BatchNorm(x, scale, offset, epsilon)
+
+
+def batch_norm_inference(
+    x: TensorLike,
+    scale: TensorLike,
+    offset: TensorLike,
+    mean: TensorLike,
+    variance: TensorLike,
+    epsilon: float = 1e-5,
+) -> Tensor:
+    """Like `batch_norm`, with statistics that are given, such as running averages."""
+    return raw_ops.BatchNormInference(x, scale, offset, mean, variance, epsilon)
+
+
+def scaled_dot_product_attention(
+    query: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    mask: TensorLike | None = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    positions_first: bool = False,
+) -> Tensor:
+    """softmax(scale * query @ key.T + mask) @ value, in memory that is linear in the lengths.
+
+    The inputs and the result are [..., positions, depth], or [..., positions, heads, depth] with
+    `positions_first`. `mask` broadcasts to [..., heads, queries, keys]: a bool one is true where a
+    query may see a key, and a floating one is added to the scores. With `causal`, query i sees no
+    key after key i. A query that sees no key gives zeros. `scale` is 1 / sqrt(depth) by default.
+    """
+    query = convert_to_tensor(query)
+    if scale is None:
+        scale = 1 / math.sqrt(max((1, *query.shape[-1:])))
+    if mask is None:
+        mask = True
+    elif convert_to_tensor(mask).dtype.is_floating:
+        mask = convert_like(mask, query)
+    return raw_ops.ScaledDotProductAttention(
+        query, key, value, mask, scale, causal, positions_first
+    )

@@ -1,0 +1,76 @@
+"""The fused functions of `nn`, against NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import backtape as bt
+
+X = np.random.default_rng(0).normal(size=(2, 3, 4))
+SCALE, OFFSET = np.array([0.5, 1.0, -2.0, 3.0]), np.array([1.0, 0.0, 2.0, -1.0])
+
+
+def standardized(axis):
+    return (X - X.mean(axis, keepdims=True)) / np.sqrt(X.var(axis, keepdims=True) + 1e-5)
+
+
+def attention(query, key, value, bias, scale):
+    weights = np.exp(query @ key.swapaxes(-1, -2) * scale + bias)
+    return weights / weights.sum(-1, keepdims=True) @ value
+
+
+def test_activations():
+    erf = np.vectorize(math.erf)
+    assert_allclose(bt.nn.gelu(X), X * (1 + erf(X / math.sqrt(2))) / 2)
+    inner = math.sqrt(2 / math.pi) * (X + 0.044715 * X**3)
+    assert_allclose(bt.nn.gelu(X, approximate=True), X * (1 + np.tanh(inner)) / 2)
+    assert_allclose(bt.nn.silu(X), X / (1 + np.exp(-X)))
+
+
+def test_layer_norm():
+    assert_allclose(bt.nn.layer_norm(X), standardized(-1))
+    assert_allclose(bt.nn.layer_norm(X, SCALE, OFFSET), standardized(-1) * SCALE + OFFSET)
+    assert_allclose(bt.nn.layer_norm(X, offset=X[0]), standardized((1, 2)) + X[0])
+    with pytest.raises(bt.errors.InvalidArgumentError, match=r"LayerNorm: `scale`"):
+        bt.nn.layer_norm(X, [1, 2])
+
+
+def test_batch_norm():
+    y, mean, variance = bt.nn.batch_norm(X, SCALE, OFFSET)
+    assert_allclose(y, standardized((0, 1)) * SCALE + OFFSET)
+    assert_allclose(mean, X.mean((0, 1)))
+    assert_allclose(variance, X.var((0, 1)))
+    assert_allclose(bt.nn.batch_norm_inference(X, SCALE, OFFSET, mean, variance), y)
+
+
+def test_dropout_follows_the_seed_and_so_does_its_gradient():
+    x = bt.Variable(np.ones(1000))
+    bt.random.set_seed(5)
+    with bt.GradientTape() as tape:
+        y = bt.nn.dropout(x, 0.75)
+    assert_array_equal(tape.gradient(y, x), y)
+    bt.random.set_seed(5)
+    assert_array_equal(y, 4 * (bt.random.uniform([1000]).numpy() >= 0.75))
+    with pytest.raises(bt.errors.InvalidArgumentError, match="`rate` is 2"):
+        bt.nn.dropout(x, 2)
+
+
+def test_attention():
+    attend = bt.nn.scaled_dot_product_attention
+    key, value = X[:, :2] + 1, X[:, 1:, :3]
+    assert_allclose(attend(X, key, value), attention(X, key, value, 0, 0.5))
+    assert_allclose(attend(X, key, value, [0.0, 2.0], scale=1), attention(X, key, value, [0, 2], 1))
+
+    seen = np.tri(3, 2, dtype=bool)
+    expected = attention(X, key, value, np.where(seen, 0, -np.inf), 0.5)
+    assert_allclose(attend(X, key, value, seen), expected)
+    assert_allclose(attend(X, key, value, seen.tolist()), expected)
+    swapped = [x.swapaxes(0, 1) for x in (X, key, value)]
+    assert_allclose(attend(*swapped, causal=True, positions_first=True), expected.swapaxes(0, 1))
+
+
+def test_attention_refuses_a_mask_of_integers():
+    with pytest.raises(bt.errors.InvalidArgumentError, match="`mask` is int"):
+        bt.nn.scaled_dot_product_attention(X, X, X, np.tri(3, dtype=np.int32))
