@@ -58,6 +58,52 @@ Workload Mlp(const std::vector<int64_t>& widths, int64_t batch, DType dtype) {
   return {forward, DenseStack(widths, dtype), /*trains=*/true};
 }
 
+// A small GPT: its embeddings, its blocks and its head take their parameters in that order.
+Workload Transformer(DType dtype) {
+  constexpr int64_t kBatch = 16;
+  constexpr int64_t kLength = 128;
+  constexpr int64_t kWidth = 128;
+  constexpr int64_t kHeads = 4;
+  constexpr int64_t kVocabulary = 256;
+  constexpr int kLayers = 4;
+  const auto forward = [tokens = RandomLabels({kBatch, kLength}, kVocabulary),
+                        labels = RandomLabels({kBatch * kLength}, kVocabulary)](const Tensors& p) {
+    const auto norm = [&](const Tensor& h, int i) { return LayerNorm(h, p[i], p[i + 1]); };
+    const auto dense = [&](const Tensor& h, int i) { return MatMul(h, p[i]) + p[i + 1]; };
+    Tensor h = Reshape(GatherV2(p[0], tokens) + p[1], {-1, kWidth});
+    int i = 2;
+    for (int layer = 0; layer < kLayers; ++layer, i += 12) {
+      const Tensors qkv =
+          Unpack(Reshape(dense(norm(h, i), i + 2), {kBatch, kLength, 3, kHeads, -1}), 3, 2);
+      const Tensor mixed = ScaledDotProductAttention(qkv[0], qkv[1], qkv[2],
+                                                     {.causal = true, .positions_first = true});
+      h += dense(Reshape(mixed, {-1, kWidth}), i + 4);
+      h += dense(Gelu(dense(norm(h, i + 6), i + 8)), i + 10);
+    }
+    return Mean(SparseSoftmaxCrossEntropy(dense(norm(h, i), i + 2), labels));
+  };
+
+  std::vector<Variable> parameters = {Parameter({kVocabulary, kWidth}, kWidth, dtype),
+                                      Parameter({kLength, kWidth}, kWidth, dtype)};
+  const auto add_norm = [&] {
+    parameters.emplace_back(Ones({kWidth}, dtype));
+    parameters.emplace_back(Zeros({kWidth}, dtype));
+  };
+  const auto add_dense = [&](const std::vector<int64_t>& widths) {
+    for (const Variable& parameter : DenseStack(widths, dtype)) parameters.push_back(parameter);
+  };
+  for (int layer = 0; layer < kLayers; ++layer) {
+    add_norm();
+    add_dense({kWidth, 3 * kWidth});
+    add_dense({kWidth, kWidth});
+    add_norm();
+    add_dense({kWidth, 4 * kWidth, kWidth});
+  }
+  add_norm();
+  add_dense({kWidth, kVocabulary});
+  return {forward, parameters, /*trains=*/true};
+}
+
 // The residual of Burgers' equation, which holds second derivatives of the network by its inputs.
 Workload Pinn(DType dtype) {
   const auto forward = [x = RandomUniform({256, 1}, dtype),
@@ -96,6 +142,7 @@ std::vector<NamedWorkload> AllWorkloads() {
       {"chain", Chain},
       {"mlp_small", [](DType dtype) { return Mlp({784, 128, 10}, 32, dtype); }},
       {"mlp_large", [](DType dtype) { return Mlp({784, 1024, 1024, 10}, 256, dtype); }},
+      {"transformer", Transformer},
       {"pinn", Pinn, DType::kFloat64},
       {"matmul", Product},
   };
