@@ -42,7 +42,10 @@
 #include "c/autodiff/runtime.h"
 #include "c/autodiff/variable.h"
 #include "c/nn/clipping.h"
+#include "c/nn/initializers.h"
+#include "c/nn/layers.h"
 #include "c/nn/lbfgs.h"
+#include "c/nn/model.h"
 #include "c/nn/optimizers.h"
 #include "c/nn/schedules.h"
 

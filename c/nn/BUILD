@@ -46,3 +46,31 @@ backtape_test(
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],
 )
+
+backtape_library(
+    name = "layers",
+    srcs = [
+        "initializers.cc",
+        "layers.cc",
+        "model.cc",
+    ],
+    hdrs = [
+        "initializers.h",
+        "layers.h",
+        "model.h",
+    ],
+    deps = [
+        ":distinct_variables",
+        "//c/autodiff",
+    ],
+)
+
+backtape_test(
+    name = "layers_test",
+    srcs = [
+        "initializers_test.cc",
+        "layers_test.cc",
+    ],
+    any_device = True,
+    deps = ["//c/testing:tensor_matchers"],
+)

@@ -1,0 +1,48 @@
+// The usual first values of weights. A shape is in PyTorch's order: [outputs, inputs, window...].
+// The fan-in is its inputs times the window's size, and the fan-out likewise for its outputs.
+//
+//   Variable weight(nn::HeNormal({256, 784}));
+//   nn::Dense layer(784, 256, {.initializer = nn::HeNormal, .generator = Generator(7)});
+
+#ifndef BACKTAPE_C_NN_INITIALIZERS_H_
+#define BACKTAPE_C_NN_INITIALIZERS_H_
+
+#include <functional>
+
+#include "c/autodiff/random.h"
+#include "c/autodiff/runtime.h"
+#include "c/core/dtype.h"
+#include "c/core/shape.h"
+#include "c/ops/tensor.h"
+
+namespace backtape::nn {
+
+using Initializer = std::function<Tensor(const Shape& shape, DType dtype, const Generator& generator)>;
+
+// All have mean 0, and the normal ones are not truncated.
+
+// With variance 2 / (fan-in + fan-out).
+Tensor GlorotUniform(const Shape& shape, DType dtype = DType::kFloat32,
+                     const Generator& generator = Runtime::Default().generator());
+Tensor GlorotNormal(const Shape& shape, DType dtype = DType::kFloat32,
+                    const Generator& generator = Runtime::Default().generator());
+
+// With variance 2 / fan-in, which suits Relu.
+Tensor HeUniform(const Shape& shape, DType dtype = DType::kFloat32,
+                 const Generator& generator = Runtime::Default().generator());
+Tensor HeNormal(const Shape& shape, DType dtype = DType::kFloat32,
+                const Generator& generator = Runtime::Default().generator());
+
+// With variance 1 / fan-in.
+Tensor LeCunUniform(const Shape& shape, DType dtype = DType::kFloat32,
+                    const Generator& generator = Runtime::Default().generator());
+Tensor LeCunNormal(const Shape& shape, DType dtype = DType::kFloat32,
+                   const Generator& generator = Runtime::Default().generator());
+
+// For any shape: between `-limit` and `limit`, or normal with this standard deviation.
+Initializer Uniform(double limit);
+Initializer Normal(double standard_deviation);
+
+}  // namespace backtape::nn
+
+#endif  // BACKTAPE_C_NN_INITIALIZERS_H_
