@@ -55,6 +55,11 @@
 #include "c/autodiff/profiler.h"
 #include "c/eager/tape_graph.h"
 
+// Beyond one gradient.
+#include "c/autodiff/blocks.h"
+#include "c/autodiff/derivatives.h"
+#include "c/autodiff/forward_accumulator.h"
+
 // Ops and gradients of your own.
 #include "c/autodiff/gradient_checker.h"
 #include "c/eager/kernel_registry.h"

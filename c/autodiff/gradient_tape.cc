@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "c/autodiff/runtime.h"
-#include "c/core/host_allocator.h"
+#include "c/autodiff/tape_jacobian.h"
+#include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/ops/device_ops.h"
@@ -13,24 +13,24 @@
 namespace backtape {
 namespace {
 
-using Handles = internal::PooledVector<AbstractTensorHandle*>;
+using Handles = internal::HandleList;
+using internal::HandlesOf;
 
-// Null tensors become null handles, which the tape refuses where they make no sense.
-absl::StatusOr<Handles> HandlesOf(const Sources& tensors) {
-  Handles handles(tensors.size());
-  for (size_t i = 0; i < handles.size(); ++i) {
-    if (!tensors[i].ok() && !tensors[i].is_null()) return tensors[i].status();
-    handles[i] = tensors[i].handle();
-  }
-  return handles;
+absl::StatusOr<std::vector<Tensor>> JacobiansOn(Tape& tape, const Tensor& target,
+                                                const Sources& sources,
+                                                const internal::JacobianRequest& request) {
+  return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
+    BACKTAPE_ASSIGN_OR_RETURN(const Handles targets, HandlesOf(target));
+    BACKTAPE_ASSIGN_OR_RETURN(const Handles source_handles, HandlesOf(sources));
+    return internal::TapeJacobian(tape, CurrentContext(), targets[0], source_handles, request);
+  });
 }
 
 }  // namespace
 
 GradientTape::GradientTape(const GradientTapeOptions& options)
     : tape_(StandardTapeOps(), options.persistent),
-      context_(nullptr, &tape_,
-               options.registry != nullptr ? options.registry : &Runtime::Default().gradients(),
+      context_(nullptr, &tape_, &internal::RegistryOrDefault(options.registry),
                options.watch_variables) {
   Resume();
 }
@@ -41,6 +41,22 @@ void GradientTape::Watch(const Sources& sources) {
 
 void GradientTape::Resume() {
   if (!is_recording() && !tape_.used_up()) entry_.Wrap(&context_);
+}
+
+absl::StatusOr<std::vector<Tensor>> GradientTape::Jacobian(const Tensor& target,
+                                                           const Sources& sources,
+                                                           UnconnectedGradients unconnected) {
+  absl::StatusOr<std::vector<Tensor>> jacobians =
+      JacobiansOn(tape_, target, sources, {.unconnected = unconnected});
+  if (tape_.used_up()) Stop();
+  return jacobians;
+}
+
+Tensor GradientTape::BatchJacobian(const Tensor& target, const Sources::Item& source) {
+  const absl::StatusOr<std::vector<Tensor>> jacobians = JacobiansOn(
+      tape_, target, {source}, {internal::JacobianKind::kBatch, UnconnectedGradients::kZero});
+  if (tape_.used_up()) Stop();
+  return jacobians.ok() ? (*jacobians)[0] : Tensor(jacobians.status());
 }
 
 absl::StatusOr<std::vector<Tensor>> GradientTape::Gradient(absl::Span<const Tensor> targets,

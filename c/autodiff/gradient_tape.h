@@ -104,6 +104,16 @@ class GradientTape {
   void Resume();
   bool is_recording() const { return entry_.entered(); }
 
+  // Per source, the gradient of each element of `target`: a tensor with the target's axes and then
+  // the source's. It takes a backward pass per element, and counts as one call of `Gradient`.
+  absl::StatusOr<std::vector<Tensor>> Jacobian(
+      const Tensor& target, const Sources& sources,
+      UnconnectedGradients unconnected = UnconnectedGradients::kNone);
+
+  // For a `target` [b, y...] whose row i depends only on row i of `source` [b, x...]: the Jacobians
+  // of the rows, [b, y..., x...], in a b-th of the passes. Zeros if the two are not connected.
+  Tensor BatchJacobian(const Tensor& target, const Sources::Item& source);
+
   // Per source, the gradient of the sum of all the targets' elements. This stops a one-shot tape
   // for good. An error in a target or a source is returned, and changes nothing.
   absl::StatusOr<std::vector<Tensor>> Gradient(const Tensor& target, const Sources& sources,

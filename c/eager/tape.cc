@@ -57,6 +57,15 @@ absl::Status CheckGradientArguments(HandleSpan targets, HandleSpan sources,
 
 }  // namespace
 
+std::unique_ptr<Tape> internal::HandOver(Tape& tape) {
+  if (tape.persistent_ || tape.used_up_) return nullptr;
+  auto lasting = std::make_unique<Tape>(tape.ops_, /*persistent=*/true);
+  lasting->records_ = std::move(tape.records_);
+  lasting->ran_out_of_memory_ = tape.ran_out_of_memory_;
+  tape.used_up_ = true;
+  return lasting;
+}
+
 Tape::Tape(const TapeOps& ops, bool persistent) : ops_(ops), persistent_(persistent) {}
 
 Tape::~Tape() = default;

@@ -39,8 +39,16 @@ struct TapeOps {
 // while the backward pass still runs. An error ends the pass.
 using SourceCallback = std::function<absl::Status(size_t source, AbstractTensorHandle* gradient)>;
 
+class Tape;
+
 namespace internal {
+
 class TapeRecords;
+
+// For several backward passes that count as one: uses a one-shot tape up, and returns a persistent
+// one with its records. Null for a tape that is persistent or used up.
+std::unique_ptr<Tape> HandOver(Tape& tape);
+
 }  // namespace internal
 
 // It keeps no tensor alive but those that its gradient functions saved. One thread at a time.
@@ -83,6 +91,8 @@ class Tape {
   internal::TapeRecords* records() const { return records_.get(); }
 
  private:
+  friend std::unique_ptr<Tape> internal::HandOver(Tape& tape);
+
   TapeOps ops_;
   std::unique_ptr<internal::TapeRecords> records_;
   bool persistent_;

@@ -1,0 +1,67 @@
+#include "c/autodiff/blocks.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "c/autodiff/custom_block.h"
+#include "c/autodiff/recomputed_block.h"
+#include "c/autodiff/tensor_lists.h"
+#include "c/core/status_macros.h"
+#include "c/ops/current_context.h"
+
+namespace backtape {
+namespace {
+
+template <typename Block>
+auto RunIn(WrappingContext& context, const Block& block, absl::Span<const Tensor> inputs) {
+  internal::ContextEntry entry;
+  entry.Wrap(&context);
+  return block(inputs);
+}
+
+std::vector<Tensor> OrErrors(absl::StatusOr<std::vector<Tensor>> outputs, size_t count) {
+  if (outputs.ok()) return *std::move(outputs);
+  return std::vector<Tensor>(std::max<size_t>(count, 1), Tensor(outputs.status()));
+}
+
+}  // namespace
+
+std::vector<Tensor> CustomGradient(
+    const std::function<ValuesWithGradient(absl::Span<const Tensor>)>& block,
+    absl::Span<const Tensor> inputs) {
+  return internal::CatchOutOfMemoryInList([&] {
+    if (!block) return OrErrors(internal::InvalidArgument("CustomGradient: `block` is null"), 1);
+    internal::CustomBlock context(CurrentContext(), inputs);
+    ValuesWithGradient result = RunIn(context, block, inputs);
+    return OrErrors(context.Finish(result.values, result.variables, std::move(result.gradient)),
+                    result.values.size());
+  });
+}
+
+std::vector<Tensor> RecomputeGrad(
+    std::function<std::vector<Tensor>(absl::Span<const Tensor>)> block,
+    absl::Span<const Tensor> inputs) {
+  return internal::CatchOutOfMemoryInList([&] {
+    if (!block) return OrErrors(internal::InvalidArgument("RecomputeGrad: `block` is null"), 1);
+    internal::RecomputedBlock context(CurrentContext(), inputs);
+    const std::vector<Tensor> values = RunIn(context, block, inputs);
+    return OrErrors(context.Finish(values, std::move(block)), values.size());
+  });
+}
+
+Tensor RecomputeGrad(std::function<Tensor(const Tensor&)> block, const Tensor& input) {
+  return internal::CatchOutOfMemory([&] {
+    internal::ListFunction list_block;
+    if (block) {
+      list_block = [block = std::move(block)](absl::Span<const Tensor> inputs) {
+        return std::vector{block(inputs[0])};
+      };
+    }
+    const std::vector<Tensor> outputs = RecomputeGrad(std::move(list_block), {&input, 1});
+    return outputs.empty() ? Tensor(internal::OutOfMemory()) : outputs[0];
+  });
+}
+
+}  // namespace backtape

@@ -1,0 +1,31 @@
+#include "c/autodiff/forward_accumulator.h"
+
+#include "c/autodiff/tensor_lists.h"
+#include "c/core/status_macros.h"
+#include "c/ops/device_ops.h"
+
+namespace backtape {
+
+ForwardAccumulator::ForwardAccumulator(const Sources& primals, absl::Span<const Tensor> tangents,
+                                       const GradientRegistry* registry)
+    : context_(nullptr, internal::RegistryOrDefault(registry)),
+      status_(internal::CatchOutOfMemory([&] {
+        BACKTAPE_ASSIGN_OR_RETURN(const internal::HandleList handles, internal::HandlesOf(primals));
+        return context_.SetPrimals(handles, tangents);
+      })) {
+  Resume();
+}
+
+void ForwardAccumulator::Resume() {
+  if (!is_recording()) entry_.Wrap(&context_);
+}
+
+Tensor ForwardAccumulator::Jvp(const Tensor& target, UnconnectedGradients unconnected) const {
+  if (!status_.ok()) return Tensor(status_);
+  if (!target.ok()) return Tensor(target.status());
+  Tensor tangent = context_.TangentOf(target.handle());
+  if (!tangent.is_null() || unconnected == UnconnectedGradients::kNone) return tangent;
+  return internal::CatchOutOfMemory([&] { return internal::ZerosBeside(*target.handle()); });
+}
+
+}  // namespace backtape

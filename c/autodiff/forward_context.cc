@@ -1,0 +1,198 @@
+#include "c/autodiff/forward_context.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "c/autodiff/tensor_lists.h"
+#include "c/core/host_allocator.h"
+#include "c/core/status_macros.h"
+#include "c/eager/owned_handles.h"
+#include "c/eager/tape.h"
+#include "c/experimental/gradients/standard_gradients.h"
+#include "c/experimental/gradients/tape/tape_context.h"
+
+namespace backtape::internal {
+
+// Tangents by the id of their tensor, for as long as that lives.
+class ForwardContext::Table final : public DeathObserver {
+ public:
+  // False if there is one already.
+  bool Insert(uint64_t id, const Tensor& tangent) {
+    const std::scoped_lock lock(mutex_);
+    return tangents_.try_emplace(id, tangent).second;
+  }
+
+  Tensor Find(uint64_t id) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = tangents_.find(id);
+    return found != tangents_.end() ? found->second : Tensor();
+  }
+
+  size_t size() const {
+    const std::scoped_lock lock(mutex_);
+    return tangents_.size();
+  }
+
+  void OnDeath(uint64_t id) noexcept override {
+    // The tangent goes after the lock, since its own death may come back here.
+    Map::node_type entry;
+    const std::scoped_lock lock(mutex_);
+    entry = tangents_.extract(id);
+  }
+
+ private:
+  // Unlike Abseil's maps, this one survives a failed allocation.
+  using Map = std::unordered_map<uint64_t, Tensor, std::hash<uint64_t>, std::equal_to<>,
+                                 PoolAllocator<std::pair<const uint64_t, Tensor>>>;
+
+  mutable std::mutex mutex_;
+  Map tangents_;
+};
+
+namespace {
+
+template <typename Part>
+bool HasNonzeroPart(const AbstractTensorHandle& tensor) {
+  PooledVector<Part> parts(tensor.num_bytes() / sizeof(Part));
+  return !tensor.CopyToHost(parts.data()).ok() ||
+         std::ranges::any_of(parts, [](Part part) { return part != 0; });
+}
+
+// False for a tensor that has no value yet, as in a trace.
+bool IsKnownNotToBeZero(const AbstractTensorHandle& tensor) {
+  if (tensor.kind() != HandleKind::kDense || tensor.num_elements() == 0) return false;
+  return PartDType(tensor.dtype()) == DType::kFloat32 ? HasNonzeroPart<float>(tensor)
+                                                      : HasNonzeroPart<double>(tensor);
+}
+
+// The tangents of `outputs`, given a tape that holds the one call that made them from `sources`.
+absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx,
+                                                const GradientRegistry& registry, Tape& call,
+                                                HandleSpan sources,
+                                                absl::Span<const Tensor> tangents,
+                                                HandleSpan outputs) {
+  // Ones, since at zeros a rule may take a short cut, or multiply zero by infinity.
+  Tape transposer(StandardTapeOps(), /*persistent=*/false);
+  HandleList ones(outputs.size());
+  const ReleaseGuard release_ones(absl::MakeSpan(ones));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    BACKTAPE_ASSIGN_OR_RETURN(HandlePtr one,
+                              StandardTapeOps().ones_like(ctx, HandlePtr::Share(outputs[i])));
+    ones[i] = one.release();
+    transposer.Watch(ones[i]);
+  }
+  TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
+  BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> gradients,
+                            GradientsOn(call, &transposing, outputs, sources, ones));
+
+  HandleList targets;
+  HandleList weights;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    AbstractTensorHandle* gradient = gradients[i].handle();
+    if (transposer.IsWatched(gradient)) {
+      BACKTAPE_RETURN_IF_ERROR(tangents[i].status());
+      targets.push_back(gradient);
+      weights.push_back(tangents[i].handle());
+    } else if (gradient != nullptr && IsKnownNotToBeZero(*gradient)) {
+      return absl::FailedPreconditionError(
+          "the gradient is not computed from the upstream gradient with differentiable ops, so no "
+          "tangent follows from it");
+    }
+  }
+  return GradientsOn(transposer, ctx, targets, ones, weights);
+}
+
+// The tangent of an output of `op`. An error that came in with a tangent names its op already.
+Tensor Failure(const OpDef& op, absl::Span<const Tensor> tangents, const absl::Status& error) {
+  for (const Tensor& tangent : tangents) {
+    if (tangent.status() == error) return tangent;
+  }
+  return Tensor(WithPrefix(absl::StrCat("tangent of ", op.name()), error));
+}
+
+}  // namespace
+
+absl::Status ForwardContext::SetPrimals(HandleSpan primals, absl::Span<const Tensor> tangents) {
+  BACKTAPE_RETURN_IF_ERROR(ValuesOf("ForwardAccumulator: tangent", tangents).status());
+  if (primals.size() != tangents.size()) {
+    return InvalidArgument("ForwardAccumulator: ", primals.size(), " primals, but ",
+                           tangents.size(), " tangents");
+  }
+  auto table = std::make_shared<Table>();
+  for (size_t i = 0; i < primals.size(); ++i) {
+    const auto refuse = [i](const std::string& reason) {
+      return InvalidArgument("ForwardAccumulator: primal ", i, " is ", reason);
+    };
+    if (primals[i] == nullptr) return refuse("null");
+    const AbstractTensorHandle& primal = *primals[i];
+    if (!IsDifferentiable(primal.dtype())) {
+      return refuse(primal.TypeString() +
+                    ", and only floating-point and complex tensors have tangents");
+    }
+    if (tangents[i].dtype() != primal.dtype() || tangents[i].shape() != primal.shape()) {
+      return refuse(primal.TypeString() + ", but its tangent is " +
+                    tangents[i].handle()->TypeString());
+    }
+    if (!table->Insert(primal.id(), tangents[i])) return refuse("listed twice");
+  }
+  primals_ = ShareAll(primals);
+  table_ = std::move(table);
+  return absl::OkStatus();
+}
+
+Tensor ForwardContext::TangentOf(const AbstractTensorHandle* tensor) const {
+  if (table_ == nullptr || tensor == nullptr || !IsDifferentiable(tensor->dtype())) return {};
+  return table_->Find(tensor->id());
+}
+
+size_t ForwardContext::num_tangents() const { return table_ != nullptr ? table_->size() : 0; }
+
+absl::Status ForwardContext::Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
+                                     absl::Span<AbstractTensorHandle*> outputs) {
+  SetAllNull(outputs);
+  return CatchOutOfMemory([&] {
+    Tape call(StandardTapeOps(), /*persistent=*/false);
+    HandleList sources;
+    PooledVector<Tensor> tangents;
+    for (AbstractTensorHandle* input : inputs.handles) {
+      Tensor tangent = TangentOf(input);
+      if (tangent.is_null() || call.IsWatched(input)) continue;
+      call.Watch(input);
+      if (!call.IsWatched(input)) return OutOfMemory();
+      sources.push_back(input);
+      tangents.push_back(std::move(tangent));
+    }
+    if (sources.empty()) return parent()->Execute(op, inputs, attributes, outputs);
+
+    BACKTAPE_RETURN_IF_ERROR(TapeContext(parent(), &call, &registry_, /*watch_variables=*/false)
+                                 .Execute(op, inputs, attributes, outputs));
+    ReleaseGuard guard(outputs);
+    HandleList recorded;
+    for (AbstractTensorHandle* output : outputs) {
+      if (call.IsWatched(output)) recorded.push_back(output);
+    }
+    if (!recorded.empty()) {
+      const absl::StatusOr<std::vector<Tensor>> results =
+          PushForward(parent(), registry_, call, sources, tangents, recorded);
+      for (size_t i = 0; i < recorded.size(); ++i) {
+        const Tensor tangent = results.ok() ? (*results)[i] : Failure(op, tangents, results.status());
+        if (tangent.is_null()) continue;
+        ObserveDeath(*recorded[i], table_);
+        table_->Insert(recorded[i]->id(), tangent);
+      }
+    }
+    guard.Dismiss();
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace backtape::internal
