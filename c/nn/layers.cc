@@ -3,15 +3,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "c/core/shape.h"
 #include "c/core/status_macros.h"
 #include "c/nn/model.h"
 #include "c/ops/array_ops.h"
+#include "c/ops/elementwise_ops.h"
 #include "c/ops/gather_ops.h"
+#include "c/ops/join_ops.h"
 #include "c/ops/linalg_ops.h"
 #include "c/ops/nn_ops.h"
+#include "c/ops/normalization_ops.h"
 
 namespace backtape::nn {
 namespace {
@@ -81,6 +85,60 @@ Tensor ReadUnlessLeftOut(const Variable& variable) {
   return IsLeftOut(variable) ? Tensor() : variable.Read();
 }
 
+// `count` is the number of values per channel.
+absl::Status TrackStatistics(const BatchNorm& layer, const BatchNormResult& batch, int64_t count) {
+  if (count == 1) {
+    return InvalidArgument("BatchNorm: `input` is ", batch.y.handle()->TypeString(),
+                           ", but training needs more than one value per channel");
+  }
+  const double unbias = static_cast<double>(count) / static_cast<double>(count - 1);
+  const double kept = 1 - layer.momentum;
+  Tensor mean = kept * layer.running_mean + layer.momentum * StopGradient(batch.mean);
+  Tensor variance = kept * layer.running_var + layer.momentum * unbias * StopGradient(batch.variance);
+  BACKTAPE_RETURN_IF_ERROR(variance.status());
+  BACKTAPE_RETURN_IF_ERROR(layer.running_mean.Assign(std::move(mean)));
+  BACKTAPE_RETURN_IF_ERROR(layer.running_var.Assign(std::move(variance)));
+  return layer.num_batches_tracked.AssignAdd(1);
+}
+
+Tensor FirstBatchNormWeight(int64_t channels, const BatchNormOptions& options) {
+  if (options.momentum >= 0 && options.momentum <= 1) return Ones({channels}, options.dtype);
+  return Tensor(InvalidArgument("`momentum` is ", options.momentum, ", but must be in [0, 1]"));
+}
+
+constexpr const char* kAttention = "MultiHeadAttention";
+
+Variable NewInProjection(int64_t width, int64_t heads, const DenseOptions& options) {
+  if (width < 0 || width > internal::kMaxElements || heads < 1 || width % heads != 0) {
+    return NewVariable(kAttention,
+                       Tensor(InvalidArgument("cannot split a `width` of ", width, " into ", heads,
+                                              " equal `heads`")));
+  }
+  return NewWeight(kAttention, {3 * width, width}, options);
+}
+
+// [..., positions, width] to [..., positions, heads, depth].
+Tensor SplitHeads(Tensor x, int64_t heads) {
+  if (!x.ok()) return x;
+  if (x.rank() < 2) {
+    return Tensor(InvalidArgument(kAttention, ": an input has rank 1, but needs an axis of positions"));
+  }
+  Shape shape = x.shape();
+  shape[shape.size() - 1] = heads;
+  shape.push_back(x.size(-1) / heads);
+  return Reshape(std::move(x), shape);
+}
+
+// From the projected query, key and value.
+Tensor Attend(const MultiHeadAttention& layer, std::vector<Tensor> projected,
+              AttentionOptions options) {
+  const Shape shape = projected[0].shape();
+  for (Tensor& x : projected) x = SplitHeads(std::move(x), layer.heads);
+  options.positions_first = true;
+  return layer.out_proj(
+      Reshape(ScaledDotProductAttention(projected[0], projected[1], projected[2], options), shape));
+}
+
 }  // namespace
 
 Dense::Dense(int64_t inputs, int64_t outputs, const DenseOptions& options)
@@ -99,5 +157,76 @@ Embedding::Embedding(int64_t count, int64_t width, const EmbeddingOptions& optio
 Tensor Embedding::operator()(const Tensor& ids) const { return GatherV2(weight, ids); }
 
 NamedVariables Embedding::State() const { return Collect({{"weight", weight}}); }
+
+LayerNorm::LayerNorm(const Shape& shape, const LayerNormOptions& options)
+    : weight(NewVariable("LayerNorm", Ones(shape, options.dtype))),
+      bias(NewVariable("LayerNorm", Zeros(shape, options.dtype))),
+      epsilon(options.epsilon) {}
+
+Tensor LayerNorm::operator()(const Tensor& input) const {
+  return backtape::LayerNorm(input, weight, bias, epsilon);
+}
+
+NamedVariables LayerNorm::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
+
+BatchNorm::BatchNorm(int64_t channels, const BatchNormOptions& options)
+    : weight(NewVariable("BatchNorm", FirstBatchNormWeight(channels, options))),
+      bias(NewVariable("BatchNorm", Zeros({channels}, options.dtype))),
+      running_mean(NewVariable("BatchNorm", Zeros({channels}, options.dtype), /*trainable=*/false)),
+      running_var(NewVariable("BatchNorm", Ones({channels}, options.dtype), /*trainable=*/false)),
+      num_batches_tracked(NewVariable("BatchNorm", Constant(int64_t{0}))),
+      momentum(options.momentum),
+      epsilon(options.epsilon) {}
+
+Tensor BatchNorm::operator()(const Tensor& input, bool training) const {
+  if (!training) return BatchNormInference(input, weight, bias, running_mean, running_var, epsilon);
+  return internal::CatchOutOfMemory([&] {
+    BatchNormResult batch = backtape::BatchNorm(input, weight, bias, epsilon);
+    if (batch.y.num_elements() == 0) return std::move(batch.y);
+    absl::Status status = TrackStatistics(*this, batch, input.num_elements() / input.size(-1));
+    return status.ok() ? std::move(batch.y) : Tensor(std::move(status));
+  });
+}
+
+NamedVariables BatchNorm::State() const {
+  return Collect({{"weight", weight},
+                  {"bias", bias},
+                  {"running_mean", running_mean},
+                  {"running_var", running_var},
+                  {"num_batches_tracked", num_batches_tracked}});
+}
+
+MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, const DenseOptions& options)
+    : in_proj_weight(NewInProjection(width, heads, options)),
+      in_proj_bias(NewBias(kAttention, in_proj_weight.resource().size(0), options)),
+      out_proj(width, width, options),
+      heads(heads) {}
+
+Tensor MultiHeadAttention::operator()(const Tensor& input, const AttentionOptions& options) const {
+  return internal::CatchOutOfMemory([&] {
+    Tensor all = Affine(kAttention, "input", input, in_proj_weight, ReadUnlessLeftOut(in_proj_bias));
+    return Attend(*this, Split(std::move(all), 3, -1), options);
+  });
+}
+
+Tensor MultiHeadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                                      const AttentionOptions& options) const {
+  return internal::CatchOutOfMemory([&] {
+    const std::vector<Tensor> weights = Split(in_proj_weight, 3);
+    const std::vector<Tensor> biases =
+        IsLeftOut(in_proj_bias) ? std::vector<Tensor>(3) : Split(in_proj_bias, 3);
+    return Attend(*this,
+                  {Affine(kAttention, "query", query, weights[0], biases[0]),
+                   Affine(kAttention, "key", key, weights[1], biases[1]),
+                   Affine(kAttention, "value", value, weights[2], biases[2])},
+                  options);
+  });
+}
+
+NamedVariables MultiHeadAttention::State() const {
+  return Collect({{"in_proj_weight", in_proj_weight},
+                  {"in_proj_bias", in_proj_bias},
+                  {"out_proj", out_proj}});
+}
 
 }  // namespace backtape::nn

@@ -1,5 +1,6 @@
 #include <backtape/backtape.h>
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,85 @@ TEST(Embedding, LooksRowsUpAndSumsTheirGradients) {
   EXPECT_THAT(rows, HasValues({7, 5, 7, 7}));
   EXPECT_THAT(tape.Gradient(rows, embedding.weight).value()[0], HasValues({1, 0, 3}));
   EXPECT_THAT(embedding(Constant(3)).Item<float>().status(), IsInvalid("outside [0, 3)"));
+}
+
+TEST(LayerNormLayer, NormalisesItsLastAxes) {
+  const Tensor x = Constant({0.0F, 6.0F, 6.0F, 12.0F}, {2, 2});
+  const nn::LayerNorm rows(2, {.epsilon = 16});
+  ASSERT_OK(rows.weight.Assign(Constant({1.0F, 10.0F})));
+  ASSERT_OK(rows.bias.Assign(1));
+  EXPECT_THAT(rows(x), HasValues({0.4, 7, 0.4, 7}, 1e-6));
+  const nn::LayerNorm whole({2, 2}, {.epsilon = 18});
+  EXPECT_THAT(whole(x), HasValues({-1, 0, 0, 1}, 1e-6));
+  EXPECT_THAT(Listing(whole.State()), ElementsAre("weight[2, 2]", "bias[2, 2]"));
+}
+
+TEST(BatchNormLayer, TracksStatisticsOnlyWhileTraining) {
+  const nn::BatchNorm norm(1, {.momentum = 0.25, .epsilon = 16, .dtype = DType::kFloat64});
+  const Tensor x = Constant({1.0, 7.0}, {1, 2, 1});
+  GradientTape tape;
+  const Tensor y = norm(x, /*training=*/true);
+  EXPECT_THAT(y, HasValues({-0.6, 0.6}));
+  EXPECT_THAT(tape.Gradient(y * x, norm.weight).value()[0], HasValues({3.6}));
+
+  const double deviation = std::sqrt(0.75 + 0.25 * 18 + 16);
+  EXPECT_THAT(norm(x, /*training=*/false), HasValues({0, 6 / deviation}));
+  EXPECT_OK(norm(Zeros({0, 1}, DType::kFloat64), /*training=*/true).status());
+  EXPECT_THAT(norm(Constant({1.0}, {1, 1}), /*training=*/true).status(), IsInvalid("one value"));
+  EXPECT_THAT(norm(Ones({2, 1}), /*training=*/true).status(), IsInvalid("dtype"));
+  EXPECT_THAT(Concat({norm.running_mean, norm.running_var}), HasValues({1, 0.75 + 0.25 * 18}));
+  EXPECT_THAT(norm.num_batches_tracked.Read(), HasValues({1}));
+  EXPECT_EQ(norm.State().size(), 5);
+  EXPECT_EQ(nn::Trainable(norm.State()).size(), 2);
+  EXPECT_THAT(nn::BatchNorm(1, {.momentum = 2})(x, true).status(), IsInvalid("`momentum` is 2"));
+}
+
+// For matrices, one head at a time. `hidden` is added to the scores.
+Tensor PlainAttention(const nn::MultiHeadAttention& layer, const std::vector<Tensor>& inputs,
+                      const Tensor& hidden) {
+  const int64_t width = inputs[0].size(1), depth = width / layer.heads;
+  std::vector<Tensor> heads;
+  for (int64_t first = 0; first < width; first += depth) {
+    const auto project = [&](int64_t i) {
+      const Subscript rows = Slice(i * width + first, i * width + first + depth);
+      return MatMul(inputs[i], Transpose(Index(layer.in_proj_weight, {rows}))) +
+             Index(layer.in_proj_bias, {rows});
+    };
+    const Tensor scores = MatMul(project(0), Transpose(project(1))) / std::sqrt(depth);
+    heads.push_back(MatMul(Softmax(scores + hidden), project(2)));
+  }
+  return layer.out_proj(Concat(heads, 1));
+}
+
+TEST(MultiHeadAttention, AgreesWithPlainOps) {
+  const auto draw = [](const Shape& shape) { return RandomNormal(shape, DType::kFloat64); };
+  const auto expect_close = [](const Tensor& actual, const Tensor& expected) {
+    EXPECT_THAT(actual, HasValues(expected.ToVector<double>().value()));
+  };
+  const nn::MultiHeadAttention attention(6, 2, {.dtype = DType::kFloat64});
+  ASSERT_OK(attention.in_proj_bias.Assign(draw({18})));
+  const Tensor x = draw({2, 6}), key = draw({3, 6}), value = draw({3, 6}), mask = draw({2, 3});
+  expect_close(attention(x, key, value, {.mask = mask}),
+               PlainAttention(attention, {x, key, value}, mask));
+
+  const Tensor batch = attention(Pack({draw({2, 6}), x}), {.causal = true});
+  EXPECT_EQ(batch.shape(), Shape({2, 2, 6}));
+  expect_close(Index(batch, {1}),
+               PlainAttention(attention, {x, x, x}, Constant({0.0, -1e9, 0.0, 0.0}, {2, 2})));
+}
+
+TEST(MultiHeadAttention, HasPyTorchsNamesAndSaysWhatIsWrong) {
+  EXPECT_THAT(Listing(nn::MultiHeadAttention(4, 2).State()),
+              ElementsAre("in_proj_weight[12, 4]", "in_proj_bias[12]", "out_proj.weight[4, 4]",
+                          "out_proj.bias[4]"));
+  const nn::MultiHeadAttention attention(4, 2, {.bias = false});
+  const Tensor x = Ones({3, 4});
+  EXPECT_EQ(attention(x, x, x).shape(), x.shape());
+  EXPECT_EQ(attention(Ones({2, 0, 4})).shape(), Shape({2, 0, 4}));
+  EXPECT_THAT(attention(x, Ones({3, 5}), x).status(), IsInvalid("`key` is float32[3, 5]"));
+  EXPECT_THAT(attention(Ones({4})).status(), IsInvalid("needs an axis of positions"));
+  EXPECT_THAT(nn::MultiHeadAttention(4, 3)(x).status(), IsInvalid("into 3 equal `heads`"));
+  EXPECT_THAT(nn::MultiHeadAttention(4, 0)(x, x, x).status(), IsInvalid("into 0 equal `heads`"));
 }
 
 struct TiedModel {
