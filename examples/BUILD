@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "backtape_binary", "backtape_c_test")
+load("//tools:rules.bzl", "backtape_binary", "backtape_c_test", "backtape_library", "backtape_test")
 
 exports_files(["fashion_mnist.cc"])
 
@@ -41,6 +41,40 @@ sh_test(
     srcs = ["fashion_mnist_test.sh"],
     args = ["$(rootpath :fashion_mnist)"],
     data = [":fashion_mnist"],
+)
+
+backtape_library(
+    name = "burgers_reference",
+    srcs = ["burgers_reference.cc"],
+    hdrs = ["burgers_reference.h"],
+    precompiled = False,
+)
+
+backtape_test(
+    name = "burgers_reference_test",
+    size = "small",
+    deps = [":burgers_reference"],
+)
+
+backtape_binary(
+    name = "burgers",
+    srcs = ["burgers.cc"],
+    deps = [
+        ":burgers_reference",
+        "//:backtape",
+        "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/flags:parse",
+        "@com_google_absl//absl/flags:usage",
+    ],
+)
+
+# buildifier: disable=native-sh-test
+sh_test(
+    name = "burgers_test",
+    size = "medium",
+    srcs = ["burgers_test.sh"],
+    args = ["$(rootpath :burgers)"],
+    data = [":burgers"],
 )
 
 backtape_c_test(
