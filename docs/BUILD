@@ -26,6 +26,23 @@ sample_tests(
 )
 
 sample_tests(
+    name = "training_samples",
+    count = 2,
+    language = "cpp",
+    page = "training.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
+    name = "training_python_samples",
+    count = 1,
+    language = "python",
+    page = "training.md",
+    test_rule = backtape_python_program_test,
+)
+
+sample_tests(
     name = "adding_an_op_samples",
     count = 1,
     language = "cpp",
