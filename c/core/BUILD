@@ -94,3 +94,9 @@ backtape_test(
         "@com_google_googletest//:gtest",
     ],
 )
+
+backtape_library(
+    name = "half",
+    hdrs = ["half.h"],
+    deps = [":types"],
+)

@@ -27,6 +27,17 @@ backtape_library(
 )
 
 backtape_library(
+    name = "half_cast",
+    hdrs = ["half_cast.h"],
+    deps = [
+        ":host_device",
+        ":math",
+        "//c/core:half",
+        "//c/core:types",
+    ],
+)
+
+backtape_library(
     name = "elementwise_functors",
     hdrs = [
         "activation_math.h",

@@ -27,6 +27,7 @@ backtape_library(
         "tensor.h",
     ],
     deps = [
+        "//c/core:half",
         "//c/eager:abstract",
         "//c/eager:origins",
         "@com_google_absl//absl/functional:function_ref",
@@ -91,4 +92,10 @@ backtape_test(
         "//:gradient_matchers",
         "//c/testing:tensor_matchers",
     ],
+)
+
+backtape_test(
+    name = "half_test",
+    any_device = True,
+    deps = ["//c/testing:tensor_matchers"],
 )

@@ -27,7 +27,7 @@ const OpDef& FillOp() {
   static const OpDef& op = DefineOp({
       .name = "Fill",
       .summary = "A tensor of shape `dims` whose every element is the scalar `value`.",
-      .inputs = {{"value", kAllTypes}},
+      .inputs = {{"value", kStoredTypes}},
       .attributes = {{"dims", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = FillShape,
@@ -37,32 +37,33 @@ const OpDef& FillOp() {
   return op;
 }
 
-const OpDef& DefineSameShaped(const char* name, const char* input, const char* summary) {
+const OpDef& DefineSameShaped(const char* name, const char* input, DTypeSet dtypes,
+                              const char* summary) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{input, kAllTypes}},
+                   .inputs = {{input, dtypes}},
                    .outputs = {"output"},
                    .shape_rule = SameAsFirstInput});
 }
 
 const OpDef& ZerosLikeOp() {
-  static const OpDef& op = DefineSameShaped("ZerosLike", "x", "Zeros with the type of `x`.");
+  static const OpDef& op = DefineSameShaped("ZerosLike", "x", kAllTypes, "Zeros with the type of `x`.");
   return op;
 }
 
 const OpDef& OnesLikeOp() {
-  static const OpDef& op = DefineSameShaped("OnesLike", "x", "Ones with the type of `x`.");
+  static const OpDef& op = DefineSameShaped("OnesLike", "x", kAllTypes, "Ones with the type of `x`.");
   return op;
 }
 
 const OpDef& IdentityOp() {
-  static const OpDef& op = DefineSameShaped("Identity", "input", "The same value as a new tensor.");
+  static const OpDef& op = DefineSameShaped("Identity", "input", kStoredTypes, "The same value as a new tensor.");
   return op;
 }
 
 const OpDef& StopGradientOp() {
   static const OpDef& op = DefineSameShaped(
-      "StopGradient", "input", "The same value as a constant, through which no gradient flows.");
+      "StopGradient", "input", kStoredTypes, "The same value as a constant, through which no gradient flows.");
   return op;
 }
 
@@ -77,7 +78,7 @@ const OpDef& IdentityNOp() {
   static const OpDef& op = DefineOp({
       .name = "IdentityN",
       .summary = "The same values as new tensors.",
-      .inputs = {{.name = "input", .dtypes = kAllTypes, .is_list = true}},
+      .inputs = {{.name = "input", .dtypes = kStoredTypes, .is_list = true}},
       .outputs = {"output"},
       .shape_rule = IdentityNShape,
       .output_list_length = [](size_t num_inputs, Attributes /*attributes*/) { return num_inputs; },
@@ -122,7 +123,7 @@ const OpDef& ReshapeOp() {
   static const OpDef& op = DefineOp({
       .name = "Reshape",
       .summary = "The same elements in another shape, of which one size may be -1.",
-      .inputs = {{"tensor", kAllTypes}},
+      .inputs = {{"tensor", kStoredTypes}},
       .attributes = {{"shape", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = ReshapeShape,
@@ -141,7 +142,7 @@ const OpDef& ExpandDimsOp() {
   static const OpDef& op = DefineOp({
       .name = "ExpandDims",
       .summary = "`input` with an axis of size 1 inserted as `axis`.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kStoredTypes}},
       .attributes = {{"axis", AttributeKind::kInt}},
       .outputs = {"output"},
       .shape_rule = ExpandDimsShape,
@@ -168,7 +169,7 @@ const OpDef& SqueezeOp() {
   static const OpDef& op = DefineOp({
       .name = "Squeeze",
       .summary = "`input` without the axes in `axis`, or without all of size 1 if that is empty.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kStoredTypes}},
       .attributes = {{"axis", IntList()}},
       .outputs = {"output"},
       .shape_rule = SqueezeShape,
@@ -194,7 +195,7 @@ const OpDef& TransposeOp() {
   static const OpDef& op = DefineOp({
       .name = "Transpose",
       .summary = "`x` with its axes in the order `perm`.",
-      .inputs = {{"x", kAllTypes}},
+      .inputs = {{"x", kStoredTypes}},
       .attributes = {{"perm", AttributeKind::kIntList}},
       .outputs = {"y"},
       .shape_rule = TransposeShape,

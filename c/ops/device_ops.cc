@@ -15,7 +15,7 @@ const OpDef& CopyToDeviceOp() {
   static const OpDef& op = DefineOp({
       .name = std::string(kCopyToDevice),
       .summary = "The same value on `device`, or on the current device if that is empty.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kStoredTypes}},
       .attributes = {{"device", ""}},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,

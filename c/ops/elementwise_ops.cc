@@ -102,7 +102,7 @@ const OpDef& AddNOp() {
 
 absl::Status CastShape(const ShapeCall& call) {
   const DType dtype = call.attribute(0).AsDType();
-  BACKTAPE_RETURN_IF_ERROR(RequireDTypeIn("DstT", dtype, kAllTypes));
+  BACKTAPE_RETURN_IF_ERROR(RequireDTypeIn("DstT", dtype, kStoredTypes));
   call.SetOutput(0, dtype, call.input(0).shape());
   return absl::OkStatus();
 }
@@ -111,11 +111,12 @@ const OpDef& CastOp() {
   static const OpDef& op = DefineOp({
       .name = "Cast",
       .summary = "`x` as another dtype; to an integer it truncates and saturates.",
-      .inputs = {{"x", kAllTypes}},
+      .inputs = {{"x", kStoredTypes}},
       .attributes = {{"DstT", AttributeKind::kDType}},
       .outputs = {"y"},
       .shape_rule = CastShape,
-      .kinks = "Rounding is ignored, and nothing flows through an integer or a bool.",
+      .kinks = "Rounding is ignored, and nothing flows through an integer or a bool. Casting a "
+               "watched tensor to float16 or bfloat16 is an error.",
   });
   return op;
 }

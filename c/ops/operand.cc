@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/core/element_types.h"
+#include "c/core/half.h"
 #include "c/core/status_macros.h"
 #include "c/ops/device_scope.h"
 
@@ -47,7 +48,13 @@ Tensor Number::ToScalar(DType dtype) const {
         InvalidArgument("the number ", Describe(*this), " is not a value of ", DTypeName(dtype)));
   };
   return CatchOutOfMemory([&] {
-    if (!(IsComplex(natural_dtype) ? kComplexTypes : kAllTypes).Contains(dtype)) return refusal();
+    if (!(IsComplex(natural_dtype) ? kComplexTypes : kStoredTypes).Contains(dtype)) return refusal();
+    if (kHalfTypes.Contains(dtype)) {
+      return DispatchHalf(dtype, [&]<typename T>() {
+        const T value = is_inexact ? T::Round(real) : T::Round(integer);
+        return BytesOn(CpuDevice(), dtype, {}, &value, sizeof(value));
+      });
+    }
     return Dispatch(ElementTypes{}, dtype, [&]<typename T>() {
       using Part = PartOf<T>;
       if constexpr (std::is_floating_point_v<Part>) {

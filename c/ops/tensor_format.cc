@@ -4,15 +4,17 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <new>
 #include <ostream>
 #include <string>
 #include <type_traits>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "c/core/element_types.h"
+#include "c/core/half.h"
 #include "c/ops/tensor.h"
 
 namespace backtape {
@@ -28,6 +30,8 @@ std::string FormatElement(T value) {
     return value ? "true" : "false";
   } else if constexpr (std::is_floating_point_v<T>) {
     return absl::StrFormat("%.*g", sizeof(T) == 4 ? 6 : 9, value);
+  } else if constexpr (internal::HalfElement<T>) {
+    return FormatElement(value.ToFloat());
   } else if constexpr (internal::ComplexElement<T>) {
     return absl::StrCat(FormatElement(value.real()), std::signbit(value.imag()) ? "-" : "+",
                         FormatElement(std::abs(value.imag())), "j");
@@ -80,13 +84,19 @@ std::string Tensor::ToString() const {
   if (!ok()) return absl::StrCat("failed tensor: ", error_.ToString());
   const std::string type = handle_->TypeString();
   if (num_elements() == 0) return type + " []";
-  if (!kAllTypes.Contains(dtype())) return type + " ...";
-  return internal::Dispatch(internal::ElementTypes{}, dtype(), [&]<typename T>() {
-    const absl::StatusOr<std::vector<T>> values = ToVector<T>();
-    if (!values.ok()) return absl::StrCat(type, " unreadable: ", values.status().ToString());
+  const auto format = [&]<typename T>() {
+    const auto values = std::make_unique_for_overwrite<T[]>(num_elements());
+    const absl::Status status = handle_->CopyToHost(values.get());
+    if (!status.ok()) return absl::StrCat(type, " unreadable: ", status.ToString());
     return absl::StrCat(type, rank() > 1 ? "\n" : " ",
-                        Layout(shape(), [&](int64_t i) { return FormatElement<T>((*values)[i]); }));
-  });
+                        Layout(shape(), [&](int64_t i) { return FormatElement(values[i]); }));
+  };
+  try {
+    if (kHalfTypes.Contains(dtype())) return internal::DispatchHalf(dtype(), format);
+    return internal::Dispatch(internal::ElementTypes{}, dtype(), format);
+  } catch (const std::bad_alloc&) {
+    return type + " unreadable: out of memory";
+  }
 }
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {

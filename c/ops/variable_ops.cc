@@ -13,7 +13,7 @@ const OpDef& ReadVariableOp() {
   static const OpDef& op = DefineOp({
       .name = "ReadVariableOp",
       .summary = "A snapshot of a variable's value, which later updates do not change.",
-      .inputs = {{"resource", kAllTypes, InputKind::kVariable}},
+      .inputs = {{"resource", kStoredTypes, InputKind::kVariable}},
       .outputs = {"value"},
       .shape_rule = SameAsFirstInput,
       .stateful = true,
@@ -33,7 +33,7 @@ const OpDef& DefineAssignment(const char* name, DTypeSet dtypes, InputKind kind,
 }
 
 const OpDef& AssignVariableOp() {
-  static const OpDef& op = DefineAssignment("AssignVariableOp", kAllTypes, InputKind::kVariable,
+  static const OpDef& op = DefineAssignment("AssignVariableOp", kStoredTypes, InputKind::kVariable,
                                             "Gives a variable a new value of the same type.");
   return op;
 }

@@ -67,6 +67,9 @@ def _to_host_tensor(value: object, dtype: DType | None) -> Tensor:
         raise TypeError("a copy of a list of tensors would lose their gradients; use stack")
     array = _as_array(value) if dtype is None else _as_numbers(value)
     dtype = dtype or as_dtype(array.dtype)
+    if dtype is _dtypes.bfloat16:
+        exact = _dtypes.int64 if array.dtype.kind == "i" else _dtypes.float64
+        return raw_ops.Cast(_to_host_tensor(array, exact), dtype)
     array = np.asarray(_cast(array, dtype), order="C")
     return _native.tensor_from_buffer(dtype._code, array.shape, array)
 

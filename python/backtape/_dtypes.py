@@ -24,7 +24,7 @@ class DType:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """NumPy's dtype."""
+        """NumPy's dtype. It has none for bfloat16."""
         return np.dtype(self.name)
 
     @property
@@ -72,6 +72,8 @@ bool = as_dtype("bool")
 uint8 = as_dtype("uint8")
 int32 = as_dtype("int32")
 int64 = as_dtype("int64")
+float16 = as_dtype("float16")
+bfloat16 = as_dtype("bfloat16")
 float32 = as_dtype("float32")
 float64 = as_dtype("float64")
 complex64 = as_dtype("complex64")

@@ -82,15 +82,21 @@ class TensorBase(_native.Handle):
         return self._device()
 
     def numpy(self) -> Any:
-        """A copy on the host: an array, or a NumPy scalar if there are no axes."""
+        """A copy on the host: an array, or a NumPy scalar if there are no axes.
+
+        NumPy has no bfloat16, so that comes as float32, with the same values.
+        """
         array = self.__array__()
         return array if array.ndim else array[()]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False:
             raise ValueError("this conversion copies; numpy.from_dlpack shares a tensor's memory")
-        array = np.empty(self._sizes(), self.dtype.name)
+        is_bfloat16 = self.dtype is _dtypes.bfloat16
+        array = np.empty(self._sizes(), "uint16" if is_bfloat16 else self.dtype.name)
         self._copy_to(array)
+        if is_bfloat16:
+            array = np.asarray(array.astype(np.uint32) << 16).view(np.float32)
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __dlpack__(
@@ -216,7 +222,7 @@ class Tensor(TensorBase):
         raise TypeError("make a Tensor with backtape.constant")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return backtape.constant, (self.__array__(),)
+        return backtape.constant, (self.__array__(), self.dtype)
 
 
 class Variable(TensorBase):
@@ -269,4 +275,4 @@ class Variable(TensorBase):
     __ipow__ = __ifloordiv__ = __imod__ = __iand__ = __ior__ = _refuse_in_place
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Variable, (self.__array__(), self.trainable), self.__dict__
+        return Variable, (backtape.constant(self, self.dtype), self.trainable), self.__dict__

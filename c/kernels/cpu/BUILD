@@ -70,6 +70,7 @@ backtape_library(
         "//c/kernels:broadcast_plan",
         "//c/kernels:device_call",
         "//c/kernels:elementwise_functors",
+        "//c/kernels:half_cast",
         "//c/kernels:kernel_set",
         "//c/kernels:math",
         "//c/kernels:moments",

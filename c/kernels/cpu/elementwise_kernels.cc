@@ -13,6 +13,7 @@
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/elementwise_functors.h"
+#include "c/kernels/half_cast.h"
 #include "c/kernels/value_errors.h"
 
 namespace backtape::internal {
@@ -45,9 +46,22 @@ struct UpdateKernel {
   }
 };
 
+template <typename To, typename From>
+void HalfCastLoop(const LoopInput* inputs, void* output, int64_t count) {
+  const HalfCastBody<To, From> body{static_cast<To*>(output),
+                                    static_cast<const From*>(inputs[0].data)};
+  for (int64_t i = 0; i < count; ++i) body(i);
+}
+
 absl::Status CastKernel(const KernelCall& call) {
-  const LoopsByDType& loops = LoopsOf(call).cast_to[static_cast<int>(call.output(0).dtype())];
-  MapInputs<1>(call, loops[call.input(0).dtype()], call.output(0), call.output_data<void>(0));
+  const DType to = call.output(0).dtype();
+  const DType from = call.input(0).dtype();
+  ElementwiseLoop loop = LoopsOf(call).cast_to[static_cast<int>(to)][from];
+  if (IsHalfCast(to, from)) {
+    DispatchHalfCast(to, from,
+                     [&]<typename To, typename From>() { loop = HalfCastLoop<To, From>; });
+  }
+  MapInputs<1>(call, loop, call.output(0), call.output_data<void>(0));
   return absl::OkStatus();
 }
 

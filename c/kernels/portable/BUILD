@@ -26,6 +26,7 @@ backtape_library(
         "//c/kernels:cross_entropy",
         "//c/kernels:device_call",
         "//c/kernels:elementwise_functors",
+        "//c/kernels:half_cast",
         "//c/kernels:host_device",
         "//c/kernels:map_plan",
         "//c/kernels:math",

@@ -27,6 +27,19 @@ InputMask UnsharedInputs(HandleSpan inputs, InputMask candidates) {
   return candidates;
 }
 
+// Rounding to a storage dtype looks smooth, unlike rounding to an integer, so taking the result for
+// a constant would give a wrong gradient without a word.
+absl::Status RefuseStorageOutputs(const OpDef& op, absl::Span<AbstractTensorHandle*> outputs) {
+  for (const AbstractTensorHandle* output : outputs) {
+    if (!kHalfTypes.Contains(output->dtype())) continue;
+    const internal::ReleaseGuard guard(outputs);
+    return internal::InvalidArgument(op.name(), ": a tape watches the input, but no gradient flows ",
+                                     "through ", DTypeName(output->dtype()),
+                                     ", which is only for storage; apply StopGradient first");
+  }
+  return absl::OkStatus();
+}
+
 // One call of an op that has a gradient, under a tape that watches something.
 struct Recording {
   AbstractContext& parent;
@@ -64,7 +77,7 @@ struct Recording {
     passed_on.donated = donated;
     BACKTAPE_RETURN_IF_ERROR(parent.Execute(op, passed_on, attributes, outputs));
     if (std::ranges::none_of(outputs, IsDifferentiable, &AbstractTensorHandle::dtype)) {
-      return absl::OkStatus();
+      return RefuseStorageOutputs(op, outputs);
     }
 
     internal::ReleaseGuard guard(outputs);

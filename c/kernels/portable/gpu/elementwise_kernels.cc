@@ -7,6 +7,7 @@
 
 #include "c/kernels/complex_math.h"
 #include "c/kernels/elementwise_functors.h"
+#include "c/kernels/half_cast.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
 #include "c/kernels/portable/map.h"
 #include "c/kernels/value_errors.h"
@@ -78,9 +79,17 @@ struct ConvertTo {
 };
 
 void CastKernel(DeviceCall& call) {
+  const DType to = call.output(0).dtype();
+  const DType from = call.input(0).dtype();
+  if (IsHalfCast(to, from)) {
+    return DispatchHalfCast(to, from, [&]<typename To, typename From>() {
+      ForEach(call, call.output(0).num_elements(),
+              HalfCastBody<To, From>{call.output_data<To>(0), call.input_data<From>(0)});
+    });
+  }
   const MapPlan plan = PlanMap(call);
-  Dispatch(AllTypes{}, call.output(0).dtype(), [&]<typename To>() {
-    Dispatch(AllTypes{}, call.input(0).dtype(),
+  Dispatch(AllTypes{}, to, [&]<typename To>() {
+    Dispatch(AllTypes{}, from,
              [&]<typename From>() { Map<To, From>(call, plan, ConvertTo<To>{}); });
   });
 }
