@@ -60,6 +60,12 @@
 #include "c/autodiff/derivatives.h"
 #include "c/autodiff/forward_accumulator.h"
 
+// Files.
+#include "c/io/checkpoint.h"
+#include "c/io/npy.h"
+#include "c/io/safetensors.h"
+#include "c/io/weights.h"
+
 // Ops and gradients of your own.
 #include "c/autodiff/gradient_checker.h"
 #include "c/eager/kernel_registry.h"

@@ -44,6 +44,7 @@ typedef struct BT_Status BT_Status;
 typedef struct BT_String BT_String;
 typedef struct BT_Context BT_Context;
 typedef struct BT_Tensor BT_Tensor;
+typedef struct BT_TensorMap BT_TensorMap;
 typedef struct BT_Op BT_Op;
 typedef struct BT_Tape BT_Tape;
 typedef struct BT_Optimizer BT_Optimizer;
@@ -120,7 +121,7 @@ void BT_ReleaseString(BT_String* string);
 /* A real part and then an imaginary part, as in C's complex types. */
 #define BT_COMPLEX64 7
 #define BT_COMPLEX128 8
-/* Tensors can hold these two. BT_OpInputDTypes tells which ops take them. */
+/* For storage: Cast converts these two. BT_OpInputDTypes tells which other ops take them. */
 #define BT_FLOAT16 9
 #define BT_BFLOAT16 10
 
@@ -502,6 +503,62 @@ BT_Status* BT_NewScheduledOptimizer(BT_Context* context, const char* name,
                                     BT_Tensor* const* variables, int64_t num_variables,
                                     const BT_NamedAttribute* options, int64_t num_options,
                                     const BT_Schedule* schedule, BT_Optimizer** optimizer);
+
+/* ---- Files ----
+ *
+ * Saving is atomic: after an error or a crash the file is as it was, and after success it is on the
+ * disk. Loading gives BT_NOT_FOUND if there is no file, and BT_DATA_LOSS if it is damaged. Integer
+ * types that are no dtype here are widened. */
+
+/* Tensors or variables by name, and metadata: text by key. Setting an entry again replaces it.
+ * While one thread changes a map, no other may use it. What a map gives lasts until that entry
+ * changes. */
+BT_Status* BT_NewTensorMap(BT_TensorMap** map);
+void BT_ReleaseTensorMap(BT_TensorMap* map);
+
+BT_Status* BT_TensorMapSet(BT_TensorMap* map, const char* name, BT_Tensor* tensor);
+int64_t BT_TensorMapSize(const BT_TensorMap* map);
+const char* BT_TensorMapName(const BT_TensorMap* map, int64_t index);
+/* NULL if there is no such name. */
+BT_Tensor* BT_TensorMapGet(const BT_TensorMap* map, const char* name);
+
+BT_Status* BT_TensorMapSetMetadata(BT_TensorMap* map, const char* key, const char* value);
+int64_t BT_TensorMapMetadataSize(const BT_TensorMap* map);
+const char* BT_TensorMapMetadataKey(const BT_TensorMap* map, int64_t index);
+/* NULL if there is no such key. */
+const char* BT_TensorMapGetMetadata(const BT_TensorMap* map, const char* key);
+
+/* Load reads a file, and Parse a file's contents, to the context's device. */
+BT_Status* BT_LoadSafetensors(BT_Context* context, const char* path, BT_TensorMap** map);
+BT_Status* BT_ParseSafetensors(BT_Context* context, const void* data, int64_t num_bytes,
+                               BT_TensorMap** map);
+BT_Status* BT_SaveSafetensors(const char* path, const BT_TensorMap* map);
+
+BT_Status* BT_LoadNpy(BT_Context* context, const char* path, BT_Tensor** tensor);
+BT_Status* BT_ParseNpy(BT_Context* context, const void* data, int64_t num_bytes,
+                       BT_Tensor** tensor);
+BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor);
+
+/* Leaves alone the variables for which there is no value. */
+#define BT_LOAD_ALLOW_MISSING 1U
+/* Ignores the values for which there is no variable. */
+#define BT_LOAD_ALLOW_EXTRA 2U
+
+/* These give each variable of `model` the value of its name, from a map or a safetensors file. That
+ * has its shape, and its dtype or a narrower floating one. A variable under several names needs a
+ * value under one. An error lists every name at fault, and changes no variable. */
+BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,
+                            const BT_TensorMap* values, uint32_t flags);
+BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
+                          uint32_t flags);
+
+/* A checkpoint holds the variables and the metadata of `model`, the variables of `optimizer`, which
+ * may be NULL, and the context's random state. Loading restores all of those or none, and replaces
+ * the metadata of `model`. A newer format is BT_UNIMPLEMENTED. */
+BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
+                             const BT_TensorMap* optimizer);
+BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, BT_TensorMap* model,
+                             const BT_TensorMap* optimizer);
 
 /* ---- Ops and gradients of your own ---- */
 

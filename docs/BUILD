@@ -52,6 +52,23 @@ sample_tests(
 )
 
 sample_tests(
+    name = "files_cpp_samples",
+    count = 1,
+    language = "cpp",
+    page = "files.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
+    name = "files_python_samples",
+    count = 1,
+    language = "python",
+    page = "files.md",
+    test_rule = backtape_python_program_test,
+)
+
+sample_tests(
     name = "gpu_samples",
     count = 1,
     language = "cpp",

@@ -83,3 +83,12 @@ backtape_c_test(
     visibility = ["//tools/gpu_checks:__pkg__"],
     deps = ["//:c_api"],
 )
+
+# buildifier: disable=native-sh-test
+sh_test(
+    name = "train_from_c_test",
+    size = "small",
+    srcs = ["train_from_c_test.sh"],
+    args = ["$(rootpath :train_from_c)"],
+    data = [":train_from_c"],
+)

@@ -1,4 +1,8 @@
-/* Fits a small network to y = x0 * x1 through the C API alone, and checks the loss. */
+/* Fits a small network to y = x0 * x1 through the C API alone, and checks the loss.
+ *
+ * Usage: train_from_c [CHECKPOINT [LAST_STEP]]
+ *
+ * It resumes from CHECKPOINT if that exists, and saves to it as it goes. */
 
 #include <backtape/c_api.h>
 #include <stdio.h>
@@ -71,7 +75,56 @@ static BT_Tensor* Loss(BT_Context* context, BT_Tensor* x, BT_Tensor* y, BT_Tenso
   return x;
 }
 
-int main(void) {
+/* What a checkpoint holds, by name. The context's random state goes along by itself. */
+typedef struct {
+  BT_TensorMap *model, *optimizer;
+} State;
+
+static State NameState(BT_Tensor* const* weights, const BT_Optimizer* optimizer) {
+  const char* const names[kWeights] = {"hidden.weight", "hidden.bias", "output.weight"};
+  State state;
+  Check(BT_NewTensorMap(&state.model));
+  Check(BT_NewTensorMap(&state.optimizer));
+  for (int i = 0; i < kWeights; ++i) Check(BT_TensorMapSet(state.model, names[i], weights[i]));
+  for (int64_t i = 0; i < BT_OptimizerStateSize(optimizer); ++i) {
+    Check(BT_TensorMapSet(state.optimizer, BT_OptimizerStateName(optimizer, i),
+                          BT_OptimizerStateVariable(optimizer, i)));
+  }
+  return state;
+}
+
+static long ParseStep(const char* text) {
+  char* end = NULL;
+  const long step = text != NULL ? strtol(text, &end, 10) : -1;
+  if (step < 0 || end == text || *end != '\0') {
+    Check(BT_NewStatus(BT_INVALID_ARGUMENT, "a step must be a whole number", NULL, NULL));
+  }
+  return step;
+}
+
+/* Returns the number of steps that have been taken. */
+static long Resume(BT_Context* context, const char* path, State state) {
+  BT_Status* status = BT_LoadCheckpoint(context, path, state.model, state.optimizer);
+  if (BT_StatusCode(status) == BT_NOT_FOUND) {
+    BT_ReleaseStatus(status);
+    return 0;
+  }
+  Check(status);
+  const long step = ParseStep(BT_TensorMapGetMetadata(state.model, "step"));
+  printf("resuming after step %ld\n", step);
+  return step;
+}
+
+static void Save(BT_Context* context, const char* path, State state, long step) {
+  char text[24];
+  snprintf(text, sizeof text, "%ld", step);
+  Check(BT_TensorMapSetMetadata(state.model, "step", text));
+  Check(BT_SaveCheckpoint(context, path, state.model, state.optimizer));
+}
+
+int main(int argc, char** argv) {
+  const char* const checkpoint = argc > 1 ? argv[1] : NULL;
+  const long last_step = argc > 2 ? ParseStep(argv[2]) : kSteps;
   const BT_NamedAttribute rate = {"learning_rate",
                                   {.kind = BT_ATTRIBUTE_FLOAT, .value.real = 0.05}};
   BT_Context* context;
@@ -85,16 +138,20 @@ int main(void) {
   weights[1] = NewWeight(context, 1, kHidden);
   weights[2] = NewWeight(context, kHidden, 1);
   Check(BT_NewOptimizer(context, "Adam", weights, kWeights, &rate, 1, &adam));
+  const State state = NameState(weights, adam);
+  const long steps_taken = checkpoint != NULL ? Resume(context, checkpoint, state) : 0;
 
-  for (int step = 1; step <= kSteps; ++step) {
+  for (long done = steps_taken; done < last_step; ++done) {
+    const long step = done + 1;
     BT_Tape* tape;
     Check(BT_NewTape(context, 0, &tape));
     BT_Tensor* loss = Loss(BT_TapeContext(tape), x, y, weights);
     Check(BT_TapeGradient(tape, context, &loss, NULL, 1, weights, kWeights, 0, gradients));
     Check(BT_OptimizerStep(adam, context, gradients, kWeights));
-    if (step % (kSteps / 5) == 0) {
+    if (step % (kSteps / 5) == 0 || step == last_step) {
       Check(BT_TensorCopyTo(loss, &loss_value, sizeof loss_value));
-      printf("step %d: loss %.6f\n", step, loss_value);
+      printf("step %ld: loss %.6f\n", step, loss_value);
+      if (checkpoint != NULL) Save(context, checkpoint, state, step);
     }
     for (int i = 0; i < kWeights; ++i) BT_ReleaseTensor(gradients[i]);
     BT_ReleaseTensor(loss);
@@ -104,7 +161,9 @@ int main(void) {
   for (int i = 0; i < kWeights; ++i) BT_ReleaseTensor(weights[i]);
   BT_ReleaseTensor(x);
   BT_ReleaseTensor(y);
+  BT_ReleaseTensorMap(state.model);
+  BT_ReleaseTensorMap(state.optimizer);
   BT_ReleaseOptimizer(adam);
   BT_ReleaseContext(context);
-  return loss_value < kGoodLoss ? EXIT_SUCCESS : EXIT_FAILURE;
+  return last_step < kSteps || loss_value < kGoodLoss ? EXIT_SUCCESS : EXIT_FAILURE;
 }

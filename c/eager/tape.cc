@@ -34,7 +34,7 @@ absl::Status CheckGradientArguments(HandleSpan targets, HandleSpan sources,
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!IsDifferentiable(sources[i]->dtype())) {
       return InvalidArgument("source ", i, " is ", sources[i]->TypeString(),
-                             ", and only floating-point and complex tensors have gradients");
+                             ", and only float32, float64 and complex tensors have gradients");
     }
   }
   if (!output_gradients.empty() && output_gradients.size() != targets.size()) {

@@ -47,23 +47,27 @@ const OpDef& DefineSameShaped(const char* name, const char* input, DTypeSet dtyp
 }
 
 const OpDef& ZerosLikeOp() {
-  static const OpDef& op = DefineSameShaped("ZerosLike", "x", kAllTypes, "Zeros with the type of `x`.");
+  static const OpDef& op =
+      DefineSameShaped("ZerosLike", "x", kAllTypes, "Zeros with the type of `x`.");
   return op;
 }
 
 const OpDef& OnesLikeOp() {
-  static const OpDef& op = DefineSameShaped("OnesLike", "x", kAllTypes, "Ones with the type of `x`.");
+  static const OpDef& op =
+      DefineSameShaped("OnesLike", "x", kAllTypes, "Ones with the type of `x`.");
   return op;
 }
 
 const OpDef& IdentityOp() {
-  static const OpDef& op = DefineSameShaped("Identity", "input", kStoredTypes, "The same value as a new tensor.");
+  static const OpDef& op =
+      DefineSameShaped("Identity", "input", kStoredTypes, "The same value as a new tensor.");
   return op;
 }
 
 const OpDef& StopGradientOp() {
-  static const OpDef& op = DefineSameShaped(
-      "StopGradient", "input", kStoredTypes, "The same value as a constant, through which no gradient flows.");
+  static const OpDef& op =
+      DefineSameShaped("StopGradient", "input", kStoredTypes,
+                       "The same value as a constant, through which no gradient flows.");
   return op;
 }
 

@@ -48,7 +48,8 @@ Tensor Number::ToScalar(DType dtype) const {
         InvalidArgument("the number ", Describe(*this), " is not a value of ", DTypeName(dtype)));
   };
   return CatchOutOfMemory([&] {
-    if (!(IsComplex(natural_dtype) ? kComplexTypes : kStoredTypes).Contains(dtype)) return refusal();
+    if (!(IsComplex(natural_dtype) ? kComplexTypes : kStoredTypes).Contains(dtype))
+      return refusal();
     if (kHalfTypes.Contains(dtype)) {
       return DispatchHalf(dtype, [&]<typename T>() {
         const T value = is_inexact ? T::Round(real) : T::Round(integer);

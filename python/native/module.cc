@@ -25,6 +25,7 @@ NB_MODULE(_native, module) {
   BindTensors(module);
   BindContexts(module);
   BindDLPack(module);
+  BindFiles(module);
   BindOps(module);
   BindTraining(module);
   BindOptimizers(module);

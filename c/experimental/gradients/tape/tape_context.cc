@@ -33,9 +33,9 @@ absl::Status RefuseStorageOutputs(const OpDef& op, absl::Span<AbstractTensorHand
   for (const AbstractTensorHandle* output : outputs) {
     if (!kHalfTypes.Contains(output->dtype())) continue;
     const internal::ReleaseGuard guard(outputs);
-    return internal::InvalidArgument(op.name(), ": a tape watches the input, but no gradient flows ",
-                                     "through ", DTypeName(output->dtype()),
-                                     ", which is only for storage; apply StopGradient first");
+    return internal::InvalidArgument(
+        op.name(), ": a tape watches the input, but no gradient flows ", "through ",
+        DTypeName(output->dtype()), ", which is only for storage; apply StopGradient first");
   }
   return absl::OkStatus();
 }

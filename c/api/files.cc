@@ -1,0 +1,176 @@
+// safetensors and .npy files, weights and checkpoints.
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "c/api/context.h"
+#include "c/api/conversions.h"
+#include "c/api/status.h"
+#include "c/api/tensor_map.h"
+#include "c/c_api.h"
+#include "c/core/status_macros.h"
+#include "c/io/checkpoint.h"
+#include "c/io/npy.h"
+#include "c/io/safetensors.h"
+#include "c/io/weights.h"
+#include "c/ops/current_context.h"
+
+namespace backtape::internal {
+namespace {
+
+constexpr uint32_t kLoadFlags = BT_LOAD_ALLOW_MISSING | BT_LOAD_ALLOW_EXTRA;
+
+LoadOptions ToLoadOptions(uint32_t flags) {
+  return {.allow_missing = (flags & BT_LOAD_ALLOW_MISSING) != 0,
+          .allow_extra = (flags & BT_LOAD_ALLOW_EXTRA) != 0};
+}
+
+absl::string_view Bytes(const void* data, int64_t num_bytes) {
+  return {static_cast<const char*>(data), static_cast<size_t>(num_bytes)};
+}
+
+absl::Status Give(absl::StatusOr<TensorFile> file, BT_TensorMap*& map) {
+  BACKTAPE_RETURN_IF_ERROR(file.status());
+  map =
+      new BT_TensorMap{IndexedMap(std::move(file->tensors)), IndexedMap(std::move(file->metadata))};
+  return absl::OkStatus();
+}
+
+absl::Status Give(Tensor result, BT_Tensor*& tensor) {
+  BACKTAPE_RETURN_IF_ERROR(result.status());
+  tensor = ToC(std::move(result).TakeHandle().release());
+  return absl::OkStatus();
+}
+
+// Empty for null.
+absl::StatusOr<NamedVariables> VariablesIn(const BT_TensorMap* map, const char* argument) {
+  NamedVariables variables;
+  if (map == nullptr) return variables;
+  for (const auto& [name, tensor] : map->tensors.map()) {
+    if (!IsVariable(tensor.handle())) {
+      return InvalidArgument("\"", name, "\" in `", argument, "` is not a variable");
+    }
+    variables.push_back({name, VariableOf(tensor)});
+  }
+  return variables;
+}
+
+absl::StatusOr<TrainingState> StateOf(const BT_Context& context, const BT_TensorMap* model,
+                                      const BT_TensorMap* optimizer) {
+  TrainingState state = {.generator = &context.runtime()->generator()};
+  BACKTAPE_ASSIGN_OR_RETURN(state.model, VariablesIn(model, "model"));
+  BACKTAPE_ASSIGN_OR_RETURN(state.optimizer, VariablesIn(optimizer, "optimizer"));
+  return state;
+}
+
+}  // namespace
+
+extern "C" {
+
+BT_Status* BT_LoadSafetensors(BT_Context* context, const char* path, BT_TensorMap** map) {
+  Clear(map);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(map);
+  const ContextScope scope(context);
+  return Guard([&] { return Give(LoadSafetensors(path), *map); });
+}
+
+BT_Status* BT_ParseSafetensors(BT_Context* context, const void* data, int64_t num_bytes,
+                               BT_TensorMap** map) {
+  Clear(map);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE_ARRAY(data, num_bytes);
+  BACKTAPE_REQUIRE(map);
+  const ContextScope scope(context);
+  return Guard([&] { return Give(ParseSafetensors(Bytes(data, num_bytes)), *map); });
+}
+
+BT_Status* BT_SaveSafetensors(const char* path, const BT_TensorMap* map) {
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(map);
+  return Guard([&] { return SaveSafetensors(path, map->tensors.map(), map->metadata.map()); });
+}
+
+BT_Status* BT_LoadNpy(BT_Context* context, const char* path, BT_Tensor** tensor) {
+  Clear(tensor);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(tensor);
+  const ContextScope scope(context);
+  return Guard([&] { return Give(LoadNpy(path), *tensor); });
+}
+
+BT_Status* BT_ParseNpy(BT_Context* context, const void* data, int64_t num_bytes,
+                       BT_Tensor** tensor) {
+  Clear(tensor);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE_ARRAY(data, num_bytes);
+  BACKTAPE_REQUIRE(tensor);
+  const ContextScope scope(context);
+  return Guard([&] { return Give(ParseNpy(Bytes(data, num_bytes)), *tensor); });
+}
+
+BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor) {
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(tensor);
+  return Guard([&] { return SaveNpy(path, ShareTensor(tensor)); });
+}
+
+BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,
+                            const BT_TensorMap* values, uint32_t flags) {
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(model);
+  BACKTAPE_REQUIRE(values);
+  BACKTAPE_REQUIRE_FLAGS(flags, kLoadFlags);
+  const ContextScope scope(context);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const NamedVariables variables, VariablesIn(model, "model"));
+    return AssignWeights(variables, values->tensors.map(), ToLoadOptions(flags));
+  });
+}
+
+BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
+                          uint32_t flags) {
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(model);
+  BACKTAPE_REQUIRE_FLAGS(flags, kLoadFlags);
+  const ContextScope scope(context);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const NamedVariables variables, VariablesIn(model, "model"));
+    return LoadWeights(path, variables, ToLoadOptions(flags));
+  });
+}
+
+BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
+                             const BT_TensorMap* optimizer) {
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(model);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const TrainingState state, StateOf(*context, model, optimizer));
+    return SaveCheckpoint(path, state, model->metadata.map());
+  });
+}
+
+BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, BT_TensorMap* model,
+                             const BT_TensorMap* optimizer) {
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(model);
+  const ContextScope scope(context);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const TrainingState state, StateOf(*context, model, optimizer));
+    BACKTAPE_ASSIGN_OR_RETURN(FileMetadata metadata, LoadCheckpoint(path, state));
+    model->metadata = IndexedMap(std::move(metadata));
+    return absl::OkStatus();
+  });
+}
+
+}  // extern "C"
+}  // namespace backtape::internal

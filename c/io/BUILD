@@ -1,0 +1,59 @@
+load("//tools:rules.bzl", "backtape_library", "backtape_test")
+
+# The folders below this one in the layering; see docs/architecture.md.
+package(default_visibility = [
+    "//c:__pkg__",
+    "//c/api:__pkg__",
+    "//c/testing:__subpackages__",
+])
+
+backtape_library(
+    name = "io",
+    srcs = [
+        "atomic_file.cc",
+        "byte_source.cc",
+        "byte_source.h",
+        "checkpoint.cc",
+        "elements.cc",
+        "elements.h",
+        "errors.h",
+        "matching.cc",
+        "matching.h",
+        "npy.cc",
+        "safetensors.cc",
+        "safetensors_file.h",
+        "safetensors_header.cc",
+        "safetensors_header.h",
+        "weights.cc",
+    ],
+    hdrs = [
+        "atomic_file.h",
+        "checkpoint.h",
+        "npy.h",
+        "posix.h",
+        "safetensors.h",
+        "weights.h",
+    ],
+    deps = [
+        "//c/autodiff",
+        "@backtape_json//:json",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+backtape_test(
+    name = "io_test",
+    srcs = [
+        "checkpoint_test.cc",
+        "formats_test.cc",
+        "saving_test.cc",
+        "test_files.h",
+        "weights_test.cc",
+    ],
+    any_device = True,
+    data = ["testdata/checkpoint_v1.safetensors"],
+    deps = [
+        ":io",
+        "//c/testing:tensor_matchers",
+    ],
+)

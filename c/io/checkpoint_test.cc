@@ -1,0 +1,94 @@
+#include <string>
+
+#include "c/backtape.h"
+#include "c/io/test_files.h"
+#include "gmock/gmock.h"
+
+namespace backtape {
+namespace {
+
+using Checkpoints = FileTest;
+
+constexpr char kVersion1[] = "c/io/testdata/checkpoint_v1.safetensors";
+
+// Draws its first weights and every batch from the default stream.
+struct Training {
+  void Train(int steps) {
+    for (int i = 0; i < steps; ++i) {
+      const Tensor x = RandomNormal({8, 3});
+      GradientTape tape;
+      const Tensor loss = Mean(Square(Tanh(MatMul(x, w) + b) - x));
+      ASSERT_OK(adam.Step(tape.Gradient(loss, adam.variables())));
+    }
+  }
+
+  std::string Bits() const { return Exactly(w) + Exactly(b); }
+
+  Variable w{RandomNormal({3, 3})};
+  Variable b{RandomNormal({3})};
+  Adam adam{{w, b}, {.learning_rate = 0.1}};
+  TrainingState state = {.model = {{"w", w}, {"b", b}}, .optimizer = adam.State()};
+};
+
+TEST_F(Checkpoints, AResumedRunIsBitIdentical) {
+  ASSERT_OK(SetSeed(1));
+  Training whole;
+  whole.Train(5);
+  ASSERT_OK(whole.adam.SetLearningRate(0.03));
+  ASSERT_OK(SaveCheckpoint(Path(), whole.state, {{"step", "5"}}));
+  whole.Train(5);
+
+  ASSERT_OK(SetSeed(2));
+  Training resumed;
+  const absl::StatusOr<FileMetadata> metadata = LoadCheckpoint(Path(), resumed.state);
+  ASSERT_OK(metadata.status());
+  EXPECT_EQ(*metadata, (FileMetadata{{"step", "5"}}));
+  EXPECT_NE(resumed.Bits(), whole.Bits());
+  resumed.Train(5);
+  EXPECT_EQ(resumed.Bits(), whole.Bits());
+}
+
+TEST_F(Checkpoints, AnotherOptimizerChangesNothingButNoneWillDo) {
+  const Training saved;
+  ASSERT_OK(SaveCheckpoint(Path(), saved.state));
+  const Training other;
+  const std::string before = other.Bits();
+  const Generator generator(9);
+  EXPECT_THAT(
+      LoadCheckpoint(Path(), {other.state.model, Sgd({other.w}).State(), &generator}).status(),
+      IsInvalid("extra: \"optimizer.first_moment.0\""));
+  EXPECT_EQ(other.Bits(), before);
+  EXPECT_THAT(generator.state().Read(), HasValues({9, 0}));
+  ASSERT_OK(LoadCheckpoint(Path(), {.model = other.state.model}).status());
+  EXPECT_EQ(other.Bits(), saved.Bits());
+}
+
+TEST_F(Checkpoints, Version1StillLoadsAndIsWhatWeWrite) {
+  const Variable w(Zeros({2}));
+  const Adam adam({w});
+  const Generator generator;
+  const TrainingState state = {{{"w", w}}, adam.State(), &generator};
+  const absl::StatusOr<FileMetadata> metadata = LoadCheckpoint(kVersion1, state);
+  ASSERT_OK(metadata.status());
+  EXPECT_EQ(*metadata, (FileMetadata{{"step", "3"}}));
+  EXPECT_THAT(w.Read(), HasValues({1.5, -2}));
+  EXPECT_THAT(adam.learning_rate().Read(), HasValues({0.25}));
+  EXPECT_THAT(generator.state().Read(), HasValues({7, 4}));
+  ASSERT_OK(SaveCheckpoint(Path(), state, *metadata));
+  EXPECT_EQ(Contents(Path()), Contents(kVersion1));
+}
+
+TEST_F(Checkpoints, OtherVersionsAreRefused) {
+  const auto load = [&](const FileMetadata& metadata) {
+    EXPECT_OK(SaveSafetensors(Path(), {}, metadata));
+    return LoadCheckpoint(Path(), {}).status();
+  };
+  constexpr char kKey[] = "backtape.checkpoint_version";
+  EXPECT_THAT(load({{kKey, "2"}}), FailsWith(absl::StatusCode::kUnimplemented, "version 2"));
+  EXPECT_THAT(load({{kKey, "one"}}), FailsWith(absl::StatusCode::kDataLoss, "\"one\""));
+  EXPECT_THAT(load({}), IsInvalid("not a checkpoint"));
+  EXPECT_THAT(SaveCheckpoint(Path(), {}, {{kKey, "2"}}), IsInvalid("reserved"));
+}
+
+}  // namespace
+}  // namespace backtape

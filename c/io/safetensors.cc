@@ -1,0 +1,115 @@
+#include "c/io/safetensors.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "c/core/status_macros.h"
+#include "c/io/atomic_file.h"
+#include "c/io/elements.h"
+#include "c/io/errors.h"
+#include "c/io/safetensors_file.h"
+
+namespace backtape {
+namespace internal {
+namespace {
+
+constexpr size_t kLengthBytes = sizeof(uint64_t);
+// The format's own limit.
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+constexpr size_t kDataAlignment = 8;
+
+absl::StatusOr<TensorFile> ReadSafetensors(const ByteSource& source) {
+  BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
+  TensorFile file = {.metadata = std::move(header.metadata)};
+  for (const auto& [name, array] : header.arrays) {
+    absl::StatusOr<Tensor> tensor = ReadArray(source, array);
+    if (!tensor.ok()) return WithPrefix(Quoted(name), tensor.status());
+    file.tensors.emplace(name, *std::move(tensor));
+  }
+  return file;
+}
+
+}  // namespace
+
+absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source) {
+  if (source.size() < kLengthBytes) return source.NotA("safetensors", "it is too short");
+  BACKTAPE_ASSIGN_OR_RETURN(const uint64_t length, source.ReadNumber(0, kLengthBytes));
+  if (length > source.size() - kLengthBytes) {
+    return source.NotA("safetensors", absl::StrCat("its header claims ", length,
+                                                   " bytes, but the file has ", source.size()));
+  }
+  if (length > kMaxHeaderBytes) {
+    return source.NotA("safetensors", absl::StrCat("its header claims ", length,
+                                                   " bytes; the limit is ", kMaxHeaderBytes));
+  }
+  BACKTAPE_ASSIGN_OR_RETURN(const std::string text, source.ReadString(kLengthBytes, length));
+  const uint64_t data_offset = kLengthBytes + length;
+  BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header,
+                            ParseSafetensorsHeader(text, source.size() - data_offset));
+  for (auto& [name, array] : header.arrays) array.offset += data_offset;
+  return header;
+}
+
+absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
+                              const FileMetadata& metadata) {
+  std::vector<const TensorMap::value_type*> order;
+  for (const auto& entry : tensors) order.push_back(&entry);
+  // With the widest elements first, every tensor is aligned for readers that map the file.
+  std::ranges::stable_sort(order, std::greater(),
+                           [](const auto* entry) { return DTypeSize(entry->second.dtype()); });
+  SafetensorsHeader header = {.metadata = metadata};
+  uint64_t offset = 0;
+  for (const auto* entry : order) {
+    const auto& [name, tensor] = *entry;
+    if (!tensor.ok()) return WithPrefix(Quoted(name), tensor.status());
+    const Encoding& encoding = EncodingOf(tensor.dtype());
+    if (encoding.safetensors_name.empty()) {
+      return InvalidArgument(Quoted(name), " is ", DTypeName(tensor.dtype()),
+                             ", which safetensors lacks; save its parts, or use .npy");
+    }
+    header.arrays[name] = {&encoding, tensor.shape(), offset};
+    offset += tensor.handle()->num_bytes();
+  }
+  BACKTAPE_ASSIGN_OR_RETURN(std::string text, FormatSafetensorsHeader(header));
+  text.append(-text.size() % kDataAlignment, ' ');
+  const uint64_t length = text.size();
+  if (length > kMaxHeaderBytes) {
+    return InvalidArgument("the names and the metadata take ", length, " bytes; the limit is ",
+                           kMaxHeaderBytes);
+  }
+
+  AtomicFile file;
+  BACKTAPE_RETURN_IF_ERROR(file.Open(path));
+  BACKTAPE_RETURN_IF_ERROR(file.Append({reinterpret_cast<const char*>(&length), kLengthBytes}));
+  BACKTAPE_RETURN_IF_ERROR(file.Append(text));
+  for (const auto* entry : order) BACKTAPE_RETURN_IF_ERROR(WriteArray(entry->second, file));
+  return file.Commit();
+}
+
+}  // namespace internal
+
+absl::StatusOr<TensorFile> LoadSafetensors(const std::string& path) {
+  return internal::FileFunction("LoadSafetensors", path, [&]() -> absl::StatusOr<TensorFile> {
+    BACKTAPE_ASSIGN_OR_RETURN(const auto source, internal::ByteSource::Open(path));
+    return internal::ReadSafetensors(source);
+  });
+}
+
+absl::StatusOr<TensorFile> ParseSafetensors(absl::string_view bytes) {
+  return internal::FileFunction("ParseSafetensors", "", [&] {
+    return internal::ReadSafetensors(internal::ByteSource(bytes));
+  });
+}
+
+absl::Status SaveSafetensors(const std::string& path, const TensorMap& tensors,
+                             const FileMetadata& metadata) {
+  return internal::FileFunction(
+      "SaveSafetensors", path, [&] { return internal::WriteSafetensors(path, tensors, metadata); });
+}
+
+}  // namespace backtape

@@ -1,0 +1,26 @@
+// The layout of a safetensors file: the header's length, the header and the data. Errors here name
+// neither the function nor the path.
+
+#ifndef BACKTAPE_C_IO_SAFETENSORS_FILE_H_
+#define BACKTAPE_C_IO_SAFETENSORS_FILE_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "c/io/byte_source.h"
+#include "c/io/safetensors.h"
+#include "c/io/safetensors_header.h"
+
+namespace backtape::internal {
+
+// With offsets that count from the start of the file, for `ReadArray`.
+absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source);
+
+// `tensors` may hold variables' resources.
+absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
+                              const FileMetadata& metadata);
+
+}  // namespace backtape::internal
+
+#endif  // BACKTAPE_C_IO_SAFETENSORS_FILE_H_

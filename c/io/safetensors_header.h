@@ -1,0 +1,31 @@
+// The JSON header of a safetensors file.
+
+#ifndef BACKTAPE_C_IO_SAFETENSORS_HEADER_H_
+#define BACKTAPE_C_IO_SAFETENSORS_HEADER_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "c/io/elements.h"
+#include "c/io/safetensors.h"
+
+namespace backtape::internal {
+
+// Offsets count from the header's end.
+struct SafetensorsHeader {
+  std::map<std::string, StoredArray> arrays;
+  FileMetadata metadata;
+};
+
+// Also checks that the arrays cover `data_bytes` exactly, with no overlap.
+absl::StatusOr<SafetensorsHeader> ParseSafetensorsHeader(absl::string_view text,
+                                                         uint64_t data_bytes);
+
+absl::StatusOr<std::string> FormatSafetensorsHeader(const SafetensorsHeader& header);
+
+}  // namespace backtape::internal
+
+#endif  // BACKTAPE_C_IO_SAFETENSORS_HEADER_H_

@@ -1,0 +1,161 @@
+"""safetensors and .npy files, a model's weights, and checkpoints.
+
+Saving is atomic: after an error or a crash the file is as it was. Loading raises
+`errors.NotFoundError` if there is no file, and `errors.DataLossError` if it is damaged. Integer
+types that are no dtype of backtape's are widened.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+from backtape import _native
+from backtape._convert import convert_to_tensor
+from backtape._tensor import HOST, Tensor, TensorBase, TensorLike, Variable
+from backtape.config import device
+
+__all__ = [
+    "TensorFile",
+    "assign_weights",
+    "load_checkpoint",
+    "load_npy",
+    "load_safetensors",
+    "load_weights",
+    "parse_npy",
+    "parse_safetensors",
+    "save_checkpoint",
+    "save_npy",
+    "save_safetensors",
+]
+
+_Path: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
+_Contents: TypeAlias = bytes | bytearray | memoryview
+
+
+class TensorFile(NamedTuple):
+    """What a safetensors file holds."""
+
+    tensors: dict[str, Tensor]
+    metadata: dict[str, str]
+
+
+def _path(path: _Path) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise ValueError(f"the path {encoded!r:.80} holds a zero byte")
+    return encoded
+
+
+def _text(what: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{what} must be a string, but is {value!r:.80}")
+    if "\0" in value:
+        raise ValueError(f"{what} holds a zero byte: {value!r:.80}")
+    return value
+
+
+def _metadata(metadata: Mapping[str, str] | None) -> dict[str, str]:
+    return {
+        _text("a metadata key", key): _text(f"the metadata {key!r}", value)
+        for key, value in (metadata or {}).items()
+    }
+
+
+def _handle(value: TensorLike) -> TensorBase:
+    if isinstance(value, TensorBase):
+        return value
+    with device(HOST):
+        return convert_to_tensor(value)
+
+
+def _handles(values: Mapping[str, TensorLike] | None) -> dict[str, _native.Handle]:
+    if values is not None and not isinstance(values, Mapping):
+        raise TypeError(f"expected a dictionary by name, but got {values!r:.80}")
+    return {_text("a name", name): _handle(value) for name, value in (values or {}).items()}
+
+
+def load_safetensors(path: _Path) -> TensorFile:
+    """The file's tensors, on the current device, and its metadata."""
+    return TensorFile(*_native.load_safetensors(_path(path)))
+
+
+def parse_safetensors(contents: _Contents) -> TensorFile:
+    """As `load_safetensors`, from a file's contents."""
+    return TensorFile(*_native.parse_safetensors(contents))
+
+
+def save_safetensors(
+    path: _Path, tensors: Mapping[str, TensorLike], metadata: Mapping[str, str] | None = None
+) -> None:
+    """Saves tensors, variables or arrays by name. The format has no complex128."""
+    _native.save_safetensors(_path(path), _handles(tensors), _metadata(metadata))
+
+
+def load_npy(path: _Path) -> Tensor:
+    """The file's array, on the current device."""
+    return _native.load_npy(_path(path))
+
+
+def parse_npy(contents: _Contents) -> Tensor:
+    """As `load_npy`, from a file's contents."""
+    return _native.parse_npy(contents)
+
+
+def save_npy(path: _Path, tensor: TensorLike) -> None:
+    """Saves to just this path, without adding a suffix. The format has no bfloat16."""
+    _native.save_npy(_path(path), _handle(tensor))
+
+
+def assign_weights(
+    model: Mapping[str, Variable],
+    values: Mapping[str, TensorLike],
+    *,
+    allow_missing: bool = False,
+    allow_extra: bool = False,
+) -> None:
+    """Gives each variable the value of its name, or changes none and lists the names at fault.
+
+    A value has its variable's shape, and its dtype or a narrower floating one. A variable under
+    several names needs a value under one. `allow_missing` leaves alone the variables without a
+    value, and `allow_extra` ignores the values without a variable.
+    """
+    _native.assign_weights(
+        _handles(model), _handles(values), bool(allow_missing), bool(allow_extra)
+    )
+
+
+def load_weights(
+    path: _Path,
+    model: Mapping[str, Variable],
+    *,
+    allow_missing: bool = False,
+    allow_extra: bool = False,
+) -> None:
+    """As `assign_weights`, from a safetensors file."""
+    _native.load_weights(_path(path), _handles(model), bool(allow_missing), bool(allow_extra))
+
+
+def save_checkpoint(
+    path: _Path,
+    model: Mapping[str, Variable],
+    optimizer_state: Mapping[str, Variable] | None = None,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
+    """Saves the model, an optimizer's `state()`, the random state and your own `metadata`."""
+    _native.save_checkpoint(
+        _path(path), _handles(model), _handles(optimizer_state), _metadata(metadata)
+    )
+
+
+def load_checkpoint(
+    path: _Path,
+    model: Mapping[str, Variable],
+    optimizer_state: Mapping[str, Variable] | None = None,
+) -> dict[str, str]:
+    """Restores all that `save_checkpoint` saved or, after an error, nothing. Returns the metadata.
+
+    Build the optimizer first, with its variables in the order that they had when it was saved.
+    """
+    return _native.load_checkpoint(_path(path), _handles(model), _handles(optimizer_state))

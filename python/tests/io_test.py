@@ -1,0 +1,107 @@
+"""Files, and the storage dtypes."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import backtape as bt
+
+OURS = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64", "complex64"]
+WIDENED = {"int8": "int32", "int16": "int32", "uint16": "int32", "uint32": "int64"}
+
+
+def test_float16_passes_in_and_out_and_rounds_as_in_numpy() -> None:
+    wide = np.random.default_rng(0).normal(size=4000) * np.logspace(-9, 4, 4000)
+    half = bt.cast(bt.constant(wide), bt.float16)
+    assert half.numpy().tobytes() == wide.astype(np.float16).tobytes()
+    variable = bt.Variable(np.float16([1.5, 2])).assign([3, 0.25])
+    assert variable.dtype == bt.float16
+    assert variable.numpy().tolist() == [3, 0.25]
+
+
+def test_bfloat16_comes_to_numpy_as_float32() -> None:
+    x = bt.constant([1 + 2**-8 + 2**-40, -3], bt.bfloat16)
+    assert x.numpy().dtype == np.float32
+    assert x.numpy().tolist() == [1 + 2**-7, -3]
+    assert "dtype=bfloat16" in repr(x)
+    assert float(bt.cast(2.5, bt.bfloat16)) == 2.5
+    for value in x, bt.Variable(x):
+        copy = pickle.loads(pickle.dumps(value))
+        assert (copy.dtype, copy.numpy().tolist()) == (bt.bfloat16, x.numpy().tolist())
+
+
+@pytest.mark.parametrize("dtype", [*OURS, "complex128", *WIDENED])
+def test_npy_passes_both_ways_with_numpy(dtype: str, tmp_path: Path) -> None:
+    path = tmp_path / "x.npy"
+    values = np.arange(-7, 17).reshape(2, 3, 4).astype(dtype)
+    swapped = values.astype(values.dtype.newbyteorder())
+    for array in values, values.T, swapped, swapped.T, values[0, 0, 0, ...], values[:, :0]:
+        for version in (1, 0), (2, 0), (3, 0):
+            with path.open("wb") as file:
+                np.lib.format.write_array(file, array, version)
+            tensor = bt.io.load_npy(path)
+            expected = array.astype(WIDENED.get(dtype, dtype))
+            np.testing.assert_array_equal(np.asarray(tensor), expected, strict=True)
+    bt.io.save_npy(path, bt.io.parse_npy(path.read_bytes()))
+    assert np.load(path).shape == (2, 0, 4)
+    bt.io.save_npy(path, values.astype(tensor.dtype.name))
+    np.testing.assert_array_equal(np.load(path), values)
+
+
+def test_safetensors_come_back(tmp_path: Path) -> None:
+    path = tmp_path / "é.safetensors"
+    arrays = {dtype: np.arange(3).astype(dtype) for dtype in OURS}
+    bt.io.save_safetensors(path, arrays, {"by": "é"})
+    for tensors, metadata in (
+        bt.io.load_safetensors(path),
+        bt.io.parse_safetensors(path.read_bytes()),
+    ):
+        assert metadata == {"by": "é"}
+        assert tensors.keys() == arrays.keys()
+        for name, tensor in tensors.items():
+            np.testing.assert_array_equal(tensor.numpy(), arrays[name], strict=True)
+
+
+def test_bad_arguments_and_files_are_refused(tmp_path: Path) -> None:
+    path = tmp_path / "x"
+    with pytest.raises(TypeError, match="'step' must be a string"):
+        bt.io.save_safetensors(path, {}, {"step": 3})  # type: ignore[dict-item]
+    with pytest.raises(ValueError, match="zero byte"):
+        bt.io.save_safetensors(path, {"a\0b": 1})
+    with pytest.raises(ValueError, match="zero byte"):
+        bt.io.save_npy(f"{path}\0y", 1)
+    with pytest.raises(bt.errors.NotFoundError, match=str(path)):
+        bt.io.load_safetensors(path)
+    np.savez(path, x=1)
+    with pytest.raises(bt.errors.DataLossError, match="zip archive"):
+        bt.io.load_npy(f"{path}.npz")
+
+
+def test_weights_load_wholly_or_not_at_all(tmp_path: Path) -> None:
+    model = {"w": bt.Variable([1.0, 2.0]), "b": bt.Variable(3.0)}
+    bt.io.save_safetensors(tmp_path / "x", {"w": np.float16([5, 6]), "x": 1})
+    with pytest.raises(bt.errors.InvalidArgumentError, match=r'missing: "b"\s+extra: "x"'):
+        bt.io.load_weights(tmp_path / "x", model)
+    assert model["w"].numpy().tolist() == [1, 2]
+    bt.io.load_weights(tmp_path / "x", model, allow_missing=True, allow_extra=True)
+    bt.io.assign_weights(model, {"b": 4.0}, allow_missing=True)
+    assert (model["w"].numpy().tolist(), float(model["b"])) == ([5, 6], 4)
+
+
+def test_a_resumed_run_is_bit_identical(tmp_path: Path) -> None:
+    def train(path: Path, last_step: int, seed: int) -> bytes:
+        bt.random.set_seed(seed)
+        w = bt.Variable(bt.random.normal([5]))
+        adam = bt.optimizers.Adam(0.1)
+        adam.build([w])
+        saved = bt.io.load_checkpoint(path, {"w": w}, adam.state()) if path.exists() else {}
+        for _ in range(int(saved.get("step", 0)), last_step):
+            adam.apply_gradients([(w - bt.random.normal([5]), w)])
+            adam.learning_rate *= 0.9
+        bt.io.save_checkpoint(path, {"w": w}, adam.state(), {"step": str(last_step)})
+        return bytes(w.numpy())
+
+    halfway = train(tmp_path / "stopped", 4, seed=1)
+    assert halfway != train(tmp_path / "stopped", 9, seed=2) == train(tmp_path / "whole", 9, seed=1)
