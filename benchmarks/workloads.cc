@@ -128,6 +128,24 @@ Workload Pinn(DType dtype) {
   return {forward, DenseStack({2, 32, 32, 32, 1}, dtype), /*trains=*/true};
 }
 
+Workload Cnn(DType dtype) {
+  constexpr int64_t kBatch = 64;
+  constexpr int64_t kFeatures = 7 * 7 * 64;
+  const auto forward = [x = Normal({kBatch, 28, 28, 1}, dtype),
+                        labels = RandomLabels({kBatch}, 10)](const Tensors& p) {
+    const ConvOptions same = {.padding = Padding::kSame};
+    Tensor h = MaxPool(Relu(Conv2D(x, p[0], same) + p[1]), {2, 2});
+    h = MaxPool(Relu(Conv2D(h, p[2], same) + p[3]), {2, 2});
+    h = Relu(MatMul(Reshape(h, {kBatch, kFeatures}), p[4]) + p[5]);
+    return Mean(SparseSoftmaxCrossEntropy(MatMul(h, p[6]) + p[7], labels));
+  };
+  std::vector<Variable> parameters = {
+      Parameter({3, 3, 1, 32}, 9, dtype), Parameter({32}, 1e4, dtype),
+      Parameter({3, 3, 32, 64}, 9 * 32, dtype), Parameter({64}, 1e4, dtype)};
+  for (const Variable& dense : DenseStack({kFeatures, 128, 10}, dtype)) parameters.push_back(dense);
+  return {forward, parameters, /*trains=*/true};
+}
+
 Workload Product(DType dtype) {
   const Shape shape = {1024, 1024};
   return {[a = Normal(shape, dtype), b = Normal(shape, dtype)](const Tensors& /*p*/) {
@@ -142,6 +160,7 @@ std::vector<NamedWorkload> AllWorkloads() {
       {"chain", Chain},
       {"mlp_small", [](DType dtype) { return Mlp({784, 128, 10}, 32, dtype); }},
       {"mlp_large", [](DType dtype) { return Mlp({784, 1024, 1024, 10}, 256, dtype); }},
+      {"cnn", Cnn},
       {"transformer", Transformer},
       {"pinn", Pinn, DType::kFloat64},
       {"matmul", Product},

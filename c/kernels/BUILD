@@ -164,6 +164,15 @@ backtape_library(
 )
 
 backtape_library(
+    name = "window_ranges",
+    hdrs = ["window_ranges.h"],
+    deps = [
+        ":host_device",
+        "//c/ops:sliding_window",
+    ],
+)
+
+backtape_library(
     name = "top_k_key",
     hdrs = ["top_k_key.h"],
     deps = [":host_device"],

@@ -62,6 +62,21 @@ backtape_library(
 )
 
 backtape_library(
+    name = "sliding_window",
+    hdrs = ["sliding_window.h"],
+)
+
+backtape_library(
+    name = "window_plans",
+    srcs = ["window_plans.cc"],
+    hdrs = ["window_plans.h"],
+    deps = [
+        ":sliding_window",
+        "//c/eager:abstract",
+    ],
+)
+
+backtape_library(
     name = "elementwise_def",
     textual_hdrs = ["elementwise.def"],
 )
@@ -76,6 +91,7 @@ backtape_library(
         ":matrix_shapes",
         ":shape_rules",
         ":tensor",
+        ":window_plans",
     ],
 )
 
@@ -98,4 +114,13 @@ backtape_test(
     name = "half_test",
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],
+)
+
+backtape_test(
+    name = "convolution_ops_test",
+    any_device = True,
+    deps = [
+        "//:gradient_matchers",
+        "//c/testing:tensor_matchers",
+    ],
 )

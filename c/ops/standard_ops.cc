@@ -28,6 +28,7 @@ absl::Status RegisterStandardOps(OpRegistry& registry) {
            SegmentOps,
            SliceOps,
            VariableOps,
+           WindowOps,
        }) {
     for (const OpDef* op : family()) BACKTAPE_RETURN_IF_ERROR(registry.Register(*op));
   }

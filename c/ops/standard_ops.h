@@ -33,6 +33,7 @@ OpList ScanOps();
 OpList SegmentOps();
 OpList SliceOps();
 OpList VariableOps();
+OpList WindowOps();
 
 absl::Status RegisterStandardOps(OpRegistry& registry);
 

@@ -49,6 +49,8 @@ backtape_library(
         "op_table.cc",
         "running_fold.cc",
         "running_fold.h",
+        "window_reference.cc",
+        "window_reference.h",
     ] + glob(["*_rows.cc"]),
     hdrs = ["op_table.h"],
     # Rows are mostly initialisers, which are slow to optimise and run once.

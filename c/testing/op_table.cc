@@ -11,7 +11,7 @@ const Rows& AllRows() {
              ActivationRows, ArrayRows, AttentionRows,   ComplexRows,       ElementwiseRows, FactorizationRows,
              GatherRows,     JoinRows,    LinalgRows,        NnRows, NormalizationRows,          PiecewiseRows,
              PositionRows,   PowerRows,   RandomRows,        ReductionRows,   ScanRows,
-             SliceRows,      SpecialRows, TrigonometricRows, VariableRows,
+             SliceRows,      SpecialRows, TrigonometricRows, VariableRows, ConvolutionRows, PoolingRows,
          }) {
       for (Row& row : family()) all->push_back(std::move(row));
     }

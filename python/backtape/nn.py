@@ -1,4 +1,4 @@
-"""Activations and losses."""
+"""Activations, convolutions, poolings and losses."""
 
 from __future__ import annotations
 
@@ -7,6 +7,13 @@ from collections.abc import Callable
 
 from backtape import errors, raw_ops
 from backtape._convert import convert_like, convert_to_tensor, to_device
+from backtape._convolution import (
+    avg_pool2d,
+    conv2d,
+    conv2d_transpose,
+    depthwise_conv2d,
+    max_pool2d,
+)
 from backtape._fused import (
     batch_norm,
     batch_norm_inference,
@@ -20,15 +27,20 @@ from backtape._tensor import Tensor, TensorLike
 from backtape.math import sigmoid, softplus, softsign, tanh
 
 __all__ = [
+    "avg_pool2d",
     "batch_norm",
     "batch_norm_inference",
     "bias_add",
+    "conv2d",
+    "conv2d_transpose",
+    "depthwise_conv2d",
     "dropout",
     "elu",
     "gelu",
     "layer_norm",
     "leaky_relu",
     "log_softmax",
+    "max_pool2d",
     "relu",
     "relu6",
     "scaled_dot_product_attention",

@@ -7,6 +7,7 @@
 #include "c/experimental/gradients/array_grad.h"
 #include "c/experimental/gradients/attention_grad.h"
 #include "c/experimental/gradients/complex_grad.h"
+#include "c/experimental/gradients/convolution_grad.h"
 #include "c/experimental/gradients/index_grad.h"
 #include "c/experimental/gradients/layout_grad.h"
 #include "c/experimental/gradients/linalg_grad.h"
@@ -82,6 +83,7 @@ absl::Status RegisterStandardGradients(GradientRegistry* registry) {
            internal::RegisterIndexGradients,
            internal::RegisterLayoutGradients,
            internal::RegisterComplexGradients,
+           internal::RegisterConvolutionGradients,
            internal::RegisterLinalgGradients,
            internal::RegisterMathGradients,
            internal::RegisterNnGradients,

@@ -39,12 +39,14 @@ absl::StatusOr<std::unique_ptr<CpuBackend>> CpuBackend::Create(const OpRegistry&
   AddAttentionKernels(kernels);
   AddBroadcastKernels(kernels);
   AddCheckNumericsKernels(kernels);
+  AddConvolutionKernels(kernels);
   AddElementwiseKernels(kernels);
   AddFactorizationKernels(kernels);
   AddGatherKernels(kernels);
   AddMatMulKernels(kernels);
   AddNormalizationKernels(kernels);
   AddOptimizerKernels(kernels);
+  AddPoolingKernels(kernels);
   AddRandomKernels(kernels);
   AddReductionKernels(kernels);
   AddSoftmaxKernels(kernels);

@@ -10,12 +10,14 @@ namespace backtape::internal {
 void AddAttentionKernels(KernelSet& kernels);
 void AddBroadcastKernels(KernelSet& kernels);
 void AddCheckNumericsKernels(KernelSet& kernels);
+void AddConvolutionKernels(KernelSet& kernels);
 void AddElementwiseKernels(KernelSet& kernels);
 void AddFactorizationKernels(KernelSet& kernels);
 void AddGatherKernels(KernelSet& kernels);
 void AddMatMulKernels(KernelSet& kernels);
 void AddNormalizationKernels(KernelSet& kernels);
 void AddOptimizerKernels(KernelSet& kernels);
+void AddPoolingKernels(KernelSet& kernels);
 void AddRandomKernels(KernelSet& kernels);
 void AddReductionKernels(KernelSet& kernels);
 void AddSoftmaxKernels(KernelSet& kernels);

@@ -39,10 +39,12 @@ backtape_library(
         "//c/kernels:top_k_key",
         "//c/kernels:value_errors",
         "//c/kernels:window",
+        "//c/kernels:window_ranges",
         "//c/ops:einsum_plan",
         "//c/ops:elementwise_def",
         "//c/ops:matrix_shapes",
         "//c/ops:shape_rules",
+        "//c/ops:window_plans",
     ],
 )
 

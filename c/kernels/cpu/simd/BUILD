@@ -26,10 +26,12 @@ backtape_library(
     name = "simd_kernels",
     hdrs = [
         "attention_loops.h",
+        "convolution_loops.h",
         "elementwise_loops.h",
         "gemm_kernels.h",
         "normalization_loops.h",
         "optimizer_loops.h",
+        "pooling_loops.h",
         "random_loops.h",
         "reduction_loops.h",
         "simd_kernels.h",
@@ -41,7 +43,9 @@ backtape_library(
         "//c/kernels:moments",
         "//c/kernels:optimizer_updates",
         "//c/kernels:reducers",
+        "//c/kernels:window_ranges",
         "//c/ops:elementwise_def",
+        "//c/ops:sliding_window",
     ],
 )
 
@@ -50,6 +54,7 @@ simd_variants(
     srcs = [
         "attention_loops.cc",
         "complex_loops.h",
+        "convolution_loops.cc",
         "elementwise_loops.cc",
         "fill_kernels.cc",
         "gemm_kernels.cc",
@@ -58,6 +63,7 @@ simd_variants(
         "gemm_vector.h",
         "normalization_loops.cc",
         "optimizer_loops.cc",
+        "pooling_loops.cc",
         "random_loops.cc",
         "reduce_row.h",
         "reduction_loops.cc",

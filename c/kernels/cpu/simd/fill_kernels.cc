@@ -3,10 +3,12 @@
 #include <tuple>
 
 #include "c/kernels/cpu/simd/attention_loops.h"
+#include "c/kernels/cpu/simd/convolution_loops.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/gemm_kernels.h"
 #include "c/kernels/cpu/simd/normalization_loops.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
+#include "c/kernels/cpu/simd/pooling_loops.h"
 #include "c/kernels/cpu/simd/random_loops.h"
 #include "c/kernels/cpu/simd/reduction_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
@@ -17,12 +19,16 @@ namespace backtape::internal {
 
 void BACKTAPE_VARIANT_ENTRY(SimdKernels& kernels) {
   FillAttentionLoops(kernels.attention);
+  FillConvolutionLoops(std::get<ConvolutionLoops<float>>(kernels.convolution));
+  FillConvolutionLoops(std::get<ConvolutionLoops<double>>(kernels.convolution));
   FillElementwiseLoops(kernels.elementwise);
   FillGemmKernels(std::get<GemmKernels<float>>(kernels.gemm));
   FillGemmKernels(std::get<GemmKernels<double>>(kernels.gemm));
   FillNormalizationLoops(kernels.normalization);
   FillOptimizerLoops(std::get<OptimizerLoops<float>>(kernels.optimizer));
   FillOptimizerLoops(std::get<OptimizerLoops<double>>(kernels.optimizer));
+  FillPoolingLoops(std::get<PoolingLoops<float>>(kernels.pooling));
+  FillPoolingLoops(std::get<PoolingLoops<double>>(kernels.pooling));
   FillRandomLoops(kernels.random);
   FillReductionLoops(kernels.reduction);
   FillSoftmaxLoops(kernels.softmax);

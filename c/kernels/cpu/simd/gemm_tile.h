@@ -55,6 +55,21 @@ struct TileRow {
   bool accumulate;
 };
 
+// Writes or adds a row of sums to C. The last vector has `last_lanes` columns.
+template <typename T, int kVectors>
+[[gnu::always_inline]] inline void StoreTileRow(const Vec<T> (&sums)[kVectors], T* c,
+                                                int64_t last_lanes, bool accumulate) {
+#pragma GCC unroll 8
+  for (int j = 0; j < kVectors; ++j) {
+    T* to = c + j * kLanes<T>;
+    if (j + 1 < kVectors || last_lanes == kLanes<T>) {
+      Store(to, accumulate ? sums[j] + Load(to) : sums[j]);
+    } else {
+      StorePartial(to, accumulate ? sums[j] + LoadPartial(to, last_lanes) : sums[j], last_lanes);
+    }
+  }
+}
+
 // Computes one tile, whose last vector has `last_lanes` columns.
 template <typename T, int kRows, int kVectors>
 void MultiplyTile(const TileRow<T>& row, const T* b, int64_t ldb, T* c, int64_t last_lanes) {
@@ -88,18 +103,7 @@ void MultiplyTile(const TileRow<T>& row, const T* b, int64_t ldb, T* c, int64_t 
 
   const bool accumulate = row.accumulate;
 #pragma GCC unroll 8
-  for (int i = 0; i < kRows; ++i) {
-#pragma GCC unroll 8
-    for (int j = 0; j < kVectors; ++j) {
-      T* to = c + i * ldc + j * kLanes<T>;
-      if (j + 1 < kVectors || last_lanes == kLanes<T>) {
-        Store(to, accumulate ? sums[i][j] + Load(to) : sums[i][j]);
-      } else {
-        StorePartial(to, accumulate ? sums[i][j] + LoadPartial(to, last_lanes) : sums[i][j],
-                     last_lanes);
-      }
-    }
-  }
+  for (int i = 0; i < kRows; ++i) StoreTileRow(sums[i], c + i * ldc, last_lanes, accumulate);
 }
 
 // Computes at most kTileRows rows of C.

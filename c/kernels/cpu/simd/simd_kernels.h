@@ -9,10 +9,12 @@
 #include <tuple>
 
 #include "c/kernels/cpu/simd/attention_loops.h"
+#include "c/kernels/cpu/simd/convolution_loops.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/gemm_kernels.h"
 #include "c/kernels/cpu/simd/normalization_loops.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
+#include "c/kernels/cpu/simd/pooling_loops.h"
 #include "c/kernels/cpu/simd/random_loops.h"
 #include "c/kernels/cpu/simd/reduction_loops.h"
 #include "c/kernels/cpu/simd/softmax_loops.h"
@@ -22,10 +24,12 @@ namespace backtape::internal {
 
 struct SimdKernels {
   AllAttentionLoops attention;
+  std::tuple<ConvolutionLoops<float>, ConvolutionLoops<double>> convolution;
   ElementwiseLoops elementwise;
   std::tuple<GemmKernels<float>, GemmKernels<double>> gemm;
   AllNormalizationLoops normalization;
   std::tuple<OptimizerLoops<float>, OptimizerLoops<double>> optimizer;
+  std::tuple<PoolingLoops<float>, PoolingLoops<double>> pooling;
   RandomLoops random;
   ReductionLoops reduction;
   SoftmaxLoops softmax;

@@ -6,11 +6,13 @@ namespace backtape::internal::BACKTAPE_BUILD {
 
 void AddGpuKernels(PortableKernelSet& kernels) {
   AddAttentionKernels(kernels);
+  AddConvolutionKernels(kernels);
   AddElementwiseKernels(kernels);
   AddExtremeKernels(kernels);
   AddLayoutKernels(kernels);
   AddNonlinearReductionKernels(kernels);
   AddNormalizationKernels(kernels);
+  AddPoolingKernels(kernels);
   AddReductionKernels(kernels);
   AddStateKernels(kernels);
   AddTopKKernels(kernels);

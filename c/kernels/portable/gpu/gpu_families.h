@@ -8,11 +8,13 @@
 namespace backtape::internal::BACKTAPE_BUILD {
 
 void AddAttentionKernels(PortableKernelSet& kernels);
+void AddConvolutionKernels(PortableKernelSet& kernels);
 void AddElementwiseKernels(PortableKernelSet& kernels);
 void AddExtremeKernels(PortableKernelSet& kernels);
 void AddLayoutKernels(PortableKernelSet& kernels);
 void AddNonlinearReductionKernels(PortableKernelSet& kernels);
 void AddNormalizationKernels(PortableKernelSet& kernels);
+void AddPoolingKernels(PortableKernelSet& kernels);
 void AddReductionKernels(PortableKernelSet& kernels);
 void AddStateKernels(PortableKernelSet& kernels);
 void AddTopKKernels(PortableKernelSet& kernels);

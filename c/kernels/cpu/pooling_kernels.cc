@@ -1,0 +1,90 @@
+// MaxPool, AvgPool and their gradients. Threads take bands of the result's rows.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <tuple>
+
+#include "absl/status/status.h"
+#include "c/core/dtype_dispatch.h"
+#include "c/kernels/cpu/cpu_backend.h"
+#include "c/kernels/cpu/cpu_kernels.h"
+#include "c/kernels/cpu/simd/simd_kernels.h"
+#include "c/ops/window_plans.h"
+
+namespace backtape::internal {
+namespace {
+
+enum class PoolingOp : uint8_t { kMax, kMaxGrad, kMaxGradGrad, kAverage, kAverageGrad };
+
+// Of the input. A gradient clears a band and then adds to it, so a band fits the first cache.
+constexpr int64_t kBytesPerBand = 8 << 10;
+constexpr int64_t kBytesPerChunk = 128 << 10;
+
+template <typename T>
+void Pool(const KernelCall& call, PoolingOp op) {
+  const CpuBackend& backend = CpuBackend::Of(call);
+  const auto& loops = std::get<PoolingLoops<T>>(backend.simd().pooling);
+  const typename PoolingLoops<T>::Loop by_op[] = {loops.max, loops.max_grad, loops.max_grad_grad,
+                                                  loops.average, loops.average_grad};
+  const bool has_input = op != PoolingOp::kAverageGrad;
+  const bool has_grad = op != PoolingOp::kMax && op != PoolingOp::kAverage;
+  const bool spreads = op == PoolingOp::kMaxGrad || op == PoolingOp::kAverageGrad;
+  const PoolingPlan plan = *PlanPooling(call, has_input);
+  const WindowAxis& rows = plan.window.rows;
+
+  // Where windows overlap, both bands beside an edge visit those on it, so bands are higher.
+  const int64_t stride = std::clamp<int64_t>(rows.input, 1, rows.stride);
+  const int64_t step_bytes =
+      std::max<int64_t>(1, stride * plan.window.columns.input * plan.channels * sizeof(T));
+  const int64_t least_steps = spreads ? 8 * ((rows.taps - 1) / rows.stride) : 0;
+  const int64_t height = call.output(0).shape()[1];
+  const int64_t steps =
+      std::min(height, std::max({int64_t{1}, least_steps, kBytesPerBand / step_bytes}));
+  const int64_t band_rows = spreads ? std::min(steps, CountBlocks(height, stride)) * stride : steps;
+  const int64_t bands = CountBlocks(height, band_rows);
+
+  const auto image_size = [](const AbstractTensorHandle& x) {
+    return NumElements(Sizes(x.shape(), 1));
+  };
+  const size_t last = call.num_inputs() - 1;
+  const int64_t input_size = image_size(call.input(0));
+  const int64_t grad_size = image_size(call.input(last));
+  const int64_t result_size = image_size(call.output(0));
+  const int64_t chunk = std::max<int64_t>(1, kBytesPerChunk / step_bytes / steps);
+  backend.pool().ForChunks(plan.window.batch * bands, chunk, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t image = i / bands;
+      const int64_t first = i % bands * band_rows;
+      by_op[static_cast<size_t>(op)](
+          {rows,
+           plan.window.columns,
+           plan.channels,
+           has_input ? call.input_data<T>(0) + image * input_size : nullptr,
+           has_grad ? call.input_data<T>(last) + image * grad_size : nullptr,
+           call.output_data<T>(0) + image * result_size,
+           {first, std::min(height, first + band_rows)}});
+    }
+  });
+}
+
+Kernel PoolingKernel(PoolingOp op) {
+  return [op](const KernelCall& call) {
+    if (call.output(0).num_elements() > 0) {
+      Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() { Pool<T>(call, op); });
+    }
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace
+
+void AddPoolingKernels(KernelSet& kernels) {
+  kernels.Add("AvgPool", PoolingKernel(PoolingOp::kAverage));
+  kernels.Add("AvgPoolGrad", PoolingKernel(PoolingOp::kAverageGrad));
+  kernels.Add("MaxPool", PoolingKernel(PoolingOp::kMax));
+  kernels.Add("MaxPoolGrad", PoolingKernel(PoolingOp::kMaxGrad));
+  kernels.Add("MaxPoolGradGrad", PoolingKernel(PoolingOp::kMaxGradGrad));
+}
+
+}  // namespace backtape::internal
