@@ -33,6 +33,11 @@ Row PowRow() {
   row.pinned_gradients = {
       {Call({Given({4}, {0, 0, 0, -2}), Given({4}, {0, 1, 2, 3})}), {{0, 1, 0, 12}, {0, 0, 0, 0}}},
       {Call({Given({2}, {0, kInf}), Given({2}, {-1, -1})}), {{-kInf, 0}, {0, 0}}},
+      // Less 1, these exponents round to even numbers: all in float32, and the last two in float64.
+      {Call({Given({5}, {-1}), Given({5}, {-0x1p24, 0x1p24 + 2, 0x1p25, 0x1p60, -0x1p60})}),
+       {{0x1p24, -0x1p24 - 2, -0x1p25, -0x1p60, 0x1p60}, {}}},
+      {Call({Given({3}, {1, -1, -1}), Given({3}, {0x1p60, 0x1p24, 0x1p24 - 1})}),
+       {{0x1p60, -0x1p24, 0x1p24 - 1}, {}}},
       // In float32, x^(y - 1) overflows, and y times it does not.
       {Call({Given({}, {0x1p-120}), Given({}, {-0.0625})}), {{-0x1p123 * std::sqrt(2)}, {}}},
       {Call({Given({}, {0x1p-128}), Given({}, {-0x1p-7})}), {{-0x1p122}, {}}}};
@@ -49,6 +54,9 @@ Row ScaledPowRow() {
   // The power alone is out of float32's range.
   row.cases.push_back(Call({Given({4}, {1e-10, 1e30, 1e-10, 1e30}),
                             Given({4}, {1e15, 1e15, -1e15, -1e15}), Given({4}, {3, -4, 3, -3})}));
+  // Pow's second derivative at -1, where the exponent less 1 rounds to itself.
+  row.pinned_gradients = {
+      {Call({Given({}, {-0x1p60}), Given({}, {-1}), Given({}, {0x1p60})}), {{}, {0x1p120}, {}}}};
   return row;
 }
 

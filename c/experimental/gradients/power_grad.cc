@@ -16,6 +16,16 @@ using internal::ScaledPow;
 // log(x), or 0 where a power of `x` has no derivative by its exponent.
 Tensor LogOfBase(const Tensor& x) { return Log(SelectV2(x <= 0, 1, x)); }
 
+// The derivative of `scale * x^y` by `x`, where a null `scale` is 1. So large a `y` that `y - 1`
+// rounds to an even number again would lose the sign that a negative `x` gives.
+Tensor SlopeOfPower(const Tensor& scale, const Tensor& x, const Tensor& y) {
+  const Tensor lowered = y - 1;
+  const Tensor stays_even = Abs(y - lowered - 1) == 1;
+  Tensor factor = SelectV2(x < 0, SelectV2(stays_even, -y, y), y);
+  if (!scale.is_null()) factor = MulNoNan(std::move(factor), scale);
+  return ScaledPow(std::move(factor), x, lowered);
+}
+
 GradientFunction* RsqrtGradRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op,
@@ -31,7 +41,7 @@ GradientFunction* ScaledPowRegisterer(const ForwardOperation& op) {
       op,
       [x = SavedInput(op, 1), y = SavedInput(op, 2)](Tensor g) { return std::move(g) * Pow(x, y); },
       [scale = SavedInput(op, 0), x = SavedInput(op, 1), y = SavedInput(op, 2)](Tensor g) {
-        return std::move(g) * ScaledPow(MulNoNan(y, scale), x, y - 1);
+        return std::move(g) * SlopeOfPower(scale, x, y);
       },
       [scale = SavedInput(op, 0), x = SavedInput(op, 1), y = SavedInput(op, 2)](Tensor g) {
         return std::move(g) * ScaledPow(MulNoNan(LogOfBase(x), scale), x, y);
@@ -60,7 +70,7 @@ GradientFunction* PowRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op,
       [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {
-        return std::move(g) * ScaledPow(y, x, y - 1);
+        return std::move(g) * SlopeOfPower({}, x, y);
       },
       [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {
         return std::move(g) * ScaledPow(LogOfBase(x), x, y);
