@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "c/autodiff/gradient_tape.h"
+#include "c/autodiff/variable.h"
 #include "c/core/status_macros.h"
 #include "c/kernels/cuda/gpu_options.h"
 #include "c/ops/device_scope.h"
@@ -66,6 +67,25 @@ Tensor WithValues(const Tensor& like, const Values& values) {
 }
 
 Tensor Zeroed(const Tensor& like) { return WithValues(like, Values(NumValues(like))); }
+
+bool IsVariable(const Tensor& tensor) {
+  return tensor.handle()->kind() == internal::HandleKind::kVariable;
+}
+
+// Calls `body(input)`, where `input` holds `values` and stands for `original`. If that is a
+// variable, it is the very same one, which gets its own value back afterwards.
+template <typename Body>
+absl::Status WithInputAt(const Tensor& original, const Values& values, const Body& body) {
+  const Tensor moved = WithValues(original, values);
+  if (!IsVariable(original)) return body(moved);
+  const Variable variable = internal::VariableOf(original);
+  const Tensor saved = variable.Read();
+  BACKTAPE_RETURN_IF_ERROR(saved.status());
+  BACKTAPE_RETURN_IF_ERROR(variable.Assign(moved));
+  absl::Status status = internal::CatchOutOfMemory([&] { return body(original); });
+  status.Update(variable.Assign(saved));
+  return status;
+}
 
 std::vector<int64_t> Coordinates(const Tensor& tensor, int64_t value_offset) {
   const Shape& shape = tensor.shape();
@@ -125,7 +145,7 @@ class JacobianCheck {
       Values values;
       BACKTAPE_RETURN_IF_ERROR(AppendValues(inputs_[i], values));
       // A tensor of its own tells this input from any other use of the same tensor.
-      inputs_[i] = WithValues(inputs_[i], values);
+      if (!IsVariable(inputs_[i])) inputs_[i] = WithValues(inputs_[i], values);
       point_.insert(point_.end(), values.begin(), values.end());
     }
     BACKTAPE_RETURN_IF_ERROR(Differentiate());
@@ -259,9 +279,13 @@ class JacobianCheck {
       }
       // No step moves an infinite input, such as a masked logit, so its derivatives are 0.
       shifts[k] = std::isinf(x) ? kMultiples[k] * step : moved[offset] - x;
-      inputs[input] = WithValues(inputs_[input], moved);
-      BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, Call(function_, inputs));
-      BACKTAPE_ASSIGN_OR_RETURN(f[k], Flatten(outputs));
+      const auto evaluate = [&](const Tensor& moved_input) -> absl::Status {
+        inputs[input] = moved_input;
+        BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, Call(function_, inputs));
+        BACKTAPE_ASSIGN_OR_RETURN(f[k], Flatten(outputs));
+        return absl::OkStatus();
+      };
+      BACKTAPE_RETURN_IF_ERROR(WithInputAt(inputs_[input], moved, evaluate));
     }
     // Each value may be off by two epsilons, and their weights add up to 1.5 / step.
     const double relative_rounding = 3 * precision_.epsilon / step;

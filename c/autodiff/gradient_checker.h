@@ -76,6 +76,9 @@ std::ostream& operator<<(std::ostream& stream, const GradientCheckReport& report
 // Inputs and outputs that are not floating are carried along. Wrong gradients give a report that
 // has not `passed`. An error means that there was nothing to compare, that the options are wrong,
 // or that the function or its gradient failed.
+//
+// An input may be a variable's `resource()`, which checks a function that reads that variable, such
+// as a model's loss. The variable is assigned nearby values meanwhile, and ends with its own.
 absl::StatusOr<GradientCheckReport> CheckGradients(
     const std::function<std::vector<Tensor>(absl::Span<const Tensor>)>& function,
     absl::Span<const Tensor> inputs, const GradientCheckOptions& options = {});

@@ -66,6 +66,22 @@ TEST_P(GradientCheckerTest, PassesASmallNetwork) {
                   {Matrix(), Make({0.3, 0.7, -0.4, 1.1}, {2, 2}), Constant({1, 0})}, {.order = 2}));
 }
 
+TEST_P(GradientCheckerTest, ChecksAFunctionThatReadsAVariableAndRestoresIt) {
+  const Variable w(Matrix());
+  const auto loss = [&](Inputs x) { return Square(w) * x[1]; };
+  const std::vector<Tensor> inputs = {w.resource(), Make({1.5}, {})};
+  EXPECT_THAT(loss, HasCorrectGradientsAt(inputs, {.order = 2}));
+  Plant("Square", [](const Tensor& x, const Tensor& g) { return g * x; });
+  EXPECT_THAT(loss, testing::Not(HasCorrectGradientsAt(inputs, {.registry = &registry_})));
+
+  const auto has_first_value = [&] { return All(w == Matrix()).Item<bool>().value(); };
+  const auto fails_when_moved = [&](Inputs /*x*/) {
+    return has_first_value() ? w.Read() : Tensor(absl::InternalError("moved"));
+  };
+  EXPECT_EQ(CheckGradients(fails_when_moved, inputs).status(), absl::InternalError("moved"));
+  EXPECT_TRUE(has_first_value());
+}
+
 TEST_P(GradientCheckerTest, StepSuitsTinyHugeAndSaturatingValues) {
   const Tensor wide = Make({1e-9, 1e-3, 1, 1e3, 1e9}, {5});
   const auto log = [](Inputs x) { return Log(x[0]); };

@@ -101,7 +101,7 @@ struct BadCall {
   std::string error;
 };
 
-// A gradient that differences cannot check: at a kink, near overflow, or of a variable.
+// A gradient that differences cannot check: at a kink, or near overflow.
 struct PinnedGradient {
   Case call;
   // Per input. One with no values here is not watched.

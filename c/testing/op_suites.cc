@@ -173,7 +173,8 @@ std::string WrongJacobian(const Row& row, const Case& call, const Sample& sample
   };
   std::vector<size_t> floating = FloatingPositions(sample.inputs);
   std::erase_if(floating, [&](size_t i) { return call.inputs[i].is_discrete; });
-  const Tensors inputs = ToTensors(sample.inputs);
+  Tensors inputs = ToTensors(sample.inputs);
+  WrapVariables(*sample.op, inputs);
   const bool is_double = PartDType(inputs[floating[0]].dtype()) == DType::kFloat64;
   for (size_t subset = 1; subset < size_t{1} << floating.size(); ++subset) {
     GradientCheckOptions options = {.order = is_double ? 2 : 1, .registry = &runtime.gradients()};
@@ -320,8 +321,6 @@ Failures CheckJacobians(const Row& row, const Targets& targets) {
     suite.ForSamples(call, [&](const Sample& sample) {
       const Arrays outputs = DifferentiableOutputs(row, sample);
       if (outputs.empty()) return;
-      // The checker watches values, and no gradient leads from a variable to its first value.
-      if (sample.op->takes_variables() && !row.pinned_gradients.empty()) return;
       needs_check = true;
       if (!SuitsChecker(call, sample, outputs)) return;
       suite.OnTargets(sample, [&](Runtime& runtime) {

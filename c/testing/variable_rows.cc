@@ -11,8 +11,7 @@ std::vector<Shape> Shapes() { return {{}, {2, 3}, {0, 2}, Rank16(), {131}, {6656
 
 Row ReadRow() {
   Row row = {.op = "ReadVariableOp",
-             .reference = [](const Arrays& in, Attributes) -> Arrays { return {in[0], in[0]}; },
-             .pinned_gradients = {{Call({In({3})}), {{2, -3, 0.5}}, {2, -3, 0.5}}}};
+             .reference = [](const Arrays& in, Attributes) -> Arrays { return {in[0], in[0]}; }};
   for (const Shape& shape : Shapes()) row.cases.push_back(Call({In(shape)}));
   return row;
 }
