@@ -77,6 +77,23 @@ sample_tests(
     deps = ["//:backtape"],
 )
 
+sample_tests(
+    name = "images_samples",
+    count = 1,
+    language = "cpp",
+    page = "images.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
+    name = "images_python_samples",
+    count = 1,
+    language = "python",
+    page = "images.md",
+    test_rule = backtape_python_program_test,
+)
+
 # buildifier: disable=native-sh-test
 sh_test(
     name = "readme_test",

@@ -173,6 +173,21 @@ backtape_library(
 )
 
 backtape_library(
+    name = "image_warp",
+    srcs = ["image_warp.cc"],
+    hdrs = [
+        "image_taps.h",
+        "image_warp.h",
+    ],
+    deps = [
+        ":elementwise_functors",
+        ":host_device",
+        "//c/eager:eager_context",
+        "//c/ops:image_modes",
+    ],
+)
+
+backtape_library(
     name = "top_k_key",
     hdrs = ["top_k_key.h"],
     deps = [":host_device"],

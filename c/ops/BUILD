@@ -56,6 +56,13 @@ backtape_library(
 )
 
 backtape_library(
+    name = "image_modes",
+    srcs = ["image_modes.cc"],
+    hdrs = ["image_modes.h"],
+    deps = ["//c/core:types"],
+)
+
+backtape_library(
     name = "matrix_shapes",
     hdrs = ["matrix_shapes.h"],
     deps = [":shape_rules"],
@@ -88,6 +95,7 @@ backtape_library(
     deps = [
         ":einsum_plan",
         ":elementwise_def",
+        ":image_modes",
         ":matrix_shapes",
         ":shape_rules",
         ":tensor",

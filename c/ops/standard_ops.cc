@@ -16,6 +16,7 @@ absl::Status RegisterStandardOps(OpRegistry& registry) {
            ElementwiseOps,
            FactorizationOps,
            GatherOps,
+           ImageOps,
            JoinOps,
            LinalgOps,
            NnOps,

@@ -21,6 +21,7 @@ OpList DeviceOps();
 OpList ElementwiseOps();
 OpList FactorizationOps();
 OpList GatherOps();
+OpList ImageOps();
 OpList JoinOps();
 OpList LinalgOps();
 OpList NnOps();

@@ -9,7 +9,7 @@ const Rows& AllRows() {
     auto* all = new Rows;
     for (const auto family : {
              ActivationRows, ArrayRows, AttentionRows,   ComplexRows,       ElementwiseRows, FactorizationRows,
-             GatherRows,     JoinRows,    LinalgRows,        NnRows, NormalizationRows,          PiecewiseRows,
+             GatherRows,     ImageRows, JoinRows,    LinalgRows,        NnRows, NormalizationRows,          PiecewiseRows,
              PositionRows,   PowerRows,   RandomRows,        ReductionRows,   ScanRows,
              SliceRows,      SpecialRows, TrigonometricRows, VariableRows, ConvolutionRows, PoolingRows,
          }) {

@@ -17,6 +17,7 @@ Rows ConvolutionRows();
 Rows ElementwiseRows();
 Rows FactorizationRows();
 Rows GatherRows();
+Rows ImageRows();
 Rows JoinRows();
 Rows LinalgRows();
 Rows NnRows();

@@ -23,6 +23,7 @@ backtape_python_test(
         "functions_test.py",
         "fused_test.py",
         "gradients_test.py",
+        "image_test.py",
         "io_test.py",
         "optimizers_test.py",
     ],

@@ -31,6 +31,16 @@ backtape_test(
 )
 
 backtape_test(
+    name = "image_test",
+    any_device = True,
+    deps = [
+        "//:backtape",
+        "//c/testing:gradient_matchers",
+        "//c/testing:tensor_matchers",
+    ],
+)
+
+backtape_test(
     name = "linalg_test",
     deps = [
         "//:backtape",

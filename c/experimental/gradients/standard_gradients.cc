@@ -8,6 +8,7 @@
 #include "c/experimental/gradients/attention_grad.h"
 #include "c/experimental/gradients/complex_grad.h"
 #include "c/experimental/gradients/convolution_grad.h"
+#include "c/experimental/gradients/image_grad.h"
 #include "c/experimental/gradients/index_grad.h"
 #include "c/experimental/gradients/layout_grad.h"
 #include "c/experimental/gradients/linalg_grad.h"
@@ -80,6 +81,7 @@ absl::Status RegisterStandardGradients(GradientRegistry* registry) {
            internal::RegisterActivationGradients,
            internal::RegisterArrayGradients,
            internal::RegisterAttentionGradients,
+           internal::RegisterImageGradients,
            internal::RegisterIndexGradients,
            internal::RegisterLayoutGradients,
            internal::RegisterComplexGradients,

@@ -73,6 +73,7 @@ backtape_library(
         "//c/kernels:device_call",
         "//c/kernels:elementwise_functors",
         "//c/kernels:half_cast",
+        "//c/kernels:image_warp",
         "//c/kernels:kernel_set",
         "//c/kernels:math",
         "//c/kernels:moments",

@@ -43,6 +43,7 @@ absl::StatusOr<std::unique_ptr<CpuBackend>> CpuBackend::Create(const OpRegistry&
   AddElementwiseKernels(kernels);
   AddFactorizationKernels(kernels);
   AddGatherKernels(kernels);
+  AddImageKernels(kernels);
   AddMatMulKernels(kernels);
   AddNormalizationKernels(kernels);
   AddOptimizerKernels(kernels);

@@ -14,6 +14,7 @@ void AddConvolutionKernels(KernelSet& kernels);
 void AddElementwiseKernels(KernelSet& kernels);
 void AddFactorizationKernels(KernelSet& kernels);
 void AddGatherKernels(KernelSet& kernels);
+void AddImageKernels(KernelSet& kernels);
 void AddMatMulKernels(KernelSet& kernels);
 void AddNormalizationKernels(KernelSet& kernels);
 void AddOptimizerKernels(KernelSet& kernels);

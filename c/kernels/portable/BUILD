@@ -28,6 +28,7 @@ backtape_library(
         "//c/kernels:elementwise_functors",
         "//c/kernels:half_cast",
         "//c/kernels:host_device",
+        "//c/kernels:image_warp",
         "//c/kernels:map_plan",
         "//c/kernels:math",
         "//c/kernels:moments",

@@ -7,6 +7,7 @@ void AddSharedKernels(PortableKernelSet& kernels) {
            AddComplexKernels,
            AddPositionKernels,
            AddProductKernels,
+           AddResizeKernels,
            AddScanKernels,
            AddScatterKernels,
            AddWindowKernels,

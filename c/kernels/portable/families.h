@@ -11,6 +11,7 @@ namespace backtape::internal::BACKTAPE_BUILD {
 void AddComplexKernels(PortableKernelSet& kernels);
 void AddPositionKernels(PortableKernelSet& kernels);
 void AddProductKernels(PortableKernelSet& kernels);
+void AddResizeKernels(PortableKernelSet& kernels);
 void AddScanKernels(PortableKernelSet& kernels);
 void AddScatterKernels(PortableKernelSet& kernels);
 void AddWindowKernels(PortableKernelSet& kernels);

@@ -6,6 +6,7 @@
 #include "c/kernels/cpu/simd/convolution_loops.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/gemm_kernels.h"
+#include "c/kernels/cpu/simd/image_loops.h"
 #include "c/kernels/cpu/simd/normalization_loops.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/pooling_loops.h"
@@ -24,6 +25,8 @@ void BACKTAPE_VARIANT_ENTRY(SimdKernels& kernels) {
   FillElementwiseLoops(kernels.elementwise);
   FillGemmKernels(std::get<GemmKernels<float>>(kernels.gemm));
   FillGemmKernels(std::get<GemmKernels<double>>(kernels.gemm));
+  FillImageLoops(std::get<ImageLoops<double>>(kernels.image));
+  FillImageLoops(std::get<ImageLoops<float>>(kernels.image));
   FillNormalizationLoops(kernels.normalization);
   FillOptimizerLoops(std::get<OptimizerLoops<float>>(kernels.optimizer));
   FillOptimizerLoops(std::get<OptimizerLoops<double>>(kernels.optimizer));

@@ -12,6 +12,7 @@
 #include "c/kernels/cpu/simd/convolution_loops.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/gemm_kernels.h"
+#include "c/kernels/cpu/simd/image_loops.h"
 #include "c/kernels/cpu/simd/normalization_loops.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/pooling_loops.h"
@@ -28,6 +29,7 @@ struct SimdKernels {
   ElementwiseLoops elementwise;
   std::tuple<GemmKernels<float>, GemmKernels<double>> gemm;
   AllNormalizationLoops normalization;
+  std::tuple<ImageLoops<float>, ImageLoops<double>> image;
   std::tuple<OptimizerLoops<float>, OptimizerLoops<double>> optimizer;
   std::tuple<PoolingLoops<float>, PoolingLoops<double>> pooling;
   RandomLoops random;

@@ -9,6 +9,7 @@ void AddGpuKernels(PortableKernelSet& kernels) {
   AddConvolutionKernels(kernels);
   AddElementwiseKernels(kernels);
   AddExtremeKernels(kernels);
+  AddImageKernels(kernels);
   AddLayoutKernels(kernels);
   AddNonlinearReductionKernels(kernels);
   AddNormalizationKernels(kernels);

@@ -11,6 +11,7 @@ void AddAttentionKernels(PortableKernelSet& kernels);
 void AddConvolutionKernels(PortableKernelSet& kernels);
 void AddElementwiseKernels(PortableKernelSet& kernels);
 void AddExtremeKernels(PortableKernelSet& kernels);
+void AddImageKernels(PortableKernelSet& kernels);
 void AddLayoutKernels(PortableKernelSet& kernels);
 void AddNonlinearReductionKernels(PortableKernelSet& kernels);
 void AddNormalizationKernels(PortableKernelSet& kernels);

@@ -1,0 +1,282 @@
+#include "c/ops/image_ops.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "c/core/status_macros.h"
+#include "c/ops/array_ops.h"
+#include "c/ops/device_scope.h"
+#include "c/ops/run_op.h"
+#include "c/ops/shape_rules.h"
+#include "c/ops/standard_ops.h"
+
+namespace backtape {
+namespace internal {
+namespace {
+
+using Names = absl::Span<const char* const>;
+
+// Up to here float32 holds the coordinate of every pixel.
+constexpr int64_t kMaxSide = int64_t{1} << 24;
+
+bool AreSides(absl::Span<const int64_t> sides, int64_t least) {
+  return sides.size() == 2 && std::ranges::all_of(sides, [&](int64_t side) {
+           return side >= least && side <= kMaxSide;
+         });
+}
+
+absl::Status RequireImages(const ShapeCall& call, size_t input, int64_t least_side) {
+  if (call.input(input).rank() != 4) {
+    return InvalidArgument(call.Describe(input),
+                           " must have rank 4: batch, height, width and channels");
+  }
+  if (AreSides(Sizes(call.input(input).shape(), 1, 3), least_side)) return absl::OkStatus();
+  return InvalidArgument(call.Describe(input), " must have a height and a width from ", least_side,
+                         " to ", kMaxSide);
+}
+
+// Makes the output like the first input, but with the height and width in the first attribute.
+absl::Status SetResampledOutput(const ShapeCall& call, const char* name, int64_t least_side) {
+  const IntList& sides = call.attribute(0).AsIntList();
+  if (!AreSides(sides, least_side)) {
+    return InvalidArgument("`", name, "` is ", sides.ToString(),
+                           ", but must be a height and a width from ", least_side, " to ",
+                           kMaxSide);
+  }
+  const Shape& shape = call.input(0).shape();
+  call.SetOutput(0, call.input(0).dtype(), {shape[0], sides[0], sides[1], shape[3]});
+  return absl::OkStatus();
+}
+
+absl::Status RequireOneOf(const char* name, const Attribute& value, Names names) {
+  if (std::find(names.begin(), names.end(), value.AsString()) != names.end()) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("`", name, "` is \"", value.AsString(), "\", but must be one of ",
+                         absl::StrJoin(names, ", "));
+}
+
+// The images that are read may be empty, and those that result may not.
+absl::Status TransformShape(const ShapeCall& call, bool is_adjoint) {
+  BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 0, is_adjoint ? 1 : 0));
+  const Shape& rows = call.input(1).shape();
+  if (rows.size() != 2 || rows[1] != 8 || (rows[0] != 1 && rows[0] != call.input(0).shape()[0])) {
+    return InvalidArgument(call.Describe(1), " must be one row of 8, or one for each image of ",
+                           call.Describe(0));
+  }
+  if (call.num_inputs() == 3) BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 2, 0));
+  BACKTAPE_RETURN_IF_ERROR(RequireOneOf("interpolation", call.attribute(1), kInterpolationNames));
+  BACKTAPE_RETURN_IF_ERROR(RequireOneOf("fill_mode", call.attribute(2), kFillModeNames));
+  return is_adjoint ? SetResampledOutput(call, "image_shape", 0)
+                    : SetResampledOutput(call, "output_shape", 1);
+}
+
+struct TransformForm {
+  bool has_fill_value = false;
+  bool has_slopes = false;
+  bool is_adjoint = false;
+};
+
+const OpDef& DefineTransform(const char* name, const char* summary, TransformForm form) {
+  OpSchema schema = {
+      .name = name,
+      .summary = summary,
+      .inputs = {{form.is_adjoint ? "grads" : "images", kFloatTypes}, {"transforms", kFloatTypes}},
+      .attributes = {{form.is_adjoint ? "image_shape" : "output_shape", AttributeKind::kIntList},
+                     {"interpolation", AttributeKind::kString},
+                     {"fill_mode", "CONSTANT"}},
+      .outputs = {form.has_slopes ? "output" : "transformed_images"},
+      .shape_rule = [form](const ShapeCall& call) { return TransformShape(call, form.is_adjoint); },
+      .kinks =
+          "For `transforms`, the slope toward the input's next pixel where a coordinate is whole, "
+          "and 0 where it is clamped or not finite, or with NEAREST interpolation."};
+  if (form.has_fill_value) schema.inputs.push_back({"fill_value", kFloatTypes});
+  if (form.has_slopes) {
+    schema.attributes.emplace_back("by_x", false);
+    schema.attributes.emplace_back("by_y", false);
+  }
+  return DefineOp(std::move(schema));
+}
+
+const OpDef& TransformV2Op() {
+  static const OpDef& op = DefineTransform(
+      "ImageProjectiveTransformV2", "ImageProjectiveTransformV3 with a fill value of 0.", {});
+  return op;
+}
+
+const OpDef& TransformV3Op() {
+  static const OpDef& op =
+      DefineTransform("ImageProjectiveTransformV3",
+                      "NHWC `images`, read where `transforms` sends each pixel of the output.",
+                      {.has_fill_value = true});
+  return op;
+}
+
+const OpDef& TransformSlopeOp() {
+  static const OpDef& op =
+      DefineTransform("ImageProjectiveTransformSlope",
+                      "The derivative of each pixel of ImageProjectiveTransformV3 by the "
+                      "coordinates that it reads.",
+                      {.has_fill_value = true, .has_slopes = true});
+  return op;
+}
+
+const OpDef& TransformGradOp() {
+  static const OpDef& op = DefineTransform(
+      "ImageProjectiveTransformGrad",
+      "Adds `grads` to the pixels that a transform, or its slope, reads: the adjoint of either.",
+      {.has_slopes = true, .is_adjoint = true});
+  return op;
+}
+
+// The two flags are attributes `first` and `first + 1`.
+absl::Status RequireOneAlignment(const ShapeCall& call, size_t first) {
+  if (!call.attribute(first).AsBool() || !call.attribute(first + 1).AsBool()) {
+    return absl::OkStatus();
+  }
+  return InvalidArgument("`align_corners` and `half_pixel_centers` cannot both be true");
+}
+
+absl::Status ResizeShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 0, 1));
+  BACKTAPE_RETURN_IF_ERROR(RequireOneAlignment(call, 1));
+  return SetResampledOutput(call, "size", 1);
+}
+
+const OpDef& DefineResize(const char* name, const char* summary, InputDef input,
+                          const char* output) {
+  return DefineOp({.name = name,
+                   .summary = summary,
+                   .inputs = {std::move(input)},
+                   .attributes = {{"size", AttributeKind::kIntList},
+                                  {"align_corners", false},
+                                  {"half_pixel_centers", false}},
+                   .outputs = {output},
+                   .shape_rule = ResizeShape});
+}
+
+const OpDef& ResizeBilinearOp() {
+  static const OpDef& op =
+      DefineResize("ResizeBilinear", "NHWC `images` stretched to `size` by bilinear interpolation.",
+                   {"images", kFloatTypes}, "resized_images");
+  return op;
+}
+
+const OpDef& ResizeNearestOp() {
+  static const OpDef& op = DefineResize(
+      "ResizeNearestNeighbor", "NHWC `images` stretched to `size` by repeating or dropping pixels.",
+      {"images", kRealTypes}, "resized_images");
+  return op;
+}
+
+const OpDef& ResizeNearestGradOp() {
+  static const OpDef& op = DefineResize(
+      "ResizeNearestNeighborGrad", "The adjoint of ResizeNearestNeighbor for images of `size`.",
+      {"grads", kFloatTypes}, "output");
+  return op;
+}
+
+absl::Status ResizeBilinearGradShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 0, 1));
+  BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 1, 1));
+  BACKTAPE_RETURN_IF_ERROR(RequireOneAlignment(call, 0));
+  const Shape& grads = call.input(0).shape();
+  const Shape& original = call.input(1).shape();
+  call.SetOutput(0, call.input(0).dtype(), {grads[0], original[1], original[2], grads[3]});
+  return absl::OkStatus();
+}
+
+const OpDef& ResizeBilinearGradOp() {
+  static const OpDef& op = DefineOp({
+      .name = "ResizeBilinearGrad",
+      .summary = "The adjoint of ResizeBilinear. Of `original_image`, only height and width count.",
+      .inputs = {{"grads", kFloatTypes}, {"original_image", kFloatTypes}},
+      .attributes = {{"align_corners", false}, {"half_pixel_centers", false}},
+      .outputs = {"output"},
+      .shape_rule = ResizeBilinearGradShape,
+  });
+  return op;
+}
+
+// A value that is no enumerator gets a name that the shape rule refuses.
+template <typename Enum>
+const char* NameOf(Enum value, Names names) {
+  const auto position = static_cast<size_t>(value);
+  return position < names.size() ? names[position] : "";
+}
+
+Tensor RunTransform(const OpDef& op, absl::Span<const Operand> inputs, const IntList& sides,
+                    const ImageSampling& sampling) {
+  return CatchOutOfMemory([&] {
+    const Attribute attributes[] = {sides, NameOf(sampling.interpolation, kInterpolationNames),
+                                    NameOf(sampling.fill_mode, kFillModeNames), sampling.by_x,
+                                    sampling.by_y};
+    return RunOp(op, inputs, Attributes(attributes, op.schema().attributes.size()));
+  });
+}
+
+Tensor RunResize(const OpDef& op, Operand images, const IntList& size,
+                 const ResizeOptions& options) {
+  return RunOp(op, {&images, 1}, {size, options.align_corners, options.half_pixel_centers});
+}
+
+}  // namespace
+
+OpList ImageOps() {
+  return {&TransformV2Op(),   &TransformV3Op(),      &TransformSlopeOp(),
+          &TransformGradOp(), &ResizeBilinearOp(),   &ResizeBilinearGradOp(),
+          &ResizeNearestOp(), &ResizeNearestGradOp()};
+}
+
+Tensor SampleImages(Operand images, Operand transforms, Operand fill_value,
+                    const IntList& output_shape, const ImageSampling& sampling) {
+  return RunTransform(sampling.by_x || sampling.by_y ? TransformSlopeOp() : TransformV3Op(),
+                      {std::move(images), std::move(transforms), std::move(fill_value)},
+                      output_shape, sampling);
+}
+
+Tensor ScatterImages(Operand grads, Operand transforms, const IntList& image_shape,
+                     const ImageSampling& sampling) {
+  return RunTransform(TransformGradOp(), {std::move(grads), std::move(transforms)}, image_shape,
+                      sampling);
+}
+
+Tensor ResizeBilinearGrad(Operand grads, const IntList& size, const ResizeOptions& options) {
+  // An empty stand-in, so that no tape has to keep the images.
+  const DeviceScope beside(grads.tensor().device());
+  return RunOp(ResizeBilinearGradOp(), {std::move(grads), Zeros({0, size[0], size[1], 0})},
+               {options.align_corners, options.half_pixel_centers});
+}
+
+Tensor ResizeNearestNeighborGrad(Operand grads, const IntList& size, const ResizeOptions& options) {
+  return RunResize(ResizeNearestGradOp(), std::move(grads), size, options);
+}
+
+}  // namespace internal
+
+Tensor ImageProjectiveTransformV3(Operand images, Operand transforms, const IntList& output_shape,
+                                  Operand fill_value, Interpolation interpolation,
+                                  FillMode fill_mode) {
+  return internal::SampleImages(std::move(images), std::move(transforms), std::move(fill_value),
+                                output_shape, {interpolation, fill_mode});
+}
+
+Tensor ImageProjectiveTransformV2(Operand images, Operand transforms, const IntList& output_shape,
+                                  Interpolation interpolation, FillMode fill_mode) {
+  return internal::RunTransform(internal::TransformV2Op(),
+                                {std::move(images), std::move(transforms)}, output_shape,
+                                {interpolation, fill_mode});
+}
+
+Tensor ResizeBilinear(Operand images, const IntList& size, const ResizeOptions& options) {
+  return internal::RunResize(internal::ResizeBilinearOp(), std::move(images), size, options);
+}
+
+Tensor ResizeNearestNeighbor(Operand images, const IntList& size, const ResizeOptions& options) {
+  return internal::RunResize(internal::ResizeNearestOp(), std::move(images), size, options);
+}
+
+}  // namespace backtape
