@@ -146,6 +146,22 @@ Workload Cnn(DType dtype) {
   return {forward, parameters, /*trains=*/true};
 }
 
+// The peer's grid reads 1.1 times as far from the centre, which shrinks the picture.
+Workload Warp(DType dtype) {
+  constexpr int64_t kSide = 128;
+  const Shape shape = {32, kSide, kSide, 3};
+  const auto forward = [angles = Fill({shape[0]}, 0.3F),
+                        factors = Fill({shape[0], 2}, 1 / 1.1F)](const Tensors& p) {
+    const Tensor transforms = ComposeTransforms(RotationTransforms(angles, kSide, kSide),
+                                                ScalingTransforms(factors, kSide, kSide));
+    return ImageProjectiveTransformV3(p[0], transforms, {kSide, kSide}, 0,
+                                      Interpolation::kBilinear);
+  };
+  return {.forward = forward,
+          .parameters = {Variable(Normal(shape, dtype))},
+          .upstream = Normal(shape, dtype)};
+}
+
 Workload Product(DType dtype) {
   const Shape shape = {1024, 1024};
   return {[a = Normal(shape, dtype), b = Normal(shape, dtype)](const Tensors& /*p*/) {
@@ -163,6 +179,7 @@ std::vector<NamedWorkload> AllWorkloads() {
       {"cnn", Cnn},
       {"transformer", Transformer},
       {"pinn", Pinn, DType::kFloat64},
+      {"warp", Warp},
       {"matmul", Product},
   };
 }
@@ -170,7 +187,8 @@ std::vector<NamedWorkload> AllWorkloads() {
 absl::StatusOr<Tensors> Gradients(const Workload& workload) {
   GradientTape tape;
   const Tensor result = workload.forward({workload.parameters.begin(), workload.parameters.end()});
-  return tape.Gradient(result, workload.parameters);
+  if (workload.upstream.is_null()) return tape.Gradient(result, workload.parameters);
+  return tape.Gradient(result, workload.parameters, {.output_gradients = {workload.upstream}});
 }
 
 std::function<absl::Status()> MakeStep(const Workload& workload) {

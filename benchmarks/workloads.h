@@ -19,6 +19,8 @@ struct Workload {
   std::vector<Variable> parameters;
   // Whether a step also updates them with Adam.
   bool trains = false;
+  // The gradient that is fed to the result. Null stands for ones.
+  Tensor upstream;
 };
 
 struct NamedWorkload {
@@ -30,7 +32,7 @@ struct NamedWorkload {
 
 std::vector<NamedWorkload> AllWorkloads();
 
-// The gradients of the sum of the result.
+// The gradients of the sum of the result, weighted by `upstream`.
 absl::StatusOr<std::vector<Tensor>> Gradients(const Workload& workload);
 
 // What the benchmark times.

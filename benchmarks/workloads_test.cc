@@ -40,7 +40,8 @@ TEST_P(WorkloadTest, GradientsMatchFiniteDifferences) {
     const auto result_at = [&](double distance) {
       std::vector<Tensor> moved = values;
       moved[i] += direction * distance;
-      return exact.forward(moved);
+      const Tensor result = exact.forward(moved);
+      return exact.upstream.is_null() ? result : result * exact.upstream;
     };
     const double numeric = Total(result_at(kStep) - result_at(-kStep)) / (2 * kStep);
     const Tensor gradient = Cast(gradients[i], DType::kFloat64);

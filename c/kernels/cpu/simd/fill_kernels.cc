@@ -25,8 +25,8 @@ void BACKTAPE_VARIANT_ENTRY(SimdKernels& kernels) {
   FillElementwiseLoops(kernels.elementwise);
   FillGemmKernels(std::get<GemmKernels<float>>(kernels.gemm));
   FillGemmKernels(std::get<GemmKernels<double>>(kernels.gemm));
-  FillImageLoops(std::get<ImageLoops<double>>(kernels.image));
   FillImageLoops(std::get<ImageLoops<float>>(kernels.image));
+  FillImageLoops(std::get<ImageLoops<double>>(kernels.image));
   FillNormalizationLoops(kernels.normalization);
   FillOptimizerLoops(std::get<OptimizerLoops<float>>(kernels.optimizer));
   FillOptimizerLoops(std::get<OptimizerLoops<double>>(kernels.optimizer));
