@@ -39,8 +39,9 @@ TEST(CheckNumericsTest, NamesTheOpTheElementAndTheLine) {
     const CheckNumericsScope check;
     const std::string line = NextLine();
     const Tensor y = Sqrt(x);
-    EXPECT_THAT(Sum(y).status(),
-                IsInvalid("Sqrt: the result (float64[2, 2]) has NaN at [1, 1]; Sqrt ran at " + line));
+    EXPECT_THAT(
+        Sum(y).status(),
+        IsInvalid("Sqrt: the result (float64[2, 2]) has NaN at [1, 1]; Sqrt ran at " + line));
     EXPECT_THAT(Log(Constant(0.0F)).status(), IsInvalid("(float32[]) is an infinity"));
     EXPECT_THAT((Constant({std::complex(1.0), std::complex(1.0, 1e300)}) * 1e300).status(),
                 IsInvalid("has an infinity at [1]"));

@@ -124,8 +124,9 @@ absl::StatusOr<std::string> ProfilingContext::Table() const {
     }
     std::ranges::sort(rows, {}, [](const auto* row) { return -row->second.nanoseconds; });
 
-    std::string table = absl::StrFormat("%-*s  %-*s %9s %12s %12s %7s\n", op_width, "op",
-                                        pass_width, "pass", "calls", "total us", "mean us", "share");
+    std::string table =
+        absl::StrFormat("%-*s  %-*s %9s %12s %12s %7s\n", op_width, "op", pass_width, "pass",
+                        "calls", "total us", "mean us", "share");
     const auto append = [&](absl::string_view op, absl::string_view pass, const Totals& totals) {
       const double time = Microseconds(totals.nanoseconds);
       absl::StrAppendFormat(&table, "%-*s  %-*s %9d %12.1f %12.2f %6.1f%%\n", op_width, op,

@@ -101,7 +101,7 @@ __all__ = [
     "uint8",
 ]
 __all__ += array.__all__
-__all__ += math.__all__
+__all__ += math.__all__  # type: ignore[attr-defined]
 
 _native.set_hooks(
     Tensor,

@@ -50,7 +50,7 @@ def _uniform_int64(
 ) -> Tensor:
     low, high = (raw_ops.Cast(convert_to_tensor(v, dtype), "int64") for v in (minval, maxval))
     if np.any(np.asarray(minval) >= np.asarray(maxval)):
-        raise ValueError(f"uniform: `minval` ({minval}) must be less than `maxval` ({maxval})")
+        raise ValueError(f"uniform: `minval` ({minval!s}) must be less than `maxval` ({maxval!s})")
     upper, lower = (
         raw_ops.Cast(raw_ops.KeyedRandomUniform(_next_key(), shape, "float64") * 2**32, "int64")
         for _ in range(2)

@@ -96,7 +96,7 @@ def test_a_masked_softmax_passes_the_check():
     bt.debugging.enable_check_numerics()
     x = bt.Variable([[1.0, 1.0, 5.0]])
     with bt.GradientTape() as tape:
-        y = bt.nn.log_softmax(x + [0, 0, -np.inf])[0, 0]
+        y = bt.nn.log_softmax(x + np.array([0, 0, -np.inf]))[0, 0]
     np.testing.assert_allclose(tape.gradient(y, x).numpy(), [[0.5, -0.5, 0]], rtol=1e-6)
 
 
