@@ -118,6 +118,8 @@ absl::Status NumericsContext::Execute(const OpDef& op, const OpInputs& inputs,
     OpInputs kept = inputs;
     kept.donated = 0;
     BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, kept, attributes, outputs));
+    // A read has no line of its own in C++, so its NaN is left for the op that uses it to report.
+    if (op.name() == "ReadVariableOp") return absl::OkStatus();
 
     absl::Status status = CatchOutOfMemory([&] {
       BACKTAPE_ASSIGN_OR_RETURN(const std::string fault,

@@ -9,7 +9,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "c/autodiff/blocks.h"
+#include "c/autodiff/forward_accumulator.h"
 #include "c/autodiff/gradient_tape.h"
+#include "c/nn/layers.h"
 #include "c/nn/optimizers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
@@ -92,6 +95,21 @@ TEST(CheckNumericsTest, TracesASecondDerivativeToTheForwardLine) {
               EndsWith("ran in the gradient of Pow, which ran at " + line));
 }
 
+TEST(CheckNumericsTest, FollowsForwardModeAndRecomputation) {
+  const CheckNumericsScope check;
+  const Tensor x = Constant(0.0);
+  const std::string line = NextLine();
+  const auto block = [](const Tensor& input) { return Sqrt(input) * 0; };
+  {
+    const ForwardAccumulator accumulator({x}, {Constant(1.0)});
+    EXPECT_THAT(accumulator.Jvp(block(x)).status(), IsInvalid("ran at " + line));
+  }
+  GradientTape tape;
+  tape.Watch(x);
+  EXPECT_THAT(tape.Gradient(RecomputeGrad(block, x), {x}).status(),
+              IsInvalid("Sqrt ran at " + line));
+}
+
 TEST(CheckNumericsTest, ChecksTheTapesOwnSums) {
   const CheckNumericsScope check;
   const Tensor x = Constant(0.0);
@@ -117,6 +135,27 @@ TEST(CheckNumericsTest, NamesTheUsersLineForOpsInsideTheLibrary) {
   line = NextLine();
   x *= 10;
   EXPECT_THAT(MessageOf(x.status()), EndsWith("Mul ran at " + line));
+}
+
+TEST(CheckNumericsTest, NamesTheLineThatCalledALayerOrAnOptimizer) {
+  const CheckNumericsScope check;
+  nn::Dense dense(1, 1, {.dtype = DType::kFloat64});
+  ASSERT_OK(dense.weight.Assign(1e300));
+  const Tensor x = Constant({1e-300});
+  GradientTape tape;
+  tape.Watch(x);
+  std::string line = NextLine();
+  const Tensor y = dense(x);
+  EXPECT_THAT(MessageOf(tape.Gradient(y * 1e300, {x}).status()), EndsWith("MatMul ran at " + line));
+
+  line = NextLine();
+  const absl::Status step = Sgd({dense.bias}).Step({Constant({kNan})});
+  EXPECT_THAT(MessageOf(step), EndsWith(" ran at " + line));
+
+  dense.bias = Variable(Constant({kNan}));
+  line = NextLine();
+  const Tensor spoiled = dense(x);
+  EXPECT_THAT(MessageOf(spoiled.status()), EndsWith("had NaN already; BiasAdd ran at " + line));
 }
 
 TEST(CheckNumericsTest, LetsMasksPassButNotAnOverflowBesideThem) {

@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "c/core/shape.h"
 #include "c/core/status_macros.h"
+#include "c/eager/origins.h"
 #include "c/nn/model.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
@@ -56,8 +57,8 @@ absl::Status CheckFeatures(const char* layer, const char* name, const Tensor& in
   if (input.dtype() == weight.dtype() && input.rank() > 0 && input.size(-1) == size) {
     return absl::OkStatus();
   }
-  return InvalidArgument(layer, ": `", name, "` is ", input.handle()->TypeString(), ", but must be ",
-                         DTypeName(weight.dtype()), "[..., ", size, "]");
+  return InvalidArgument(layer, ": `", name, "` is ", input.handle()->TypeString(),
+                         ", but must be ", DTypeName(weight.dtype()), "[..., ", size, "]");
 }
 
 // `input` times the transpose of `weight`, plus `bias` unless that is null, as one matrix product.
@@ -94,7 +95,8 @@ absl::Status TrackStatistics(const BatchNorm& layer, const BatchNormResult& batc
   const double unbias = static_cast<double>(count) / static_cast<double>(count - 1);
   const double kept = 1 - layer.momentum;
   Tensor mean = kept * layer.running_mean + layer.momentum * StopGradient(batch.mean);
-  Tensor variance = kept * layer.running_var + layer.momentum * unbias * StopGradient(batch.variance);
+  Tensor variance =
+      kept * layer.running_var + layer.momentum * unbias * StopGradient(batch.variance);
   BACKTAPE_RETURN_IF_ERROR(variance.status());
   BACKTAPE_RETURN_IF_ERROR(layer.running_mean.Assign(std::move(mean)));
   BACKTAPE_RETURN_IF_ERROR(layer.running_var.Assign(std::move(variance)));
@@ -110,9 +112,8 @@ constexpr const char* kAttention = "MultiHeadAttention";
 
 Variable NewInProjection(int64_t width, int64_t heads, const DenseOptions& options) {
   if (width < 0 || width > internal::kMaxElements || heads < 1 || width % heads != 0) {
-    return NewVariable(kAttention,
-                       Tensor(InvalidArgument("cannot split a `width` of ", width, " into ", heads,
-                                              " equal `heads`")));
+    return NewVariable(kAttention, Tensor(InvalidArgument("cannot split a `width` of ", width,
+                                                          " into ", heads, " equal `heads`")));
   }
   return NewWeight(kAttention, {3 * width, width}, options);
 }
@@ -121,7 +122,8 @@ Variable NewInProjection(int64_t width, int64_t heads, const DenseOptions& optio
 Tensor SplitHeads(Tensor x, int64_t heads) {
   if (!x.ok()) return x;
   if (x.rank() < 2) {
-    return Tensor(InvalidArgument(kAttention, ": an input has rank 1, but needs an axis of positions"));
+    return Tensor(
+        InvalidArgument(kAttention, ": an input has rank 1, but needs an axis of positions"));
   }
   Shape shape = x.shape();
   shape[shape.size() - 1] = heads;
@@ -145,8 +147,9 @@ Dense::Dense(int64_t inputs, int64_t outputs, const DenseOptions& options)
     : weight(NewWeight("Dense", {outputs, inputs}, options)),
       bias(NewBias("Dense", outputs, options)) {}
 
-Tensor Dense::operator()(const Tensor& input) const {
-  return Affine("Dense", "input", input, weight, ReadUnlessLeftOut(bias));
+Tensor Dense::operator()(Operand input) const {
+  const internal::CallerScope caller(input.place());
+  return Affine("Dense", "input", std::move(input).ToTensor(), weight, ReadUnlessLeftOut(bias));
 }
 
 NamedVariables Dense::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
@@ -154,7 +157,7 @@ NamedVariables Dense::State() const { return Collect({{"weight", weight}, {"bias
 Embedding::Embedding(int64_t count, int64_t width, const EmbeddingOptions& options)
     : weight(NewWeight("Embedding", {count, width}, options)) {}
 
-Tensor Embedding::operator()(const Tensor& ids) const { return GatherV2(weight, ids); }
+Tensor Embedding::operator()(Operand ids) const { return GatherV2(weight, std::move(ids)); }
 
 NamedVariables Embedding::State() const { return Collect({{"weight", weight}}); }
 
@@ -163,8 +166,8 @@ LayerNorm::LayerNorm(const Shape& shape, const LayerNormOptions& options)
       bias(NewVariable("LayerNorm", Zeros(shape, options.dtype))),
       epsilon(options.epsilon) {}
 
-Tensor LayerNorm::operator()(const Tensor& input) const {
-  return backtape::LayerNorm(input, weight, bias, epsilon);
+Tensor LayerNorm::operator()(Operand input) const {
+  return backtape::LayerNorm(std::move(input), weight, bias, epsilon);
 }
 
 NamedVariables LayerNorm::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
@@ -178,12 +181,14 @@ BatchNorm::BatchNorm(int64_t channels, const BatchNormOptions& options)
       momentum(options.momentum),
       epsilon(options.epsilon) {}
 
-Tensor BatchNorm::operator()(const Tensor& input, bool training) const {
-  if (!training) return BatchNormInference(input, weight, bias, running_mean, running_var, epsilon);
+Tensor BatchNorm::operator()(Operand input, bool training) const {
+  const internal::CallerScope caller(input.place());
+  const Tensor x = std::move(input).ToTensor();
+  if (!training) return BatchNormInference(x, weight, bias, running_mean, running_var, epsilon);
   return internal::CatchOutOfMemory([&] {
-    BatchNormResult batch = backtape::BatchNorm(input, weight, bias, epsilon);
+    BatchNormResult batch = backtape::BatchNorm(x, weight, bias, epsilon);
     if (batch.y.num_elements() == 0) return std::move(batch.y);
-    absl::Status status = TrackStatistics(*this, batch, input.num_elements() / input.size(-1));
+    absl::Status status = TrackStatistics(*this, batch, x.num_elements() / x.size(-1));
     return status.ok() ? std::move(batch.y) : Tensor(std::move(status));
   });
 }
@@ -202,21 +207,24 @@ MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, const Dense
       out_proj(width, width, options),
       heads(heads) {}
 
-Tensor MultiHeadAttention::operator()(const Tensor& input, const AttentionOptions& options) const {
+Tensor MultiHeadAttention::operator()(Operand input, const AttentionOptions& options) const {
+  const internal::CallerScope caller(input.place());
   return internal::CatchOutOfMemory([&] {
-    Tensor all = Affine(kAttention, "input", input, in_proj_weight, ReadUnlessLeftOut(in_proj_bias));
+    Tensor all = Affine(kAttention, "input", std::move(input).ToTensor(), in_proj_weight,
+                        ReadUnlessLeftOut(in_proj_bias));
     return Attend(*this, Split(std::move(all), 3, -1), options);
   });
 }
 
-Tensor MultiHeadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+Tensor MultiHeadAttention::operator()(Operand query, const Tensor& key, const Tensor& value,
                                       const AttentionOptions& options) const {
+  const internal::CallerScope caller(query.place());
   return internal::CatchOutOfMemory([&] {
     const std::vector<Tensor> weights = Split(in_proj_weight, 3);
     const std::vector<Tensor> biases =
         IsLeftOut(in_proj_bias) ? std::vector<Tensor>(3) : Split(in_proj_bias, 3);
     return Attend(*this,
-                  {Affine(kAttention, "query", query, weights[0], biases[0]),
+                  {Affine(kAttention, "query", std::move(query).ToTensor(), weights[0], biases[0]),
                    Affine(kAttention, "key", key, weights[1], biases[1]),
                    Affine(kAttention, "value", value, weights[2], biases[2])},
                   options);
@@ -224,9 +232,8 @@ Tensor MultiHeadAttention::operator()(const Tensor& query, const Tensor& key, co
 }
 
 NamedVariables MultiHeadAttention::State() const {
-  return Collect({{"in_proj_weight", in_proj_weight},
-                  {"in_proj_bias", in_proj_bias},
-                  {"out_proj", out_proj}});
+  return Collect(
+      {{"in_proj_weight", in_proj_weight}, {"in_proj_bias", in_proj_bias}, {"out_proj", out_proj}});
 }
 
 }  // namespace backtape::nn

@@ -1,5 +1,6 @@
 // Layers: plain structs of variables, with PyTorch's names and layouts, so that its weights load as
-// they are. Calling one computes, and `State()` lists its variables; c/nn/model.h joins those lists.
+// they are. Calling one computes, and `State()` lists its variables; c/nn/model.h joins those
+// lists.
 //
 //   const nn::Dense dense(784, 10);
 //   Tensor logits = dense(images);
@@ -21,6 +22,7 @@
 #include "c/core/shape.h"
 #include "c/nn/initializers.h"
 #include "c/ops/attention_ops.h"
+#include "c/ops/operand.h"
 #include "c/ops/tensor.h"
 
 namespace backtape::nn {
@@ -36,7 +38,7 @@ struct DenseOptions {
 struct Dense {
   Dense(int64_t inputs, int64_t outputs, const DenseOptions& options = {});
 
-  Tensor operator()(const Tensor& input) const;
+  Tensor operator()(Operand input) const;
   NamedVariables State() const;
 
   Variable weight;  // [outputs, inputs]
@@ -53,7 +55,7 @@ struct EmbeddingOptions {
 struct Embedding {
   Embedding(int64_t count, int64_t width, const EmbeddingOptions& options = {});
 
-  Tensor operator()(const Tensor& ids) const;
+  Tensor operator()(Operand ids) const;
   NamedVariables State() const;
 
   Variable weight;  // [count, width]
@@ -70,7 +72,7 @@ struct LayerNorm {
   explicit LayerNorm(int64_t size, const LayerNormOptions& options = {})
       : LayerNorm(Shape({size}), options) {}
 
-  Tensor operator()(const Tensor& input) const;
+  Tensor operator()(Operand input) const;
   NamedVariables State() const;
 
   Variable weight;  // Starts at 1.
@@ -89,10 +91,10 @@ struct BatchNormOptions {
 struct BatchNorm {
   explicit BatchNorm(int64_t channels, const BatchNormOptions& options = {});
 
-  // While `training`, it uses the batch's statistics, and moves the running ones toward its mean and
-  // its unbiased variance. That takes two values per channel; an empty batch changes nothing.
+  // While `training`, it uses the batch's statistics, and moves the running ones toward its mean
+  // and its unbiased variance. That takes two values per channel; an empty batch changes nothing.
   // Otherwise it uses the running statistics.
-  Tensor operator()(const Tensor& input, bool training) const;
+  Tensor operator()(Operand input, bool training) const;
   NamedVariables State() const;
 
   Variable weight;  // Starts at 1.
@@ -109,8 +111,8 @@ struct MultiHeadAttention {
   MultiHeadAttention(int64_t width, int64_t heads, const DenseOptions& options = {});
 
   // Self-attention.
-  Tensor operator()(const Tensor& input, const AttentionOptions& options = {}) const;
-  Tensor operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+  Tensor operator()(Operand input, const AttentionOptions& options = {}) const;
+  Tensor operator()(Operand query, const Tensor& key, const Tensor& value,
                     const AttentionOptions& options = {}) const;
   NamedVariables State() const;
 

@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <source_location>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/origins.h"
 #include "c/nn/clipping.h"
 #include "c/nn/distinct_variables.h"
 #include "c/ops/array_ops.h"
@@ -43,7 +45,8 @@ Optimizer::Optimizer(std::vector<Variable> variables, double learning_rate,
       learning_rate_(CheckedLearningRate(learning_rate), /*trainable=*/false),
       max_gradient_norm_(max_gradient_norm),
       schedule_(std::move(schedule)) {
-  if (schedule_) schedule_step_ = CounterBeside(variables_.empty() ? learning_rate_ : variables_[0]);
+  if (schedule_)
+    schedule_step_ = CounterBeside(variables_.empty() ? learning_rate_ : variables_[0]);
 }
 
 void Optimizer::AddMoment(const char* name) {
@@ -75,7 +78,8 @@ NamedVariables Optimizer::State() const {
   return state;
 }
 
-absl::Status Optimizer::Step(const std::vector<Tensor>& gradients) {
+absl::Status Optimizer::Step(const std::vector<Tensor>& gradients, std::source_location place) {
+  const internal::CallerScope caller(place);
   return internal::CatchOutOfMemory([&] {
     if (gradients.size() != variables_.size()) {
       return internal::InvalidArgument("the optimizer has ", variables_.size(),

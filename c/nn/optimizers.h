@@ -17,6 +17,7 @@
 
 #include <cstddef>
 #include <limits>
+#include <source_location>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -40,12 +41,14 @@ class Optimizer {
   const std::vector<Variable>& variables() const { return variables_; }
 
   // Takes one gradient per variable. A variable whose gradient is null is left alone. One that is
-  // listed twice is updated once, from its first gradient.
-  absl::Status Step(const std::vector<Tensor>& gradients);
+  // listed twice is updated once, from its first gradient. `place` is for a diagnosis to name.
+  absl::Status Step(const std::vector<Tensor>& gradients,
+                    std::source_location place = std::source_location::current());
 
   // Likewise, straight from `GradientTape::Gradient`, whose error it returns.
-  absl::Status Step(const absl::StatusOr<std::vector<Tensor>>& gradients) {
-    return gradients.ok() ? Step(*gradients) : gradients.status();
+  absl::Status Step(const absl::StatusOr<std::vector<Tensor>>& gradients,
+                    std::source_location place = std::source_location::current()) {
+    return gradients.ok() ? Step(*gradients, place) : gradients.status();
   }
 
   // An error unless it is finite and not negative.
