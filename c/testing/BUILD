@@ -74,10 +74,12 @@ backtape_library(
 backtape_library(
     name = "op_suites",
     srcs = [
+        "forward_suite.cc",
         "op_calls.cc",
         "op_suites.cc",
     ],
     hdrs = [
+        "forward_suite.h",
         "op_calls.h",
         "op_suites.h",
     ],

@@ -11,6 +11,7 @@
 
 #include "c/backtape.h"
 #include "c/testing/emulator/emulated_gpu.h"
+#include "c/testing/forward_suite.h"
 #include "c/testing/op_suites.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -61,6 +62,7 @@ class OpTest : public TargetsTest, public testing::WithParamInterface<size_t> {
 TEST_P(OpTest, Values) { ExpectNone(CheckValues(row(), targets_)); }
 TEST_P(OpTest, Repeatability) { ExpectNone(CheckRepeatability(row(), targets_)); }
 TEST_P(OpTest, Errors) { ExpectNone(CheckErrors(row(), targets_)); }
+TEST_P(OpTest, ForwardMode) { ExpectNone(CheckForwardMode(row(), targets_)); }
 TEST_P(OpTest, Gradients) {
   ExpectNone(CheckJacobians(row(), targets_));
   ExpectNone(CheckPinnedGradients(row(), targets_));
@@ -130,6 +132,15 @@ TEST_F(PlantedFaultTest, WrongGradientAndMissingError) {
   EXPECT_THAT(CheckJacobians(row_, targets_), Contains(HasSubstr("the check failed")));
   EXPECT_THAT(CheckPinnedGradients(row_, targets_), ElementsAre(HasSubstr("has -1")));
   EXPECT_THAT(CheckErrors(row_, targets_), ElementsAre(HasSubstr("gives OK")));
+}
+
+TEST_F(PlantedFaultTest, GradientThatIsNotLinear) {
+  Plant(Copy);
+  const auto registerer = [](const ForwardOperation& op) {
+    return MakeGradient(op, [](const Tensor& g) { return Square(g); });
+  };
+  ASSERT_EQ(runtime().gradients().Register("Planted", registerer), absl::OkStatus());
+  EXPECT_THAT(CheckForwardMode(row_, targets_), Contains(HasSubstr("<Jv, u> is")));
 }
 
 TEST_F(PlantedFaultTest, IncompleteOp) {
