@@ -47,6 +47,8 @@ typedef struct BT_Tensor BT_Tensor;
 typedef struct BT_TensorMap BT_TensorMap;
 typedef struct BT_Op BT_Op;
 typedef struct BT_Tape BT_Tape;
+typedef struct BT_Accumulator BT_Accumulator;
+typedef struct BT_Block BT_Block;
 typedef struct BT_Optimizer BT_Optimizer;
 typedef struct BT_Schedule BT_Schedule;
 typedef struct BT_OpBuilder BT_OpBuilder;
@@ -413,6 +415,38 @@ BT_Status* BT_TapeGradient(BT_Tape* tape, BT_Context* context, BT_Tensor* const*
                            BT_Tensor* const* sources, int64_t num_sources, uint32_t flags,
                            BT_Tensor** gradients);
 
+/* The target is [b, y...], each source is [b, x...], and row i of the target depends only on row i
+ * of the sources. The Jacobians are those of the rows, [b, y..., x...]. */
+#define BT_JACOBIAN_BATCH 2U
+/* If the sources have fewer elements than the target, and all have one real dtype, it takes a
+ * forward pass per element of the sources instead. */
+#define BT_JACOBIAN_BY_SHAPE 4U
+
+/* Sets `jacobians[i]` to the gradient of each element of `target` with respect to `sources[i]`: a
+ * tensor with the target's axes and then the source's. It takes a backward pass per element, and
+ * counts as one call of BT_TapeGradient, whose flag it takes too. */
+BT_Status* BT_TapeJacobian(BT_Tape* tape, BT_Context* context, BT_Tensor* target,
+                           BT_Tensor* const* sources, int64_t num_sources, uint32_t flags,
+                           BT_Tensor** jacobians);
+
+/* ---- Forward mode ----
+ *
+ * An accumulator's context runs ops in its parent, and computes there the derivative of each result
+ * along the tangents. It keeps one tangent per live tensor and no history. The rules for a tape's
+ * context, on threads and on parents, hold for it too. */
+
+/* Each primal is a distinct tensor or variable, and its tangent has its dtype and shape. */
+BT_Status* BT_NewAccumulator(BT_Context* parent, BT_Tensor* const* primals,
+                             BT_Tensor* const* tangents, int64_t num_primals,
+                             BT_Accumulator** accumulator);
+void BT_ReleaseAccumulator(BT_Accumulator* accumulator);
+BT_Context* BT_AccumulatorContext(BT_Accumulator* accumulator);
+
+/* The derivative of `target`. If that depends on no primal it is NULL, or zeros with
+ * BT_GRADIENT_UNCONNECTED_ZERO. A gradient that failed on the way to it is reported here. */
+BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* target, uint32_t flags,
+                             BT_Tensor** tangent);
+
 /* ---- Optimizers ---- */
 
 /* `name` and its options, which are floats unless marked. The formulas are PyTorch's.
@@ -682,6 +716,61 @@ void BT_ProfilerStop(BT_Profiler* profiler);
 /* Text with a line per op and pass; and JSON with an event per op, for Perfetto or Chrome. */
 BT_Status* BT_ProfilerTable(const BT_Profiler* profiler, BT_String** table);
 BT_Status* BT_ProfilerChromeTrace(const BT_Profiler* profiler, BT_String** json);
+
+/* ---- Derivatives of a function ----
+ *
+ * Each calls `function` once, for one output, in a context that wraps `context`. All inputs are
+ * floating-point or complex, and one that does not reach the output gets zeros. `value` gets the
+ * output, and may be NULL. */
+
+/* Per input, the gradient of the output's elements weighted by `cotangent`, or by ones if that is
+ * NULL. */
+BT_Status* BT_Vjp(BT_Context* context, BT_Function function, void* user_data,
+                  BT_Tensor* const* inputs, int64_t num_inputs, const BT_Tensor* cotangent,
+                  BT_Tensor** value, BT_Tensor** gradients);
+
+/* The output's derivative along `tangents`, of which there is one per input, in forward mode. */
+BT_Status* BT_Jvp(BT_Context* context, BT_Function function, void* user_data,
+                  BT_Tensor* const* inputs, BT_Tensor* const* tangents, int64_t num_inputs,
+                  BT_Tensor** value, BT_Tensor** tangent);
+
+/* Per input, as BT_TapeJacobian with BT_JACOBIAN_BY_SHAPE. */
+BT_Status* BT_Jacobian(BT_Context* context, BT_Function function, void* user_data,
+                       BT_Tensor* const* inputs, int64_t num_inputs, BT_Tensor** jacobians);
+
+/* `hessians[i * num_inputs + j]` is the Jacobian of input i's gradient with respect to input j. */
+BT_Status* BT_Hessian(BT_Context* context, BT_Function function, void* user_data,
+                      BT_Tensor* const* inputs, int64_t num_inputs, BT_Tensor** hessians);
+
+/* ---- Blocks: custom gradients and recomputation ----
+ *
+ * Run some ops in a block's context, and then finish it with their values and a callback. The rules
+ * for a tape's context, on threads and on parents, hold for it too. */
+
+/* The callback is the gradient. It gets one upstream gradient per value, zeros where none arrived.
+ * It gives one gradient per input, NULL for zero, and then one per variable, which must not be
+ * NULL. The block may run ops that have no gradient. If it uses any other tensor from outside, a
+ * backward pass that needs the gradient of that fails. */
+#define BT_BLOCK_CUSTOM_GRADIENT 1
+/* Tapes keep only what goes into the block. The callback gets the inputs, and must run the same ops
+ * again to give the values. Variables and tensors from outside get their gradients, at the values
+ * that they had. Random draws repeat, and updates of variables are not made again. */
+#define BT_BLOCK_RECOMPUTED 2
+
+BT_Status* BT_NewBlock(BT_Context* parent, int32_t kind, BT_Tensor* const* inputs,
+                       int64_t num_inputs, BT_Block** block);
+void BT_ReleaseBlock(BT_Block* block);
+BT_Context* BT_BlockContext(BT_Block* block);
+
+/* The trainable variables that a block with a custom gradient has read, in order. */
+int64_t BT_BlockNumVariables(const BT_Block* block);
+BT_Tensor* BT_BlockVariable(const BT_Block* block, int64_t index);
+
+/* Sets `outputs` to `values` with the block's gradient; use those from here on. The context then
+ * only passes ops on. `user_data` lasts while a tape may need it, so it must own no such tape. */
+BT_Status* BT_BlockFinish(BT_Block* block, BT_Tensor* const* values, int64_t num_values,
+                          BT_Function function, void* user_data, BT_Destructor destructor,
+                          BT_Tensor** outputs);
 
 #ifdef __cplusplus
 } /* extern "C" */

@@ -14,10 +14,10 @@
 #include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/status.h"
+#include "c/api/user_function.h"
 #include "c/autodiff/gradient_checker.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
-#include "c/eager/owned_handles.h"
 #include "c/ops/current_context.h"
 
 struct BT_CheckReport {
@@ -65,31 +65,6 @@ absl::StatusOr<GradientCheckOptions> ToCheckOptions(absl::Span<const BT_NamedAtt
   return options;
 }
 
-// A BT_Function, in the form that the checker calls.
-struct CheckedFunction {
-  BT_Context& context;
-  BT_Function function;
-  void* user_data;
-  int64_t num_outputs;
-
-  std::vector<Tensor> operator()(absl::Span<const Tensor> inputs) const {
-    std::vector<AbstractTensorHandle*> arguments;
-    for (const Tensor& input : inputs) {
-      if (!input.ok()) return std::vector<Tensor>(num_outputs, input);
-      arguments.push_back(input.handle());
-    }
-    std::vector<AbstractTensorHandle*> results(num_outputs);
-    const ReleaseGuard guard(absl::MakeSpan(results));
-    const ContextLoan loan(context.runtime(), CurrentContext());
-    absl::Status status =
-        FromCallback(function(user_data, loan.get(), ToC(arguments), std::ssize(arguments),
-                              ToCOutputs(absl::MakeSpan(results)), num_outputs));
-    status.Update(CheckNoVariables("output", results));
-    if (!status.ok()) return std::vector<Tensor>(num_outputs, Tensor(status));
-    return ShareTensors(ToC(results), num_outputs);
-  }
-};
-
 }  // namespace
 
 extern "C" {
@@ -119,7 +94,7 @@ BT_Status* BT_CheckGradients(BT_Context* context, BT_Function function, void* us
     const ContextScope scope(context);
     BACKTAPE_ASSIGN_OR_RETURN(
         const GradientCheckReport result,
-        CheckGradients(CheckedFunction{*context, function, user_data, num_outputs},
+        CheckGradients(UserFunction{context->runtime(), function, user_data, num_outputs},
                        ShareTensors(inputs, num_inputs), check_options));
     *report = new BT_CheckReport(result);
     return absl::OkStatus();

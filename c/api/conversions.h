@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -60,6 +61,13 @@ inline std::vector<Tensor> ShareTensors(BT_Tensor* const* tensors, int64_t count
   std::vector<Tensor> shared(count);
   std::transform(tensors, tensors + count, shared.begin(), ShareTensor);
   return shared;
+}
+
+// Gives each tensor to the output parameter in its place. A null one leaves NULL.
+inline void StoreAll(std::vector<Tensor> tensors, absl::Span<AbstractTensorHandle*> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = std::move(tensors[i]).TakeHandle().release();
+  }
 }
 
 inline bool IsVariable(const AbstractTensorHandle* handle) {

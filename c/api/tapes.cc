@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -10,6 +11,7 @@
 #include "c/api/conversions.h"
 #include "c/api/status.h"
 #include "c/api/strings.h"
+#include "c/autodiff/tape_jacobian.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/owned_handles.h"
@@ -133,6 +135,38 @@ BT_Status* BT_TapeToGraphviz(BT_Tape* tape, BT_String** dot) {
   BACKTAPE_REQUIRE(tape);
   BACKTAPE_REQUIRE(dot);
   return Guard([&] { return GiveString(ToGraphviz(tape->tape()), dot); });
+}
+
+BT_Status* BT_TapeJacobian(BT_Tape* tape, BT_Context* context, BT_Tensor* target,
+                           BT_Tensor* const* sources, int64_t num_sources, uint32_t flags,
+                           BT_Tensor** jacobians) {
+  constexpr uint32_t kKinds = BT_JACOBIAN_BATCH | BT_JACOBIAN_BY_SHAPE;
+  const absl::Span<AbstractTensorHandle*> results = ClearedOutputs(jacobians, num_sources);
+  BACKTAPE_REQUIRE(tape);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(target);
+  BACKTAPE_REQUIRE_ARRAY(sources, num_sources);
+  BACKTAPE_REQUIRE_FLAGS(flags, BT_GRADIENT_UNCONNECTED_ZERO | kKinds);
+  BACKTAPE_REQUIRE_ARRAY(jacobians, num_sources);
+  return Guard([&] {
+    if (context->runtime() != tape->runtime()) {
+      return InvalidArgument("Jacobian: the context and the tape are of different runtimes");
+    }
+    if ((flags & kKinds) == kKinds) {
+      return InvalidArgument("BT_JACOBIAN_BATCH and BT_JACOBIAN_BY_SHAPE exclude each other");
+    }
+    JacobianRequest request{.registry = &tape->runtime()->gradients()};
+    if ((flags & BT_JACOBIAN_BATCH) != 0) request.kind = JacobianKind::kBatch;
+    if ((flags & BT_JACOBIAN_BY_SHAPE) != 0) request.kind = JacobianKind::kByShape;
+    if ((flags & BT_GRADIENT_UNCONNECTED_ZERO) != 0) {
+      request.unconnected = UnconnectedGradients::kZero;
+    }
+    BACKTAPE_ASSIGN_OR_RETURN(
+        std::vector<Tensor> tensors,
+        TapeJacobian(tape->tape(), context, FromC(target), Handles(sources, num_sources), request));
+    StoreAll(std::move(tensors), results);
+    return absl::OkStatus();
+  });
 }
 
 }  // extern "C"
