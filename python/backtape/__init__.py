@@ -12,6 +12,7 @@ from backtape import (
     _indexing,  # noqa: F401
     _native,
     array,
+    autodiff,
     config,
     debugging,
     errors,
@@ -25,6 +26,7 @@ from backtape import (
     random,
     raw_ops,
 )
+from backtape._blocks import custom_gradient, recompute_grad
 from backtape._checker import GradientReport, check_gradients
 from backtape._clipping import clip_by_global_norm
 from backtape._complex import complex
@@ -65,6 +67,7 @@ __all__ = [
     "UnconnectedGradients",
     "Variable",
     "as_dtype",
+    "autodiff",
     "bfloat16",
     "bool",
     "check_gradients",
@@ -75,6 +78,7 @@ __all__ = [
     "config",
     "constant",
     "convert_to_tensor",
+    "custom_gradient",
     "debugging",
     "device",
     "einsum",
@@ -97,6 +101,7 @@ __all__ = [
     "profiler",
     "random",
     "raw_ops",
+    "recompute_grad",
     "register_op",
     "uint8",
 ]

@@ -19,7 +19,8 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
-def _tensors_in(structure: Any, argument: str) -> tuple[TensorBase, ...]:
+def tensors_in(structure: Any, argument: str) -> tuple[TensorBase, ...]:
+    """The leaves of `structure`, which must all be tensors or variables."""
     leaves = _nest.flatten(structure)
     for leaf in leaves:
         if not isinstance(leaf, TensorBase):
@@ -51,7 +52,7 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Has later ops on a tensor, or on those of a nested structure, recorded."""
-        for leaf in _tensors_in(tensor, "watch: `tensor`"):
+        for leaf in tensors_in(tensor, "watch: `tensor`"):
             self._tape.watch(leaf)
 
     @contextlib.contextmanager
@@ -82,15 +83,67 @@ class GradientTape:
             output_gradients: a weight for each target, of its shape. None stands for ones.
             unconnected_gradients: "none" or "zero", for a source that reaches no target.
         """
-        if self._used_up:
-            raise RuntimeError("a tape gives one gradient, unless it is made with persistent=True")
+        self._check_not_used_up()
         zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
-        targets = _tensors_in(target, "gradient: `target`")
+        targets = tensors_in(target, "gradient: `target`")
         seeds = () if output_gradients is None else _seeds(target, targets, output_gradients)
-        leaves = _tensors_in(sources, "gradient: `sources`")
+        leaves = tensors_in(sources, "gradient: `sources`")
         gradients = self._tape.gradient(targets, seeds, leaves, zeros)
         self._used_up = not self._persistent
         return _nest.pack_like(sources, iter(gradients))
+
+    def jacobian(
+        self,
+        target: TensorBase,
+        sources: Any,
+        unconnected_gradients: UnconnectedGradients | str = "none",
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """The gradient of each element of `target`, in the structure of `sources`.
+
+        Each has the target's axes and then the source's. It takes a backward pass per element, and
+        counts as one call of `gradient`. The last two arguments are TensorFlow's, and do nothing.
+        """
+        zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
+        return self._jacobians(target, sources, zeros=zeros)
+
+    def batch_jacobian(
+        self,
+        target: TensorBase,
+        source: TensorBase,
+        unconnected_gradients: UnconnectedGradients | str = "none",
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """The Jacobians [b, y..., x...] of the rows of `target` [b, y...] and `source` [b, x...].
+
+        Row i of the target must depend only on row i of the source. As in TensorFlow, it gives
+        zeros if the two are not connected, whatever `unconnected_gradients` is.
+        """
+        UnconnectedGradients(unconnected_gradients)
+        y, x = tensors_in((target, source), "batch_jacobian: `target` and `source`")
+        if min(y.ndim, x.ndim) < 2 or y.shape[0] != x.shape[0]:
+            raise ValueError(
+                f"batch_jacobian: `target` {y.shape} and `source` {x.shape} must have two or more "
+                "axes, and the same size along the first"
+            )
+        return self._jacobians(target, source, zeros=True, batch=True)
+
+    def _jacobians(
+        self, target: Any, sources: Any, *, zeros: bool, batch: bool = False, by_shape: bool = False
+    ) -> Any:
+        self._check_not_used_up()
+        if not isinstance(target, TensorBase):
+            raise TypeError(f"jacobian: `target` must be one tensor, but is {target!r:.80}")
+        leaves = tensors_in(sources, "jacobian: `sources`")
+        jacobians = self._tape.jacobian(target, leaves, zeros, batch, by_shape)
+        self._used_up = not self._persistent
+        return _nest.pack_like(sources, iter(jacobians))
+
+    def _check_not_used_up(self) -> None:
+        if self._used_up:
+            raise RuntimeError("a tape gives one gradient, unless it is made with persistent=True")
 
 
 def _seeds(target: Any, targets: tuple[TensorBase, ...], given: Any) -> tuple[TensorBase, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
@@ -243,6 +244,7 @@ class Variable(TensorBase):
         value = backtape._convert.to_device(backtape.convert_to_tensor(initial_value, dtype))
         super().__init__(value, bool(trainable))
         self.name = name
+        _variables[_native.address_of(self)] = self
 
     @property
     def trainable(self) -> bool:
@@ -276,3 +278,11 @@ class Variable(TensorBase):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Variable, (backtape.constant(self, self.dtype), self.trainable), self.__dict__
+
+
+_variables: weakref.WeakValueDictionary[int, TensorBase] = weakref.WeakValueDictionary()
+
+
+def variable_of(handle: TensorBase) -> TensorBase:
+    """The `Variable` behind a handle that the library gave, or the handle if that has gone."""
+    return _variables.get(_native.address_of(handle), handle)

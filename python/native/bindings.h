@@ -14,6 +14,7 @@ void BindFiles(nb::module_& module);
 void BindOps(nb::module_& module);
 void BindOptimizers(nb::module_& module);
 void BindTraining(nb::module_& module);
+void BindTransforms(nb::module_& module);
 
 // The text that a function of the C API writes about `object`.
 template <typename Write, typename Object>

@@ -2,6 +2,8 @@
 //
 // A BT_Call lasts only as long as its callback, so Python gets copies of what it describes.
 
+#include "python/native/callbacks.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -107,15 +109,6 @@ BT_Status* RunGradient(void* function, BT_Context* context, const BT_Call* call,
   });
 }
 
-BT_Status* RunFunction(void* function, BT_Context* context, BT_Tensor* const* inputs,
-                       int64_t num_inputs, BT_Tensor** outputs, int64_t num_outputs) {
-  return RunCallback([&] {
-    const nb::list tensors = ListOf(num_inputs, [&](int64_t i) { return WrapBorrowed(inputs[i]); });
-    StoreTensors(CallIn(context, static_cast<PyObject*>(function), {tensors}, num_outputs),
-                 outputs);
-  });
-}
-
 void RegisterOp(const char* name, const char* summary, bool stateful, bool broadcasts,
                 const nb::list& inputs, const nb::list& attributes, const nb::list& outputs,
                 const nb::tuple& callbacks) {
@@ -173,6 +166,15 @@ nb::tuple CheckGradients(nb::handle function, const nb::tuple& input_objects, in
 }
 
 }  // namespace
+
+BT_Status* RunFunction(void* function, BT_Context* context, BT_Tensor* const* inputs,
+                       int64_t num_inputs, BT_Tensor** outputs, int64_t num_outputs) {
+  return RunCallback([&] {
+    const nb::list tensors = ListOf(num_inputs, [&](int64_t i) { return WrapBorrowed(inputs[i]); });
+    StoreTensors(CallIn(context, static_cast<PyObject*>(function), {tensors}, num_outputs),
+                 outputs);
+  });
+}
 
 void BindCallbacks(nb::module_& module) {
   module.def("register_op", RegisterOp);

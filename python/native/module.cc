@@ -29,6 +29,7 @@ NB_MODULE(_native, module) {
   BindOps(module);
   BindTraining(module);
   BindOptimizers(module);
+  BindTransforms(module);
   BindCallbacks(module);
   BindDiagnosis(module);
 }

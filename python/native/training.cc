@@ -63,6 +63,22 @@ class Tape {
     return gradients.ToList();
   }
 
+  nb::list Jacobian(const Handle& target, const nb::tuple& source_objects, bool zeros, bool batch,
+                    bool by_shape) {
+    const std::vector<BT_Tensor*> sources = UnwrapAll(source_objects);
+    const uint32_t flags = (zeros ? BT_GRADIENT_UNCONNECTED_ZERO : 0) |
+                           (batch ? BT_JACOBIAN_BATCH : 0) | (by_shape ? BT_JACOBIAN_BY_SHAPE : 0);
+    BT_Tape* const tape = Get();
+    BT_Context* const context = CurrentContext();
+    Results jacobians(sources.size());
+    const BackwardPass pass(*this);
+    CheckWithoutGil([&] {
+      return BT_TapeJacobian(tape, context, target.tensor.get(), sources.data(),
+                             std::ssize(sources), flags, jacobians.data());
+    });
+    return jacobians.ToList();
+  }
+
  private:
   // Reserves the tape for this thread, which is about to give up the GIL.
   struct BackwardPass {
@@ -100,6 +116,7 @@ void BindTraining(nb::module_& module) {
       .def("set_recording", &Tape::SetRecording)
       .def("watch", &Tape::Watch)
       .def("to_graphviz", &Tape::ToGraphviz)
+      .def("jacobian", &Tape::Jacobian)
       .def("gradient", &Tape::Gradient);
 }
 

@@ -1,0 +1,137 @@
+"""Functions whose gradient is not the one that a tape would record."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from backtape import _native, _nest
+from backtape._convert import convert_like, convert_to_tensor
+from backtape._tensor import Tensor, TensorBase, variable_of
+
+
+@contextlib.contextmanager
+def _block(inputs: tuple[Tensor, ...] = (), *, recomputed: bool = False) -> Iterator[_native.Block]:
+    block = _native.Block(recomputed, inputs)
+    try:
+        yield block
+    finally:
+        block.leave()
+
+
+def _is_tensor(leaf: Any) -> bool:
+    return isinstance(leaf, TensorBase)
+
+
+def _tensors_in(structure: Any) -> tuple[Tensor, ...]:
+    """The leaves that are tensors, and the present values of those that are variables."""
+    return tuple(convert_to_tensor(leaf) for leaf in _nest.flatten(structure) if _is_tensor(leaf))
+
+
+def _with_tensors(structure: Any, tensors: Any) -> Any:
+    """Undoes `_tensors_in`."""
+    remaining = iter(tensors)
+    leaves = [next(remaining) if _is_tensor(leaf) else leaf for leaf in _nest.flatten(structure)]
+    return _nest.pack_like(structure, iter(leaves))
+
+
+def _takes_variables(function: Callable[..., Any]) -> bool:
+    return any(
+        parameter.name == "variables" or parameter.kind is parameter.VAR_KEYWORD
+        for parameter in inspect.signature(function).parameters.values()
+    )
+
+
+def _adapt_gradient(
+    gradient: Callable[..., Any], args: Any, variables: list[TensorBase], has_value: list[bool]
+) -> Callable[[list[Tensor]], list[Tensor | None]]:
+    leaves = _nest.flatten(args)
+    inputs = [leaf for leaf in leaves if _is_tensor(leaf)]
+
+    def adapted(upstream: list[Tensor]) -> list[Tensor | None]:
+        remaining = iter(upstream)
+        weights = [next(remaining) if present else None for present in has_value]
+        if variables:
+            returned = gradient(*weights, variables=list(variables))
+            if not isinstance(returned, (list, tuple)) or len(returned) != 2:
+                raise ValueError(
+                    "custom_gradient: with `variables`, the gradient function must return a pair: "
+                    "the gradients of the arguments, and a list of those of the variables"
+                )
+            of_arguments, of_variables = (_nest.flatten(part) for part in returned)
+            if len(of_variables) != len(variables):
+                raise ValueError(
+                    f"custom_gradient: {len(of_variables)} gradients for {len(variables)} variables"
+                )
+        else:
+            of_arguments, of_variables = _nest.flatten(gradient(*weights)), []
+        if len(of_arguments) == len(leaves):
+            of_arguments = [g for g, x in zip(of_arguments, leaves, strict=True) if _is_tensor(x)]
+        elif len(of_arguments) != len(inputs) and (inputs or of_arguments != [None]):
+            raise ValueError(
+                f"custom_gradient: {len(of_arguments)} gradients for {len(leaves)} arguments"
+            )
+        pairs = zip([*of_arguments[: len(inputs)], *of_variables], inputs + variables, strict=True)
+        return [None if g is None else convert_like(g, x) for g, x in pairs]
+
+    return adapted
+
+
+def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
+    """A decorator for a function that returns its value and its own gradient function.
+
+    The gradient function takes an upstream gradient per tensor of the value, and returns a gradient
+    per positional argument, or None for zero. It may leave out all that are not tensors. If it
+    computes with ops, it is differentiable in turn.
+
+    If `f` reads trainable variables, the gradient function gets their list as the keyword argument
+    `variables`, and returns a pair: the gradients of the arguments, and those of the variables. Any
+    other tensor that `f` uses, a keyword argument included, must not need a gradient.
+    """
+
+    @functools.wraps(f)
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        inputs = _tensors_in(args)
+        args = _with_tensors(args, inputs)
+        with _block(inputs) as block:
+            returned = f(*args, **kwargs)
+            if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
+                raise TypeError("custom_gradient: `f` must return a value and a gradient function")
+            value, gradient = returned
+            leaves = [None if y is None else convert_to_tensor(y) for y in _nest.flatten(value)]
+            variables = [variable_of(handle) for handle in block.variables()]
+            if variables and not _takes_variables(gradient):
+                raise TypeError(
+                    f"custom_gradient: the function reads {len(variables)} trainable variables, so "
+                    "its gradient function must take the keyword argument `variables`"
+                )
+            adapted = _adapt_gradient(gradient, args, variables, [y is not None for y in leaves])
+            outputs = block.finish(_tensors_in(leaves), adapted)
+        return _nest.pack_like(value, iter(_with_tensors(leaves, outputs)))
+
+    return decorated
+
+
+def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
+    """A version of `f` of which tapes keep only what goes in. Its gradient runs `f` again.
+
+    `f` must run the same ops each time. The variables and tensors that it uses get their gradients,
+    at the values that they had the first time. Random draws repeat, and updates of variables are
+    not made again.
+    """
+
+    @functools.wraps(f)
+    def decorated(*args: Any, **kwargs: Any) -> Any:
+        # The block finds the tensors among the arguments as it does any that `f` captures.
+        with _block(recomputed=True) as block:
+            saved_args, saved_kwargs = _nest.pack_like(
+                (args, kwargs), iter(_nest.flatten((args, kwargs)))
+            )
+            value = f(*args, **kwargs)
+            outputs = block.finish(
+                _tensors_in(value), lambda _: _tensors_in(f(*saved_args, **saved_kwargs))
+            )
+        return _with_tensors(value, outputs)
+
+    return decorated
