@@ -96,6 +96,8 @@ GradientFunction* ProdRegisterer(const ForwardOperation& op) {
 GradientFunction* MaxRegisterer(const ForwardOperation& op) {
   return MakeGradient(op, [reduction = Reduction(op), x = SavedInput(op, 0),
                            y = SavedOutput(op)](Tensor g) {
+    // With no ties to count, the derivative by `g` would be 0 / 0.
+    if (x.num_elements() == 0) return ZerosLike(x);
     Tensor ties = Cast(Equal(x, reduction.Align(y)), x.dtype());
     Tensor share = reduction.Align(std::move(g)) / Sum(ties, reduction.axes(), /*keep_dims=*/true);
     return std::move(ties) * std::move(share);
