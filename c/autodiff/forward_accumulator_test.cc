@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/config.h"
 #include "c/autodiff/forward_context.h"
 #include "c/testing/tensor_matchers.h"
 #include "gmock/gmock.h"
@@ -87,7 +88,11 @@ TEST(ForwardAccumulator, AFailedRuleSpoilsOnlyTheTangentsThatDependOnIt) {
 }
 
 TEST(ForwardContext, HoldsConstantMemoryOverAMillionSteps) {
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+  constexpr int kSteps = 20'000;
+#else
   constexpr int kSteps = 1'000'000;
+#endif
   const DeviceScope on_host(CpuDevice());
   const Tensor start = Constant(0.0);
   const Tensor step = Constant(0.5);

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -129,6 +130,10 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
                 (args, kwargs), iter(_nest.flatten((args, kwargs)))
             )
             value = f(*args, **kwargs)
+            for leaf in _nest.flatten(value):
+                # Tensors inside any other object would silently lose their gradients.
+                if not (leaf is None or isinstance(leaf, (TensorBase, numbers.Number, str))):
+                    raise TypeError(f"recompute_grad: `f` must return tensors, not {leaf!r:.80}")
             outputs = block.finish(
                 _tensors_in(value), lambda _: _tensors_in(f(*saved_args, **saved_kwargs))
             )

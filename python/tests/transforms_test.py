@@ -152,6 +152,8 @@ def test_exceptions_pass_through_and_closures_are_released():
         autodiff.gradient(lambda x: block(x, gradient=Gradient()), x)
     with pytest.raises(ZeroDivisionError):
         bt.recompute_grad(lambda: 1 / 0)()
+    with pytest.raises(TypeError, match="must return tensors"):
+        bt.recompute_grad(lambda: iter([x * 2]))()
 
 
 def test_recomputation_repeats_draws_and_captures_but_not_updates():
@@ -163,7 +165,7 @@ def test_recomputation_repeats_draws_and_captures_but_not_updates():
         def block(h, *, shift):
             runs.append(None)
             count.assign_add(1)
-            return {"h": softplus(h * w * scale + shift) * bt.random.uniform([2]), "name": "block"}
+            return {"h": bt.nn.dropout(softplus(h * w * scale + shift), 0.25), "name": "block"}
 
         with bt.GradientTape() as tape:
             tape.watch(x)
