@@ -16,6 +16,15 @@ backtape_binary(
     ],
 )
 
+backtape_binary(
+    name = "recomputation",
+    srcs = ["recomputation.cc"],
+    deps = [
+        "//:backtape",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 backtape_test(
     name = "workloads_test",
     size = "medium",

@@ -94,6 +94,32 @@ sample_tests(
     test_rule = backtape_python_program_test,
 )
 
+sample_tests(
+    name = "transforms_cpp_samples",
+    count = 2,
+    language = "cpp",
+    page = "transforms.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
+    name = "transforms_c_samples",
+    count = 1,
+    language = "c",
+    page = "transforms.md",
+    test_rule = backtape_c_test,
+    deps = ["//:c_api"],
+)
+
+sample_tests(
+    name = "transforms_python_samples",
+    count = 2,
+    language = "python",
+    page = "transforms.md",
+    test_rule = backtape_python_program_test,
+)
+
 # buildifier: disable=native-sh-test
 sh_test(
     name = "readme_test",
