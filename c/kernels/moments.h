@@ -3,8 +3,8 @@
 //
 // A group is the elements that share a mean and a variance. They are summed as deviations from a
 // pivot among them, so that a large mean cancels nothing. For floats, the first element will do.
-// Doubles have no wider type, so a first pass (the survey) finds a pivot near their mean, and a unit
-// in which their squares stay in range.
+// Doubles have no wider type, so a first pass (the survey) finds a pivot near their mean, and a
+// unit in which their squares stay in range.
 
 #ifndef BACKTAPE_C_KERNELS_MOMENTS_H_
 #define BACKTAPE_C_KERNELS_MOMENTS_H_

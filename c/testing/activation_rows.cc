@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <numbers>
 
 #include "c/testing/elementwise_row_makers.h"
@@ -20,7 +21,9 @@ X SoftplusReference(X x) { return x > 700 ? x : std::log1p(std::exp(x)); }
 X SoftsignReference(X x) { return std::isinf(x) ? std::copysign(1, x) : x / (1 + std::abs(x)); }
 
 // x * gate, where the gate reaches 0 sooner than x reaches infinity.
-X Gated(X x, long double gate) { return gate == 0 ? std::copysign(0, x) : static_cast<X>(x * gate); }
+X Gated(X x, long double gate) {
+  return gate == 0 ? std::copysign(0, x) : static_cast<X>(x * gate);
+}
 
 long double Logistic(long double z) { return 1 / (1 + std::exp(-z)); }
 
@@ -46,12 +49,27 @@ X GeluTanhSlope(X x) {
   return static_cast<X>(Logistic(z) + x * bell * kRootOfEightOverPi * (1 + 0.134145L * x * x));
 }
 
+// On the left the result is about x exp(z), so the rounding of z counts |z| times.
+Row GeluTanhRow() {
+  Row row = Unary("GeluTanh", [](X x) { return Gated(x, Logistic(GeluTanhExponent(x))); }, 4);
+  row.reference = [plain = row.reference](const Arrays& in, Attributes attributes) {
+    Arrays out = plain(in, attributes);
+    for (size_t i = 0; i < in[0].values.size(); ++i) {
+      const X z = static_cast<X>(GeluTanhExponent(std::clamp<X>(in[0].values[i], -40, 0)));
+      out[0].magnitudes.push_back(std::abs(out[0].values[i]) * (1 - z));
+    }
+    return out;
+  };
+  return row;
+}
+
 X SiluSlope(X x) { return static_cast<X>(Logistic(x)) + Gated(x, Logistic(x) * Logistic(-x)); }
 
 // A slope passes through 0, where its terms cancel. Far out, the curvature is 0.
 Row GatedBackwardRow(const char* op, X (*reference)(X, X)) {
   return WithCancellation(Binary(op, reference, 4, Only(-2, 2)), 1)
-      .With({{Call({Given({}, {1}), Given({4}, {-kInf, -3e38, 3e38, kInf})}), {{2}, {0, 0, 0, 0}}}});
+      .With(
+          {{Call({Given({}, {1}), Given({4}, {-kInf, -3e38, 3e38, kInf})}), {{2}, {0, 0, 0, 0}}}});
 }
 
 }  // namespace
@@ -77,11 +95,13 @@ Rows ActivationRows() {
       Unary("Softplus", SoftplusReference, 4).With({{far_out, {{0, 0, 1, 1}}}}),
       Unary("Softsign", SoftsignReference, 2)
           .With({{Call({Given({3}, {0, -0x1p100, kInf})}), {{0x1p100, 0x1p-100, 0}}, {0x1p100}}}),
-      Unary("Gelu", [](X x) { return Gated(x, NormalMass(x)); }, 6)
+      Unary(
+          "Gelu", [](X x) { return Gated(x, NormalMass(x)); }, 6)
           .With({{far_out, {{0, 0, 1, 1}}}}),
-      Unary("GeluTanh", [](X x) { return Gated(x, Logistic(GeluTanhExponent(x))); }, 6)
+      GeluTanhRow().With({{far_out, {{0, 0, 1, 1}}}}),
+      Unary(
+          "Silu", [](X x) { return Gated(x, Logistic(x)); }, 4)
           .With({{far_out, {{0, 0, 1, 1}}}}),
-      Unary("Silu", [](X x) { return Gated(x, Logistic(x)); }, 4).With({{far_out, {{0, 0, 1, 1}}}}),
 
       Binary(
           "Relu6Grad", [](X g, X x) { return (x > 0 && x < 6) || std::isnan(x) ? g : 0; }, 0, {},

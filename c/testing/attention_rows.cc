@@ -153,7 +153,7 @@ Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
       {.query = {3, 1}, .keys = 2, .value_depth = 2, .causal = true},
       {{2, 2, 1}, 2, 1, Bools(Given({2, 2, 2}, {1, 1, 0, 0, 0, 1, 1, 1})), false, true},
       {.query = {2, 2}, .keys = 3, .value_depth = 2, .mask = Bools(Given({}, {0}))},
-      {.query = {2, 2}, .keys = 3, .value_depth = 2, .mask = In({})},
+      {.query = {2, 2}, .keys = 3, .value_depth = 2, .mask = Given({}, {1.5})},
       {{3, 2}, 2, 2, Given({3, 2}, {-kInf, -kInf, 1, -kInf, -1e30, -1e30})},
       {.query = {0, 2, 3}, .keys = 2, .value_depth = 3},
       {.query = {0, 3}, .keys = 2, .value_depth = 3},

@@ -1,4 +1,5 @@
-// What the op table cannot say about the fused ops: third derivatives, memory, and dropout's stream.
+// What the op table cannot say about the fused ops: third derivatives, memory, and dropout's
+// stream.
 
 #include <cmath>
 #include <cstdint>
@@ -87,7 +88,9 @@ TEST(AttentionTest, PassesOnAnErrorInTheMask) {
 
 TEST(AttentionTest, AQueryThatSeesNothingGivesZerosInGradientsToo) {
   const AttentionOptions options = {.mask = Constant({false, false})};
-  const auto attend = [&](Inputs x) { return ScaledDotProductAttention(x[0], x[1], x[2], options); };
+  const auto attend = [&](Inputs x) {
+    return ScaledDotProductAttention(x[0], x[1], x[2], options);
+  };
   const Tensors x = Draw({{2, 1}, {2, 1}, {2, 1}});
   EXPECT_THAT(attend(x), HasValues({0, 0}, 0));
   EXPECT_THAT(GradientsOf(attend, x), testing::Each(HasValues({0, 0}, 0)));

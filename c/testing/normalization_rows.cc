@@ -124,9 +124,11 @@ Row NormRow(const char* op, const Reference& reference, bool per_channel, bool i
   };
   Row row = {.op = op, .reference = reference, .epsilons = 16};
   for (const Shape& shape :
-       {Shape{3, 3}, {4}, {3, 1}, {0, 3}, {2, 0}, Rank16(), {3, 7, 16}, {523, 67}, {3, 2059}}) {
+       {Shape{3, 3}, {4}, {3, 1}, {2, 0}, Rank16(), {3, 7, 16}, {523, 67}, {3, 2059}}) {
     row.cases.push_back(call(In(shape), {shape.back()}, 0.125));
   }
+  // Given values keep the checker from an empty batch, whose statistics are NaN.
+  row.cases.push_back(call(Given({0, 3}, {1}), {3}, 0.125));
   if (!per_channel) row.cases.push_back(call(In({2, 2, 2}), {2, 2}, 0.125));
 
   // A large mean, constant groups, and squares beyond either end of the range.

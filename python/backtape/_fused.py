@@ -43,7 +43,9 @@ def layer_norm(
         shape = x.shape[-1:] if offset is None else convert_like(offset, x).shape
         scale = raw_ops.BroadcastTo(convert_like(1, x), shape)
     scale = convert_like(scale, x)
-    return raw_ops.LayerNorm(x, scale, raw_ops.ZerosLike(scale) if offset is None else offset, epsilon)
+    return raw_ops.LayerNorm(
+        x, scale, raw_ops.ZerosLike(scale) if offset is None else offset, epsilon
+    )
 
 
 def batch_norm(

@@ -122,8 +122,9 @@ GradientFunction* GeluRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* GeluTanhRegisterer(const ForwardOperation& op) {
-  return MakeGradient(
-      op, [features = SavedInput(op, 0)](Tensor g) { return GeluTanhGrad(std::move(g), features); });
+  return MakeGradient(op, [features = SavedInput(op, 0)](Tensor g) {
+    return GeluTanhGrad(std::move(g), features);
+  });
 }
 
 GradientFunction* SiluRegisterer(const ForwardOperation& op) {

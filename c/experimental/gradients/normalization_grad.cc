@@ -96,7 +96,8 @@ class BatchNormGradient final : public JointGradient<3, 3> {
 
 // With z the standardised `x` and r = 1 / sqrt(variance + epsilon), the backward op gives
 //
-//   dx = r (h - Average(h) - z Average(h z)) for h = dy scale,  dscale = Sum(dy z),  doffset = Sum(dy)
+//   dx = r (h - Average(h) - z Average(h z)), where h = dy scale
+//   dscale = Sum(dy z),  doffset = Sum(dy)
 class NormGradGradient final : public JointGradient<3, 3> {
  public:
   NormGradGradient(const ForwardOperation& op, bool per_channel)

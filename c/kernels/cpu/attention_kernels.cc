@@ -64,8 +64,8 @@ class BlockWorker {
 
   void Forward(int64_t head, int64_t first) {
     const ScoreBlock<T> block = Weigh(head, first);
-    MixKeys(block, weights(), Input(2, head, plan_.keys),
-            Output(head).From(first), plan_.value_depth);
+    MixKeys(block, weights(), Input(2, head, plan_.keys), Output(head).From(first),
+            plan_.value_depth);
   }
 
   // Writes the block's part of the queries' gradient, and adds to the other two.
@@ -76,8 +76,7 @@ class BlockWorker {
     Dot(block, Input(2, head, plan_.keys), dy, plan_.value_depth, spare());
     loops_.softmax_gradient(block, weights(), spare());
     AddQueries(block, spare(), Input(0, head, plan_.queries).From(first), of_keys, plan_.depth);
-    MixKeys(block, spare(), Input(1, head, plan_.keys), Output(head).From(first),
-            plan_.depth);
+    MixKeys(block, spare(), Input(1, head, plan_.keys), Output(head).From(first), plan_.depth);
   }
 
  private:
@@ -170,12 +169,13 @@ void Forward(const KernelCall& call, const AttentionPlan& plan) {
   const CpuBackend& backend = CpuBackend::Of(call);
   const SimdKernels& simd = backend.simd();
   const int64_t blocks = CeilDivide(plan.queries, kBlockQueries);
-  backend.pool().ForChunks(
-      plan.heads() * blocks, TasksPerChunk(plan, std::min(plan.queries, kBlockQueries)),
-      [&](int64_t begin, int64_t end) {
-        BlockWorker<T> worker(call, plan, simd, /*is_backward=*/false);
-        for (int64_t i = begin; i < end; ++i) worker.Forward(i / blocks, i % blocks * kBlockQueries);
-      });
+  backend.pool().ForChunks(plan.heads() * blocks,
+                           TasksPerChunk(plan, std::min(plan.queries, kBlockQueries)),
+                           [&](int64_t begin, int64_t end) {
+                             BlockWorker<T> worker(call, plan, simd, /*is_backward=*/false);
+                             for (int64_t i = begin; i < end; ++i)
+                               worker.Forward(i / blocks, i % blocks * kBlockQueries);
+                           });
 }
 
 // Part p of a head takes every `parts`-th block from p on, which evens out a causal mask. It sums
@@ -197,27 +197,27 @@ void Backward(const KernelCall& call, const AttentionPlan& plan) {
       for (int64_t i = 0; i < part_size; ++i) sums[i] += sums[part * part_size + i];
     }
     const Rows<T> of_keys = HeadOf(plan, call.output_data<T>(1), head, plan.keys, plan.depth);
-    const Rows<T> of_values = HeadOf(plan, call.output_data<T>(2), head, plan.keys, plan.value_depth);
+    const Rows<T> of_values =
+        HeadOf(plan, call.output_data<T>(2), head, plan.keys, plan.value_depth);
     for (int64_t key = 0; key < plan.keys; ++key, sums += width) {
       std::copy_n(sums, plan.depth, of_keys.From(key).data);
       std::copy_n(sums + plan.depth, plan.value_depth, of_values.From(key).data);
     }
   };
-  backend.pool().ForChunks(
-      plan.heads() * parts, TasksPerChunk(plan, plan.queries / parts),
-      [&](int64_t begin, int64_t end) {
-        BlockWorker<T> worker(call, plan, simd, /*is_backward=*/true);
-        const Scratch<T> own(parts == 1 ? part_size : 0);
-        for (int64_t task = begin; task < end; ++task) {
-          T* sums = parts == 1 ? own.data() : shared.data() + task * part_size;
-          std::fill_n(sums, part_size, T{0});
-          for (int64_t block = task % parts; block < blocks; block += parts) {
-            worker.Backward(task / parts, block * kBlockQueries, {sums, width},
-                            {sums + plan.depth, width});
-          }
-          if (parts == 1) write_out(task, sums);
-        }
-      });
+  backend.pool().ForChunks(plan.heads() * parts, TasksPerChunk(plan, plan.queries / parts),
+                           [&](int64_t begin, int64_t end) {
+                             BlockWorker<T> worker(call, plan, simd, /*is_backward=*/true);
+                             const Scratch<T> own(parts == 1 ? part_size : 0);
+                             for (int64_t task = begin; task < end; ++task) {
+                               T* sums = parts == 1 ? own.data() : shared.data() + task * part_size;
+                               std::fill_n(sums, part_size, T{0});
+                               for (int64_t block = task % parts; block < blocks; block += parts) {
+                                 worker.Backward(task / parts, block * kBlockQueries, {sums, width},
+                                                 {sums + plan.depth, width});
+                               }
+                               if (parts == 1) write_out(task, sums);
+                             }
+                           });
   if (parts == 1) return;
   backend.pool().Run(plan.heads(), [&](int64_t head) {
     write_out(head, shared.data() + head * parts * part_size);

@@ -161,7 +161,8 @@ class ColumnVectors {
   ColumnVectors(int64_t columns, const Struct<double>* from) : ColumnVectors(columns) {
     for (int64_t j = 0; j < columns_; ++j) {
       for (size_t field = 0; field < kFields; ++field) {
-        std::memcpy(Lane(j, field), reinterpret_cast<const double*>(from + j) + field, sizeof(double));
+        std::memcpy(Lane(j, field), reinterpret_cast<const double*>(from + j) + field,
+                    sizeof(double));
       }
     }
   }

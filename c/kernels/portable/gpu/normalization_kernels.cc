@@ -30,16 +30,16 @@ NormOperands<T> OperandsOf(const DeviceCall& call, bool is_backward) {
   const int64_t columns = call.input(1).num_elements();
   const T* third = call.input_data<T>(2);
   const bool has_more = call.num_outputs() == 3;
-  return {columns == 0 ? 0 : call.input(0).num_elements() / columns,
-          columns,
-          call.attribute(0).AsFloat(),
-          call.input_data<T>(0),
-          call.input_data<T>(1),
-          is_backward ? nullptr : third,
-          is_backward ? third : nullptr,
-          call.output_data<T>(0),
-          {has_more ? call.output_data<T>(1) : nullptr,
-           has_more ? call.output_data<T>(2) : nullptr}};
+  return {
+      columns == 0 ? 0 : call.input(0).num_elements() / columns,
+      columns,
+      call.attribute(0).AsFloat(),
+      call.input_data<T>(0),
+      call.input_data<T>(1),
+      is_backward ? nullptr : third,
+      is_backward ? third : nullptr,
+      call.output_data<T>(0),
+      {has_more ? call.output_data<T>(1) : nullptr, has_more ? call.output_data<T>(2) : nullptr}};
 }
 
 struct AddSums {

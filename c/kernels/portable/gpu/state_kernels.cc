@@ -143,7 +143,8 @@ void SgdKernel(DeviceCall& call) {
   const SgdSettings settings = SgdSettings::Of(call, kMomentum);
   ForEachType(FloatTypes{}, [&]<typename T>() {
     ForEachBatch<T>(call, kMomentum ? 3 : 2, [&](const VariableBatch<T>& batch) {
-      ForEach(call, batch.num_packs, SgdBody<T, kMomentum>{batch, call.Scalar<double>(0), settings});
+      ForEach(call, batch.num_packs,
+              SgdBody<T, kMomentum>{batch, call.Scalar<double>(0), settings});
     });
   });
 }
@@ -193,9 +194,8 @@ void AdamKernel(DeviceCall& call) {
   ForEachType(FloatTypes{}, [&]<typename T>() {
     auto* coefficients = static_cast<AdamCoefficients<T>*>(scratch);
     ForEachBatch<T>(call, 5, [&](const VariableBatch<T>& batch) {
-      ForEach(
-          call, batch.size,
-          AdamStepBody<T>{batch, call.Scalar<double>(0), AdamSettings::Of(call), coefficients});
+      ForEach(call, batch.size,
+              AdamStepBody<T>{batch, call.Scalar<double>(0), AdamSettings::Of(call), coefficients});
       ForEach(call, batch.num_packs, AdamBody<T>{batch, coefficients});
     });
   });
