@@ -97,7 +97,8 @@ absl::StatusOr<std::unique_ptr<Optimizer>> MakeOptimizer(absl::string_view name,
                                                          const Schedule& schedule) {
   if (name == "Sgd") return MakeSgd(std::move(variables), options, schedule);
   if (name == "Adam") return MakeAdam<Adam, AdamOptions>(std::move(variables), options, schedule);
-  if (name == "AdamW") return MakeAdam<AdamW, AdamWOptions>(std::move(variables), options, schedule);
+  if (name == "AdamW")
+    return MakeAdam<AdamW, AdamWOptions>(std::move(variables), options, schedule);
   return absl::NotFoundError(absl::StrCat("there is no optimizer \"", name,
                                           "\"; the optimizers are Adam, AdamW, Lbfgs, Sgd"));
 }
@@ -120,7 +121,8 @@ absl::StatusOr<std::unique_ptr<Lbfgs>> MakeLbfgs(std::vector<Variable> variables
 absl::Status NewOptimizer(BT_Context* context, const char* name, BT_Tensor* const* variables,
                           int64_t num_variables, Options options, const Schedule& schedule,
                           BT_Optimizer** optimizer) {
-  BACKTAPE_ASSIGN_OR_RETURN(std::vector<Variable> list, ToVariables(name, variables, num_variables));
+  BACKTAPE_ASSIGN_OR_RETURN(std::vector<Variable> list,
+                            ToVariables(name, variables, num_variables));
   const ContextScope scope(context);
   BT_Optimizer made;
   if (absl::string_view(name) == "Lbfgs") {

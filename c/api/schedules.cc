@@ -46,7 +46,8 @@ absl::StatusOr<Schedule> MakeDecay(Schedule (*decay)(int64_t, double), const Att
 Schedule DecayAtBoundaries(Attributes values) {
   const IntList& boundaries = values[0].AsIntList();
   std::vector<double> factors = {1};
-  while (factors.size() <= boundaries.size()) factors.push_back(factors.back() * values[1].AsFloat());
+  while (factors.size() <= boundaries.size())
+    factors.push_back(factors.back() * values[1].AsFloat());
   return PiecewiseConstant({boundaries.begin(), boundaries.end()}, std::move(factors));
 }
 
@@ -64,9 +65,9 @@ absl::StatusOr<Schedule> MakeSchedule(absl::string_view name, Options options) {
                        DecayAtBoundaries);
   }
   if (name == "Step") return MakeDecay(StepDecay, factor, options);
-  return absl::NotFoundError(absl::StrCat(
-      "there is no schedule \"", name,
-      "\"; the schedules are Constant, Cosine, Exponential, Linear, Piecewise, Step"));
+  return absl::NotFoundError(
+      absl::StrCat("there is no schedule \"", name,
+                   "\"; the schedules are Constant, Cosine, Exponential, Linear, Piecewise, Step"));
 }
 
 }  // namespace

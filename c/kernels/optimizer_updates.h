@@ -6,9 +6,9 @@
 #ifndef BACKTAPE_C_KERNELS_OPTIMIZER_UPDATES_H_
 #define BACKTAPE_C_KERNELS_OPTIMIZER_UPDATES_H_
 
-#include "c/kernels/optimizer_coefficients.h"
 #include "c/kernels/host_device.h"
 #include "c/kernels/math.h"
+#include "c/kernels/optimizer_coefficients.h"
 
 namespace backtape::internal {
 

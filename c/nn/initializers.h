@@ -17,7 +17,8 @@
 
 namespace backtape::nn {
 
-using Initializer = std::function<Tensor(const Shape& shape, DType dtype, const Generator& generator)>;
+using Initializer =
+    std::function<Tensor(const Shape& shape, DType dtype, const Generator& generator)>;
 
 // All have mean 0, and the normal ones are not truncated.
 

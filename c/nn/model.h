@@ -2,7 +2,8 @@
 //
 //   struct Model {
 //     nn::Dense hidden{784, 256}, output{256, 10};
-//     NamedVariables State() const { return nn::Collect({{"hidden", hidden}, {"output", output}}); }
+//     NamedVariables State() const { return nn::Collect({{"hidden", hidden}, {"output", output}});
+//     }
 //   };
 //
 //   Adam adam(nn::Trainable(model.State()));  // "hidden.weight", "hidden.bias" and so on.

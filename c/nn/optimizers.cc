@@ -45,8 +45,9 @@ Optimizer::Optimizer(std::vector<Variable> variables, double learning_rate,
       learning_rate_(CheckedLearningRate(learning_rate), /*trainable=*/false),
       max_gradient_norm_(max_gradient_norm),
       schedule_(std::move(schedule)) {
-  if (schedule_)
+  if (schedule_) {
     schedule_step_ = CounterBeside(variables_.empty() ? learning_rate_ : variables_[0]);
+  }
 }
 
 void Optimizer::AddMoment(const char* name) {

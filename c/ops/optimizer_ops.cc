@@ -93,7 +93,11 @@ const OpDef& ApplyAdamOp() {
       .inputs = {LearningRate(), UpdatedList("variables"), Gradients(),
                  UpdatedList("first_moments"), UpdatedList("second_moments"),
                  UpdatedList("steps", {DType::kInt64})},
-      .attributes = {{"beta1", 0.9}, {"beta2", 0.999}, {"epsilon", 1e-8}, {"weight_decay", 0.0}, {"decoupled", false}},
+      .attributes = {{"beta1", 0.9},
+                     {"beta2", 0.999},
+                     {"epsilon", 1e-8},
+                     {"weight_decay", 0.0},
+                     {"decoupled", false}},
       .shape_rule = AdamShape,
       .stateful = true,
   });

@@ -87,15 +87,15 @@ Row MomentumRow() {
   };
   const Input a = In({3});
   const Input b = In({2, 2});
-  Row row = {.op = "ApplyMomentum",
-             .reference = MomentumReference,
-             .epsilons = 4,
-             .cases = {Call({Rate(), a, b, a, b, a, b}, {0.5, false, 0.0}),
-                       call({37}, 0.9, true, 0), call({37}, 0.9, true, 0.1),
-                       call({37}, 0.9, false, 0.1), call({37}, 0, false, 0)},
-             .bad_calls = {{call({2}, -1, false, 0), "`momentum` is -1"},
-                           {call({2}, 0.9, false, kInf), "`weight_decay` is inf"},
-                           {Call({Rate(), a, a, b}, {0.9, false, 0.0}), "the same shape"}}};
+  Row row = {
+      .op = "ApplyMomentum",
+      .reference = MomentumReference,
+      .epsilons = 4,
+      .cases = {Call({Rate(), a, b, a, b, a, b}, {0.5, false, 0.0}), call({37}, 0.9, true, 0),
+                call({37}, 0.9, true, 0.1), call({37}, 0.9, false, 0.1), call({37}, 0, false, 0)},
+      .bad_calls = {{call({2}, -1, false, 0), "`momentum` is -1"},
+                    {call({2}, 0.9, false, kInf), "`weight_decay` is inf"},
+                    {Call({Rate(), a, a, b}, {0.9, false, 0.0}), "the same shape"}}};
   for (const Shape& shape : Shapes()) row.cases.push_back(call(shape, 0.9, false, 0));
   return row;
 }
@@ -138,18 +138,20 @@ Row AdamRow() {
   const Input a = In({3}, kPositive);
   const Input b = In({2, 2}, kPositive);
   const Input zeros = Given({3}, {0});
-  Row row = {.op = "ApplyAdam",
-             .reference = AdamReference,
-             .epsilons = 8,
-             .cases = {Call({Rate(), a, b, a, b, a, b, a, b, steps, steps}, {0.5, 0.9, 0.25, 0.0, false}),
- Call({Rate(), a, a, a, a, steps}, {0.5, 0.9, 0.25, 0.3, false}),
- Call({Rate(), a, a, a, a, steps}, {0.5, 0.9, 0.25, 0.3, true}),
-                       Call({Rate(), a, Given({3}, {0, 1, -2}), zeros, zeros, Given({}, {0})},
-                            {0.9, 0.875, 1e-8, 0.0, false})},
-             .bad_calls = {{call({2}, 1, 1e-8), "`beta1` is 1"},
-                           {call({2}, 0.9, 0), "`epsilon` is 0"},
-                           {Call({Rate(), a, a, a, a, steps}, {0.9, 0.9, 0.1, -1.0, true}), "`weight_decay` is -1"},
-{Call({Rate(), a, a, b, a, steps}, {0.9, 0.9, 0.1, 0.0, false}), "the same shape"}}};
+  Row row = {
+      .op = "ApplyAdam",
+      .reference = AdamReference,
+      .epsilons = 8,
+      .cases = {Call({Rate(), a, b, a, b, a, b, a, b, steps, steps}, {0.5, 0.9, 0.25, 0.0, false}),
+                Call({Rate(), a, a, a, a, steps}, {0.5, 0.9, 0.25, 0.3, false}),
+                Call({Rate(), a, a, a, a, steps}, {0.5, 0.9, 0.25, 0.3, true}),
+                Call({Rate(), a, Given({3}, {0, 1, -2}), zeros, zeros, Given({}, {0})},
+                     {0.9, 0.875, 1e-8, 0.0, false})},
+      .bad_calls = {
+          {call({2}, 1, 1e-8), "`beta1` is 1"},
+          {call({2}, 0.9, 0), "`epsilon` is 0"},
+          {Call({Rate(), a, a, a, a, steps}, {0.9, 0.9, 0.1, -1.0, true}), "`weight_decay` is -1"},
+          {Call({Rate(), a, a, b, a, steps}, {0.9, 0.9, 0.1, 0.0, false}), "the same shape"}}};
   for (const Shape& shape : Shapes()) row.cases.push_back(call(shape, 0.9, 1e-3));
   return row;
 }

@@ -1,6 +1,8 @@
 """Checks the optimizers against PyTorch's over 20 steps. tools/check_release runs it."""
 
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +16,7 @@ CLIP_NORM = 0.5
 BETAS = {"beta_1": 0.8, "beta_2": 0.95}
 
 # The class, its arguments here, and those in PyTorch if they differ.
-CASES = [
+CASES: list[tuple[str, dict[str, Any], dict[str, Any] | None]] = [
     ("SGD", {}, None),
     ("SGD", {"weight_decay": 0.1}, None),
     ("SGD", {"momentum": 0.9}, None),
@@ -27,7 +29,7 @@ CASES = [
 ]
 
 
-def problem(dtype):
+def problem(dtype: str) -> tuple[Any, Any, list[Any]]:
     """The data, and the first values of a small network's parameters."""
     random = np.random.default_rng(0)
     shapes = [(16, 5), (16, 3), (5, 37), (37,), (37, 3), (3,)]
@@ -35,14 +37,14 @@ def problem(dtype):
     return x, y, parameters
 
 
-def loss(tanh, x, y, parameters, step):
+def loss(tanh: Callable[[Any], Any], x: Any, y: Any, parameters: list[Any], step: int) -> Any:
     """Every third step leaves out the last bias, which then has no gradient."""
     w1, b1, w2, b2 = parameters
     error = tanh(x @ w1 + b1) @ w2 - y
     return (error if step % 3 == 1 else error + b2) ** 2 / 48
 
 
-def train_here(name, options, dtype, scheduled):
+def train_here(name: str, options: dict[str, Any], dtype: str, scheduled: bool) -> list[Any]:
     """With `scheduled`, the rate decays and the gradients are clipped."""
     x, y, values = problem(dtype)
     parameters = [bt.Variable(value) for value in values]
@@ -56,7 +58,7 @@ def train_here(name, options, dtype, scheduled):
     return [parameter.numpy() for parameter in parameters]
 
 
-def train_in_pytorch(name, options, dtype, scheduled):
+def train_in_pytorch(name: str, options: dict[str, Any], dtype: str, scheduled: bool) -> list[Any]:
     """Likewise."""
     x, y, values = problem(dtype)
     parameters = [torch.tensor(value, requires_grad=True) for value in values]
@@ -75,7 +77,7 @@ def train_in_pytorch(name, options, dtype, scheduled):
     return [parameter.detach().numpy() for parameter in parameters]
 
 
-def main():
+def main() -> int:
     """Prints each case's error, and fails if any is too large."""
     failures = 0
     for name, ours, theirs in CASES:

@@ -8,13 +8,13 @@
 #include "absl/status/status.h"
 #include "c/core/dtype_dispatch.h"
 #include "c/eager/dense_tensor.h"
-#include "c/kernels/optimizer_coefficients.h"
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/math.h"
+#include "c/kernels/optimizer_coefficients.h"
 
 namespace backtape::internal {
 namespace {

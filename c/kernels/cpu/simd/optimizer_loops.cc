@@ -23,7 +23,8 @@ template <typename T, typename Body>
 }
 
 template <typename T>
-[[gnu::flatten]] void SgdLoop(SgdCoefficients<T> sgd, const T* gradients, T* weights, int64_t count) {
+[[gnu::flatten]] void SgdLoop(SgdCoefficients<T> sgd, const T* gradients, T* weights,
+                              int64_t count) {
   ForEachVector<T>(count, [=](auto load, auto store) {
     Vec<T> weight = load(weights);
     SgdUpdate(sgd, load(gradients), weight);
@@ -60,6 +61,8 @@ template <typename T>
 }  // namespace
 
 void FillOptimizerLoops(OptimizerLoops<float>& loops) { loops = {SgdLoop, MomentumLoop, AdamLoop}; }
-void FillOptimizerLoops(OptimizerLoops<double>& loops) { loops = {SgdLoop, MomentumLoop, AdamLoop}; }
+void FillOptimizerLoops(OptimizerLoops<double>& loops) {
+  loops = {SgdLoop, MomentumLoop, AdamLoop};
+}
 
 }  // namespace backtape::internal
