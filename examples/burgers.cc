@@ -23,9 +23,9 @@
 
 ABSL_FLAG(double, viscosity, 0.01 / std::numbers::pi,
           "From 0.001 to 1. Less makes a steeper shock, which needs more points.");
-ABSL_FLAG(int, points, 3000, "Points at which the equation is enforced.");
+ABSL_FLAG(int, points, 2000, "Points at which the equation is enforced.");
 ABSL_FLAG(int, adam_steps, 1000, "Steps of Adam, which come first.");
-ABSL_FLAG(int, lbfgs_steps, 8000, "Iterations of L-BFGS, in whole hundreds.");
+ABSL_FLAG(int, lbfgs_steps, 3000, "Iterations of L-BFGS, in whole hundreds.");
 ABSL_FLAG(uint64_t, seed, 0, "Seeds the first weights and the points.");
 ABSL_FLAG(int, threads, 0, "Threads to compute with; 0 uses every CPU that the process may.");
 
@@ -35,7 +35,7 @@ namespace bt = backtape;
 using bt::Tensor;
 using std::numbers::pi;
 
-constexpr int64_t kWidth = 20;
+constexpr int64_t kWidth = 16;
 constexpr int kStepsPerReport = 100;
 
 struct Model {

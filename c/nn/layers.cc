@@ -1,6 +1,6 @@
 #include "c/nn/layers.h"
 
-#include <cstddef>
+#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -141,6 +141,17 @@ Tensor Attend(const MultiHeadAttention& layer, std::vector<Tensor> projected,
       Reshape(ScaledDotProductAttention(projected[0], projected[1], projected[2], options), shape));
 }
 
+Variable NewFilter(int64_t inputs, int64_t outputs, std::array<int64_t, 2> window,
+                   const Conv2DOptions& options) {
+  if (options.groups < 1 || inputs % options.groups != 0 || outputs % options.groups != 0) {
+    return NewVariable(
+        "Conv2D",
+        Tensor(InvalidArgument("`groups` is ", options.groups, ", but must be positive and divide ",
+                               inputs, " inputs and ", outputs, " outputs")));
+  }
+  return NewWeight("Conv2D", {outputs, inputs / options.groups, window[0], window[1]}, options);
+}
+
 }  // namespace
 
 Dense::Dense(int64_t inputs, int64_t outputs, const DenseOptions& options)
@@ -153,6 +164,29 @@ Tensor Dense::operator()(Operand input) const {
 }
 
 NamedVariables Dense::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
+
+Conv2D::Conv2D(int64_t inputs, int64_t outputs, std::array<int64_t, 2> window,
+               const Conv2DOptions& options)
+    : weight(NewFilter(inputs, outputs, window, options)),
+      bias(NewBias("Conv2D", outputs, options)),
+      channels(inputs),
+      geometry{options.strides, options.padding, options.explicit_paddings, options.dilations} {}
+
+Tensor Conv2D::operator()(Operand input) const {
+  const internal::CallerScope caller(input.place());
+  const Tensor x = std::move(input).ToTensor();
+  return internal::CatchOutOfMemory([&] {
+    const Tensor filter = Transpose(weight, {2, 3, 1, 0});
+    // The op would take a multiple of the channels for more groups.
+    if (absl::Status status = CheckFeatures("Conv2D", "input", x, filter, channels); !status.ok()) {
+      return Tensor(std::move(status));
+    }
+    Tensor output = backtape::Conv2D(x, filter, geometry);
+    return IsLeftOut(bias) ? std::move(output) : BiasAdd(std::move(output), bias);
+  });
+}
+
+NamedVariables Conv2D::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
 
 Embedding::Embedding(int64_t count, int64_t width, const EmbeddingOptions& options)
     : weight(NewWeight("Embedding", {count, width}, options)) {}

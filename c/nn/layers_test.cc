@@ -46,6 +46,25 @@ TEST(Dense, SaysWhatIsWrong) {
   EXPECT_THAT(Sgd(nn::Trainable(failed.State())).Step({x}), IsInvalid("Dense: "));
 }
 
+TEST(Conv2DLayer, ReadsItsWeightInPyTorchsOrder) {
+  const nn::Conv2D conv(2, 2, {1, 2}, {.strides = {1, 2}});
+  EXPECT_THAT(Listing(conv.State()), ElementsAre("weight[2, 2, 1, 2]", "bias[2]"));
+  ASSERT_OK(conv.weight.Assign(
+      Constant({1.0F, 10.0F, 100.0F, 1000.0F, 0.0F, 1.0F, 0.0F, 0.0F}, {2, 2, 1, 2})));
+  ASSERT_OK(conv.bias.Assign(Constant({0.0F, 0.5F})));
+  const Tensor image = Reshape(Cast(Range(1, 9), DType::kFloat32), {1, 1, 4, 2});
+  EXPECT_THAT(conv(image), HasValues({4231, 3.5, 8675, 7.5}));
+  EXPECT_THAT(conv(Ones({1, 1, 4, 4})).status(), IsInvalid("must be float32[..., 2]"));
+}
+
+TEST(Conv2DLayer, KeepsGroupsApart) {
+  const nn::Conv2D conv(2, 4, {3, 3}, {.padding = Padding::kSame, .groups = 2, .bias = false});
+  ASSERT_OK(conv.weight.Assign(1));
+  EXPECT_THAT(conv(Constant({3.0F, 5.0F}, {1, 1, 1, 2})), HasValues({3, 3, 5, 5}));
+  EXPECT_THAT(nn::Conv2D(2, 3, {1, 1}, {.groups = 2}).weight.status(), IsInvalid("`groups` is 2"));
+  EXPECT_THAT(nn::Conv2D(2, 3, {1, 1}, {.groups = 0}).weight.status(), IsInvalid("`groups` is 0"));
+}
+
 TEST(Embedding, LooksRowsUpAndSumsTheirGradients) {
   const nn::Embedding embedding(3, 1);
   ASSERT_OK(embedding.weight.Assign(Constant({5.0F, 6.0F, 7.0F}, {3, 1})));
