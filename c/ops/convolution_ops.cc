@@ -26,10 +26,10 @@ IntList Amounts(Padding padding, std::array<int64_t, 4> amounts) {
 }
 
 internal::Convolution Bind(const ConvOptions& options, bool depthwise = false) {
-  return {{ForEachAxis(options.strides), NameOf(options.padding),
-           Amounts(options.padding, options.explicit_paddings), "NHWC",
-           ForEachAxis(options.dilations)},
-          depthwise};
+  return {
+      {ForEachAxis(options.strides), NameOf(options.padding),
+       Amounts(options.padding, options.explicit_paddings), "NHWC", ForEachAxis(options.dilations)},
+      depthwise};
 }
 
 internal::Pooling Bind(std::array<int64_t, 2> window, const PoolOptions& options) {
@@ -40,7 +40,8 @@ internal::Pooling Bind(std::array<int64_t, 2> window, const PoolOptions& options
 }  // namespace
 
 Tensor Conv2D(Operand input, Operand filter, const ConvOptions& options) {
-  return CatchOutOfMemory([&] { return Bind(options).Output(std::move(input), std::move(filter)); });
+  return CatchOutOfMemory(
+      [&] { return Bind(options).Output(std::move(input), std::move(filter)); });
 }
 
 Tensor Conv2DTranspose(Operand input, Operand filter, const Shape& output_shape,

@@ -135,7 +135,8 @@ const OpDef& DefineMaxPoolGrad(const char* name, size_t like, const char* summar
 
 const OpDef& MaxPoolGradOp() {
   static const OpDef& op = DefineMaxPoolGrad(
-      "MaxPoolGrad", 0, "Adds each element of `grad` where its window of `orig_input` is greatest.");
+      "MaxPoolGrad", 0,
+      "Adds each element of `grad` where its window of `orig_input` is greatest.");
   return op;
 }
 

@@ -12,7 +12,9 @@ namespace {
 // Bounds strides, dilations, windows and paddings, so that no position overflows.
 constexpr int64_t kMaxStep = (int64_t{1} << 31) - 1;
 
-std::string Describe(NamedShape x) { return absl::StrCat("`", x.name, "` (", x.shape.ToString(), ")"); }
+std::string Describe(NamedShape x) {
+  return absl::StrCat("`", x.name, "` (", x.shape.ToString(), ")");
+}
 
 absl::Status CheckRank4(NamedShape x, absl::string_view axes) {
   if (x.shape.size() != 4) return InvalidArgument(Describe(x), " must have 4 axes: ", axes);
@@ -46,9 +48,9 @@ absl::Status CheckPadding(const std::string& padding, const IntList& amounts) {
       std::ranges::all_of(amounts, in_range)) {
     return absl::OkStatus();
   }
-  return InvalidArgument("`explicit_paddings` is ", amounts.ToString(),
-                         ", but must be [0, 0, top, bottom, left, right, 0, 0] with each from 0 to ",
-                         kMaxStep);
+  return InvalidArgument(
+      "`explicit_paddings` is ", amounts.ToString(),
+      ", but must be [0, 0, top, bottom, left, right, 0, 0] with each from 0 to ", kMaxStep);
 }
 
 // `placement` is strides, padding, explicit_paddings and data_format. The other lists are checked
@@ -66,7 +68,8 @@ absl::StatusOr<SlidingWindow> Slide(NamedShape input, const IntList& taps, const
   SlidingWindow window = {.batch = input.shape[0]};
   for (const size_t i : {1, 2}) {
     WindowAxis& axis = i == 1 ? window.rows : window.columns;
-    axis = {.input = input.shape[i], .taps = taps[i], .stride = strides[i], .dilation = dilations[i]};
+    axis = {
+        .input = input.shape[i], .taps = taps[i], .stride = strides[i], .dilation = dilations[i]};
     const int64_t span = (axis.taps - 1) * axis.dilation + 1;
     if (padding == "SAME") {
       axis.output = (axis.input + axis.stride - 1) / axis.stride;
@@ -87,15 +90,16 @@ absl::StatusOr<SlidingWindow> Slide(NamedShape input, const IntList& taps, const
 
 }  // namespace
 
-absl::StatusOr<ConvolutionPlan> PlanConvolution(NamedShape input, NamedShape filter,
-                                                bool depthwise, Attributes attributes) {
+absl::StatusOr<ConvolutionPlan> PlanConvolution(NamedShape input, NamedShape filter, bool depthwise,
+                                                Attributes attributes) {
   BACKTAPE_RETURN_IF_ERROR(CheckImages(input));
   BACKTAPE_RETURN_IF_ERROR(
       CheckRank4(filter, depthwise ? "height, width, input channels, multiplier"
                                    : "height, width, input channels, output channels"));
   const Shape& sizes = filter.shape;
   if (!IsStep(sizes[0]) || !IsStep(sizes[1])) {
-    return InvalidArgument(Describe(filter), " must have a height and a width from 1 to ", kMaxStep);
+    return InvalidArgument(Describe(filter), " must have a height and a width from 1 to ",
+                           kMaxStep);
   }
   const IntList& dilations = attributes[4].AsIntList();
   BACKTAPE_RETURN_IF_ERROR(CheckSteps("dilations", dilations));

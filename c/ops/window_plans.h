@@ -39,8 +39,8 @@ struct ConvolutionPlan {
   int64_t group_inputs, group_outputs;
 };
 
-absl::StatusOr<ConvolutionPlan> PlanConvolution(NamedShape input, NamedShape filter,
-                                                bool depthwise, Attributes attributes);
+absl::StatusOr<ConvolutionPlan> PlanConvolution(NamedShape input, NamedShape filter, bool depthwise,
+                                                Attributes attributes);
 
 // For a ShapeCall or a KernelCall of the op that gives `part`.
 template <typename Call>

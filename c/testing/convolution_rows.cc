@@ -23,11 +23,9 @@ struct Problem {
 };
 
 Windows WindowsOf(const Problem& p) {
-  return PlaceWindows(p.input, {{1, p.filter[0], p.filter[1], 1},
-                                p.strides,
-                                p.padding,
-                                p.explicit_paddings,
-                                p.dilations});
+  return PlaceWindows(
+      p.input,
+      {{1, p.filter[0], p.filter[1], 1}, p.strides, p.padding, p.explicit_paddings, p.dilations});
 }
 
 int64_t OutputChannels(const Problem& p, bool depthwise) {
@@ -35,8 +33,9 @@ int64_t OutputChannels(const Problem& p, bool depthwise) {
 }
 
 Case CaseOf(const Problem& p, Part part, const Shape& output) {
-  Case call = Call({In(part == kInput ? p.filter : p.input), In(part == kOutput ? p.filter : output)},
-                   {p.strides, p.padding, p.explicit_paddings, p.data_format, p.dilations});
+  Case call =
+      Call({In(part == kInput ? p.filter : p.input), In(part == kOutput ? p.filter : output)},
+           {p.strides, p.padding, p.explicit_paddings, p.data_format, p.dilations});
   if (part != kOutput) {
     call.attributes.insert(call.attributes.begin(), part == kInput ? p.input : p.filter);
   }
@@ -69,8 +68,8 @@ Array ConvolutionReference(Part part, bool depthwise, const Arrays& in, Attribut
       for (int64_t o = 0; o < outputs && under >= 0; ++o) {
         const int64_t group = o / (outputs / (inputs / depth));
         for (int64_t c = 0; c < depth; ++c) {
-          const int64_t at[] = {under * inputs + group * depth + c,
-                                (tap * depth + c) * outputs + o, pixel * outputs + o};
+          const int64_t at[] = {under * inputs + group * depth + c, (tap * depth + c) * outputs + o,
+                                pixel * outputs + o};
           const double term = first[at[part == kInput ? kFilter : kInput]] *
                               second[at[part == kOutput ? kFilter : kOutput]];
           sum[at[part]] += term;
@@ -88,7 +87,12 @@ std::vector<Problem> PlainProblems() {
       // Small enough for the gradient checker.
       {{1, 3, 2, 2}, {2, 2, 2, 1}},
       {{2, 3, 3, 1}, {2, 2, 1, 2}, {1, 2, 1, 1}, "VALID"},
-      {{1, 3, 2, 1}, {2, 2, 1, 2}, {1, 2, 1, 1}, "EXPLICIT", {0, 0, 2, 1, 0, 1, 0, 0}, {1, 1, 2, 1}},
+      {{1, 3, 2, 1},
+       {2, 2, 1, 2},
+       {1, 2, 1, 1},
+       "EXPLICIT",
+       {0, 0, 2, 1, 0, 1, 0, 0},
+       {1, 1, 2, 1}},
       {{1, 2, 2, 4}, {2, 1, 2, 2}},
       // Empty.
       {{0, 3, 3, 2}, {3, 3, 2, 2}},
@@ -100,6 +104,10 @@ std::vector<Problem> PlainProblems() {
       {{7, 19, 21, 1}, {3, 3, 1, 32}},
       {{1, 83, 61, 3}, {5, 5, 3, 7}, {1, 2, 2, 1}},
       {{1, 2, 2311, 2}, {1, 3, 2, 3}},
+      // Too few channels on one side to fill a vector.
+      {{2, 5, 7, 16}, {3, 3, 16, 7}},
+      {{1, 9, 7, 2}, {5, 3, 2, 32}, {1, 2, 1, 1}},
+      {{1, 4, 5, 32}, {2, 3, 16, 2}},
       // Across tiles, runs and threads; and pixels that would crowd the cache.
       {{2, 5, 6, 37}, {3, 3, 37, 83}},
       {{1, 3, 4, 256}, {1, 1, 256, 80}},
@@ -131,7 +139,12 @@ std::vector<Problem> DepthwiseProblems() {
       {{2, 9, 11, 149}, {3, 3, 149, 1}, {1, 2, 2, 1}},
       {{1, 6, 5, 67}, {2, 3, 67, 3}, {1, 1, 2, 1}, "VALID"},
       {{1, 5, 5, 32}, {3, 3, 32, 8}},
-      {{1, 41, 37, 3}, {5, 5, 3, 1}, {1, 1, 1, 1}, "EXPLICIT", {0, 0, 0, 3, 4, 1, 0, 0}, {1, 2, 1, 1}},
+      {{1, 41, 37, 3},
+       {5, 5, 3, 1},
+       {1, 1, 1, 1},
+       "EXPLICIT",
+       {0, 0, 0, 3, 4, 1, 0, 0},
+       {1, 2, 1, 1}},
   };
 }
 

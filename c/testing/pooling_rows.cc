@@ -16,8 +16,8 @@ struct Problem {
   Placement placement;
 };
 
-// Calls `visit(offsets)` for each element of the output, in order, with the offsets of the inputs in
-// its window. Returns the output's shape.
+// Calls `visit(offsets)` for each element of the output, in order, with the offsets of the inputs
+// in its window. Returns the output's shape.
 Shape ForEachWindow(const Shape& input, Attributes attributes,
                     const std::function<void(const std::vector<int64_t>&)>& visit) {
   const Attributes last = attributes.last(5);

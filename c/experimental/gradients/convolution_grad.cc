@@ -91,8 +91,8 @@ GradientFunction* DepthwiseConv2dNativeRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* MaxPoolRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [pool = PoolingOf(op), x = SavedInput(op, 0), y = SavedOutput(op)](
-                              const Tensor& g) { return pool.MaxGrad(x, y, g); });
+  return MakeGradient(op, [pool = PoolingOf(op), x = SavedInput(op, 0),
+                           y = SavedOutput(op)](const Tensor& g) { return pool.MaxGrad(x, y, g); });
 }
 
 GradientFunction* AvgPoolRegisterer(const ForwardOperation& op) {

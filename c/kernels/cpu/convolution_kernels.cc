@@ -29,6 +29,8 @@ constexpr double kLeastPixels = 256;
 constexpr double kMostPixels = 1024;
 // Of each pixel, where vectors lie across groups.
 constexpr int64_t kBytesPerSlice = 512;
+// A shorter one does not repay summing its vector's lanes.
+constexpr int64_t kLeastDotProduct = 64;
 // Multiply-adds times bytes per element, below which threads do not pay.
 constexpr double kLeastSharedWork = 3e6;
 // Bounds on the partial sums of a filter's gradient.
@@ -106,6 +108,9 @@ class Convolver {
   // on. With `per_column` it is that of all groups.
   void Convolve(const T* source, const StackedMatrix<T>& filter, int64_t group_stride,
                 const Destination<T>& result) const {
+    const bool is_narrow = !groups_.per_column && 2 * groups_.width <= loops_.lanes &&
+                           groups_.depth % loops_.lanes == 0 && PatchSize() >= kLeastDotProduct;
+    const auto multiply = is_narrow ? loops_.multiply_narrow : loops_.multiply;
     Share(blocks_.count(), [&](int64_t index, Interval slice) {
       const PixelBlock block = blocks_[index];
       const Patches<T> patches(source, window_, block, groups_, slice, /*by_pixel=*/false);
@@ -114,17 +119,17 @@ class Convolver {
         StackedMatrix<T> b = filter;
         b.first = b.first.From(0, columns.begin - group * groups_.width);
         b.first.data += group * group_stride;
-        loops_.multiply({.m = std::ssize(rows),
-                         .n = columns.size(),
-                         .k = std::ssize(patches.taps()),
-                         .a = a,
-                         .a_rows = patches.pixels().data(),
-                         .a_steps = patches.taps().data(),
-                         .per_column = groups_.per_column,
-                         .b = b,
-                         .c = result.Start(block) + columns.begin,
-                         .c_rows = rows.data(),
-                         .accumulate = false});
+        multiply({.m = std::ssize(rows),
+                  .n = columns.size(),
+                  .k = std::ssize(patches.taps()),
+                  .a = a,
+                  .a_rows = patches.pixels().data(),
+                  .a_steps = patches.taps().data(),
+                  .per_column = groups_.per_column,
+                  .b = b,
+                  .c = result.Start(block) + columns.begin,
+                  .c_rows = rows.data(),
+                  .accumulate = false});
       });
     });
   }
@@ -187,12 +192,13 @@ class Convolver {
     const int64_t width =
         CountBlocks(CountBlocks(channels_, wanted), loops_.tile_columns) * loops_.tile_columns;
     const int64_t slices = CountBlocks(channels_, width);
-    pool_.ForChunks(count * slices, is_shared ? 1 : count * slices, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t first = i % slices * width;
-        task(i / slices, {first, std::min(channels_, first + width)});
-      }
-    });
+    pool_.ForChunks(count * slices, is_shared ? 1 : count * slices,
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t i = begin; i < end; ++i) {
+                        const int64_t first = i % slices * width;
+                        task(i / slices, {first, std::min(channels_, first + width)});
+                      }
+                    });
   }
 
   // Calls `multiply(a, group, columns)` for each group's part of `slice`, or with `per_column` once

@@ -11,6 +11,7 @@
 #include "c/core/host_allocator.h"
 #include "c/kernels/cpu/simd/gemm_pack.h"
 #include "c/kernels/cpu/simd/gemm_tile.h"
+#include "c/kernels/cpu/simd/gemm_vector.h"
 #include "c/kernels/cpu/simd/vector.h"
 
 namespace backtape::internal {
@@ -135,11 +136,62 @@ void Multiply(const GatheredProduct<T>& p) {
   }
 }
 
+// Computes `kColumns` columns of C, from those of B, which are contiguous at `b`.
+template <typename T, int kColumns>
+void DotTiles(const GatheredProduct<T>& p, const T* b, T* c) {
+  for (int64_t first = 0; first < p.m; first += kTileRows) {
+    const T* a[kTileRows];
+    Vec<T> sums[kTileRows][kColumns];
+#pragma GCC unroll 8
+    for (int i = 0; i < kTileRows; ++i) {
+      a[i] = p.a + p.a_rows[std::min(first + i, p.m - 1)];
+#pragma GCC unroll 8
+      for (int j = 0; j < kColumns; ++j) sums[i][j] = Vec<T>{};
+    }
+    for (int64_t step = 0; step < p.k; step += kLanes<T>) {
+      const int64_t offset = p.a_steps[step];
+#pragma GCC unroll 8
+      for (int i = 0; i < kTileRows; ++i) {
+        const Vec<T> factor = Load(a[i] + offset);
+#pragma GCC unroll 8
+        for (int j = 0; j < kColumns; ++j) {
+          sums[i][j] = FusedProductSum(factor, Load(b + j * p.k + step), sums[i][j]);
+        }
+      }
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kTileRows; ++i) {
+      T* to = c + p.c_rows[std::min(first + i, p.m - 1)];
+#pragma GCC unroll 8
+      for (int j = 0; j < kColumns; ++j) to[j] = SumLanes<T>(sums[i][j]);
+    }
+  }
+}
+
+template <typename T>
+void MultiplyNarrow(const GatheredProduct<T>& p) {
+  static constexpr auto kByColumns = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&DotTiles<T, kIndex + 1>...};
+  }(std::make_integer_sequence<int, kTileVectors>{});
+  const Scratch<T> columns(p.n * p.k);
+  const int64_t piece_rows = p.b.pieces != nullptr ? p.b.piece_rows : p.k;
+  T* to = columns.data();
+  for (int64_t j = 0; j < p.n; ++j) {
+    for (int64_t piece = 0; piece < p.k / piece_rows; ++piece) {
+      const T* from = p.b.first.From(0, j).data + (p.b.pieces != nullptr ? p.b.pieces[piece] : 0);
+      for (int64_t i = 0; i < piece_rows; ++i) *to++ = from[i * p.b.first.row_stride];
+    }
+  }
+  for (int64_t j = 0; j < p.n; j += kTileVectors) {
+    kByColumns[std::min<int64_t>(kTileVectors, p.n - j) - 1](p, columns.data() + j * p.k, p.c + j);
+  }
+}
+
 }  // namespace
 
 template <typename T>
 void FillConvolutionLoops(ConvolutionLoops<T>& loops) {
-  loops = {Multiply<T>, kTileColumns<T>};
+  loops = {Multiply<T>, MultiplyNarrow<T>, kLanes<T>, kTileColumns<T>};
 }
 
 template void FillConvolutionLoops(ConvolutionLoops<float>&);

@@ -18,6 +18,17 @@ namespace backtape::internal {
 // How many rows of the matrix are read side by side.
 inline constexpr int kRowsAtOnce = 8;
 
+template <typename T>
+[[gnu::always_inline]] inline T SumLanes(Vec<T> lanes) {
+  using Group [[gnu::vector_size(16)]] = T;
+  Group groups[kVectorBytes / 16];
+  std::memcpy(groups, &lanes, kVectorBytes);
+  for (int g = 1; g < kVectorBytes / 16; ++g) groups[0] += groups[g];
+  T sum = groups[0][0] + groups[0][1];
+  if constexpr (sizeof(T) == 4) sum += groups[0][2] + groups[0][3];
+  return sum;
+}
+
 // sums[i] = the dot product of x and row i, for kRows rows.
 template <typename T, int kRows>
 void DotRows(const T* matrix, int64_t stride, const T* x, int64_t depth, T* sums) {
@@ -36,14 +47,7 @@ void DotRows(const T* matrix, int64_t stride, const T* x, int64_t depth, T* sums
   if (step < depth)
     add_products(step, [&](const T* from) { return LoadPartial(from, depth - step); });
 #pragma GCC unroll 8
-  for (int i = 0; i < kRows; ++i) {
-    using Group [[gnu::vector_size(16)]] = T;
-    Group groups[kVectorBytes / 16];
-    std::memcpy(groups, &partial[i], kVectorBytes);
-    for (int g = 1; g < kVectorBytes / 16; ++g) groups[0] += groups[g];
-    sums[i] = groups[0][0] + groups[0][1];
-    if constexpr (sizeof(T) == 4) sums[i] += groups[0][2] + groups[0][3];
-  }
+  for (int i = 0; i < kRows; ++i) sums[i] = SumLanes<T>(partial[i]);
 }
 
 // sums += x[i] times row i, for kRows rows in turn. `sums` is padded to whole vectors.

@@ -9,8 +9,9 @@
 namespace backtape::internal {
 namespace {
 
-// A vector's worth of channels of one window, or fewer unless `kWhole`.
-template <typename T, bool kWhole>
+// A vector's worth of channels of one window, or fewer unless `kWhole`. The commonest window, of
+// two by two, is so short that it pays to write its loops out.
+template <typename T, bool kWhole, bool kTwoByTwo = false>
 struct Window {
   // Of the first pixel, in the input; and of the one pixel in the output.
   int64_t input_offset, output_offset;
@@ -29,14 +30,19 @@ struct Window {
   template <typename Visit>
   [[gnu::always_inline]] void ForRow(int64_t row, Visit visit) const {
     int64_t offset = input_offset + row * row_stride;
+    if constexpr (kTwoByTwo) {
+      visit(offset);
+      visit(offset + column_stride);
+    } else {
 #pragma GCC unroll 1
-    for (int64_t left = columns; left > 0; --left, offset += column_stride) visit(offset);
+      for (int64_t left = columns; left > 0; --left, offset += column_stride) visit(offset);
+    }
   }
 
   // Likewise for all pixels, in row-major order.
   template <typename Visit>
   [[gnu::always_inline]] void ForEach(Visit visit) const {
-    for (int64_t row = 0; row < rows; ++row) ForRow(row, visit);
+    for (int64_t row = 0; row < (kTwoByTwo ? 2 : rows); ++row) ForRow(row, visit);
   }
 
   [[gnu::always_inline]] Vec<T> Max(const T* input) const {
@@ -63,14 +69,20 @@ template <typename T, typename Visit>
 [[gnu::always_inline]] inline void ForEachWindow(const PooledRows<T>& p, Interval output_rows,
                                                  Visit visit) {
   const int64_t channels = p.channels;
-  const int64_t row_stride = p.columns.input * channels;
+  const WindowAxis across = p.columns;
+  const int64_t row_stride = across.input * channels;
   for (int64_t y = output_rows.begin; y < output_rows.end; ++y) {
     const Interval rows = InputsOf(p.rows, y);
-    for (int64_t x = 0; x < p.columns.output; ++x) {
-      const Interval columns = InputsOf(p.columns, x);
+    for (int64_t x = 0; x < across.output; ++x) {
+      const Interval columns = InputsOf(across, x);
       const int64_t from = rows.begin * row_stride + columns.begin * channels;
-      const int64_t to = (y * p.columns.output + x) * channels;
+      const int64_t to = (y * across.output + x) * channels;
       int64_t c = 0;
+      if (rows.size() == 2 && columns.size() == 2) {
+        for (; c + kLanes<T> <= channels; c += kLanes<T>) {
+          visit(Window<T, true, true>{from + c, to + c, 2, 2, row_stride, channels, kLanes<T>});
+        }
+      }
       for (; c + kLanes<T> <= channels; c += kLanes<T>) {
         visit(Window<T, true>{from + c, to + c, rows.size(), columns.size(), row_stride, channels,
                               kLanes<T>});
@@ -83,6 +95,11 @@ template <typename T, typename Visit>
   }
 }
 
+// Whether each input is in exactly one window.
+bool IsTiled(const WindowAxis& axis) {
+  return axis.taps == axis.stride && axis.padding == 0 && axis.output * axis.stride >= axis.input;
+}
+
 // For a gradient. Calls `visit(window, add)` for each window that meets the band, where
 // `add(offset, term)` adds to the result if that offset is in the band.
 template <typename T, typename Visit>
@@ -91,8 +108,14 @@ template <typename T, typename Visit>
   const int64_t begin = p.band.begin * row_stride;
   const int64_t end = p.band.end * row_stride;
   T* const result = p.result;
+  const Interval output_rows = OutputsOf(p.rows, p.band);
+  if (IsTiled(p.rows) && IsTiled(p.columns)) {
+    return ForEachWindow(p, output_rows, [&](const auto& window) {
+      visit(window, [&](int64_t offset, Vec<T> term) { window.Write(result + offset, term); });
+    });
+  }
   std::fill(result + begin, result + end, T{0});
-  ForEachWindow(p, OutputsOf(p.rows, p.band), [&](const auto& window) {
+  ForEachWindow(p, output_rows, [&](const auto& window) {
     visit(window, [&](int64_t offset, Vec<T> term) {
       if (offset < begin || offset >= end) return;
       window.Write(result + offset, window.Read(result + offset) + term);

@@ -18,7 +18,8 @@ struct PooledRows {
   const T* input;
   const T* grad;
   T* result;
-  // The rows of `result` to write. They have the same bits however the image is divided.
+  // The rows of `result` to write. They have the same bits however the image is divided. For a
+  // gradient by the input, bands meet at multiples of the stride.
   Interval band;
 };
 

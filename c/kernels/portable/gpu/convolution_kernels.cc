@@ -1,5 +1,5 @@
-// Convolutions and their gradients. Most are matrix products with the patches of a bounded number of
-// pixels at a time. Narrow groups, which would make tiny products, are summed directly.
+// Convolutions and their gradients. Most are matrix products with the patches of a bounded number
+// of pixels at a time. Narrow groups, which would make tiny products, are summed directly.
 
 #include <algorithm>
 #include <cstdint>

@@ -149,7 +149,8 @@ struct AverageGradBody {
     T sum = 0;
     for (int64_t y = over.rows.begin; y < over.rows.end; ++y) {
       for (int64_t x = over.columns.begin; x < over.columns.end; ++x) {
-        const int64_t count = InputsOf(windows.rows, y).size() * InputsOf(windows.columns, x).size();
+        const int64_t count =
+            InputsOf(windows.rows, y).size() * InputsOf(windows.columns, x).size();
         sum += grad[over.OffsetOf(y, x)] / static_cast<T>(count);
       }
     }
