@@ -19,7 +19,8 @@ AttentionMask PlanMask(const KernelCall& call, const Shape& heads) {
   }
   // Gives the stride of each of the scores' axes in turn, from the last.
   auto next_stride = [&shape = input.shape(), axis = input.rank(), dense = int64_t{1}]() mutable {
-    if (--axis < 0 || shape[axis] == 1) return int64_t{0};
+    --axis;
+    if (axis < 0 || shape[axis] == 1) return int64_t{0};
     const int64_t stride = dense;
     dense *= shape[axis];
     return stride;
