@@ -127,11 +127,13 @@ sh_test(
     srcs = ["readme_test.sh"],
     args = [
         "$(rootpath //:README.md)",
-        "$(rootpath //examples:fashion_mnist.cc)",
+        "$(rootpath //examples:classifiers.h)",
+        "$(rootpath //examples:training.h)",
     ],
     data = [
         "//:README.md",
-        "//examples:fashion_mnist.cc",
+        "//examples:classifiers.h",
+        "//examples:training.h",
     ],
 )
 

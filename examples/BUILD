@@ -1,13 +1,53 @@
 load("//tools:rules.bzl", "backtape_binary", "backtape_c_test", "backtape_library", "backtape_test")
 
-exports_files(["fashion_mnist.cc"])
+exports_files([
+    "classifiers.h",
+    "training.h",
+])
+
+backtape_library(
+    name = "classifiers",
+    hdrs = [
+        "classifiers.h",
+        "training.h",
+    ],
+    visibility = ["//examples:__subpackages__"],
+    deps = [
+        "//:backtape",
+        "//examples/data",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
+)
+
+backtape_library(
+    name = "command_line",
+    hdrs = ["command_line.h"],
+    visibility = ["//examples:__subpackages__"],
+    deps = [
+        "@com_google_absl//absl/flags:parse",
+        "@com_google_absl//absl/flags:usage",
+        "@com_google_absl//absl/status",
+    ],
+)
+
+backtape_library(
+    name = "run_file",
+    hdrs = ["run_file.h"],
+    visibility = ["//examples:__subpackages__"],
+    deps = [
+        "//:backtape",
+        "@com_google_absl//absl/strings",
+    ],
+)
 
 FASHION_MNIST_DEPS = [
+    ":classifiers",
+    ":command_line",
+    ":run_file",
     "//:backtape",
     "//examples/data",
     "@com_google_absl//absl/flags:flag",
-    "@com_google_absl//absl/flags:parse",
-    "@com_google_absl//absl/flags:usage",
+    "@com_google_absl//absl/strings",
 ]
 
 backtape_binary(

@@ -115,6 +115,11 @@ absl::StatusOr<FashionMnist> internal::FindOrFetch(const std::string& installed,
   return data;
 }
 
+uint32_t Checksum(const LabelledImages& images) {
+  const uLong of_pixels = crc32_z(0, images.pixels.data(), images.pixels.size());
+  return crc32_z(of_pixels, images.labels.data(), images.labels.size());
+}
+
 absl::StatusOr<FashionMnist> LoadFashionMnist(const std::string& folder) {
   if (!folder.empty()) return ReadFolder(folder);
   return internal::FindOrFetch(internal::kDebianFolder, CacheFolder(), kChecksums);

@@ -33,6 +33,9 @@ struct FashionMnist {
 // use. Progress and damaged copies are reported on stderr.
 absl::StatusOr<FashionMnist> LoadFashionMnist(const std::string& folder);
 
+// The CRC-32 of the pixels and then the labels, which tells one set of images from another.
+uint32_t Checksum(const LabelledImages& images);
+
 namespace internal {
 
 // The CRC-32 of each file's values, which unlike its gzip stream are the same in every copy:
