@@ -146,7 +146,8 @@ TEST_F(CTransforms, FunctionForms) {
 
   EXPECT_INVALID(BT_Vjp(context_, nullptr, nullptr, inputs, 2, nullptr, nullptr, results),
                  "function");
-  EXPECT_INVALID(BT_Jvp(context_, Product, nullptr, inputs, inputs, 2, nullptr, nullptr), "tangent");
+  EXPECT_INVALID(BT_Jvp(context_, Product, nullptr, inputs, inputs, 2, nullptr, nullptr),
+                 "tangent");
   EXPECT_INVALID(BT_Hessian(context_, Product, nullptr, inputs, -1, results), "num_inputs");
   EXPECT_TRUE(
       Fails(BT_Jacobian(context_, Refuse, nullptr, inputs, 2, results), BT_ABORTED, "refused"));

@@ -34,9 +34,10 @@ class SkippedOpGradient final : public BlockGradient {
     if (entry == nullptr) return MissingGradient(op_.name());
     if (entry->options.constant_outputs) return absl::OkStatus();
     if (op_.takes_variables()) {
-      return absl::UnimplementedError(absl::StrCat(
-          op_.name(), ": a recomputed block cannot differentiate the tensor inputs of an op that "
-                      "also takes a variable"));
+      return absl::UnimplementedError(
+          absl::StrCat(op_.name(),
+                       ": a recomputed block cannot differentiate the tensor inputs of an op that "
+                       "also takes a variable"));
     }
     std::unique_ptr<GradientFunction> function;
     BACKTAPE_RETURN_IF_ERROR(MakeGradientFunction(
@@ -50,8 +51,8 @@ class SkippedOpGradient final : public BlockGradient {
 };
 
 absl::Status Diverged(absl::string_view how) {
-  return absl::FailedPreconditionError(absl::StrCat(
-      "a recomputed block must run the same ops each time, but the second run ", how));
+  return absl::FailedPreconditionError(
+      absl::StrCat("a recomputed block must run the same ops each time, but the second run ", how));
 }
 
 // Checks each call against the script. Wherever the first run used a kept tensor, this one gets
@@ -65,8 +66,8 @@ class Replay final : public WrappingContext {
                        absl::Span<AbstractTensorHandle*> outputs) override {
     SetAllNull(outputs);
     return CatchOutOfMemory([&] {
-      BACKTAPE_RETURN_IF_ERROR(Advance(op, {op.index(), inputs.handles.size(), outputs.size()},
-                                       attributes));
+      BACKTAPE_RETURN_IF_ERROR(
+          Advance(op, {op.index(), inputs.handles.size(), outputs.size()}, attributes));
       HandleList handles(inputs.handles.begin(), inputs.handles.end());
       OpInputs replaced = inputs;
       replaced.handles = handles;

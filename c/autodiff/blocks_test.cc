@@ -197,6 +197,7 @@ TEST(RecomputeGrad, SixtyFourBlocksInEightGroupsGiveTheSameBitsInAThirdOfTheMemo
   constexpr size_t kGroupSize = 8;
   const Generator generator;
   std::vector<Variable> weights;
+  weights.reserve(kBlocks);
   for (size_t i = 0; i < kBlocks; ++i) weights.emplace_back(generator.Normal({4, 4}) * 0.1);
   const Tensor input = generator.Normal({512, 4});
   const auto step = [&](bool recompute, int64_t& peak) {

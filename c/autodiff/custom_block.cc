@@ -146,10 +146,9 @@ absl::Status CustomBlock::Execute(const OpDef& op, const OpInputs& inputs, Attri
     BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, passed_on, attributes, outputs));
     ReleaseGuard guard(outputs);
     for (const AbstractTensorHandle* output : outputs) origins_.Slot(output->id()) = kMadeInside;
-    const bool is_constant = op.name() == "StopGradient" || op.name() == "ZerosLike" ||
-                             op.name() == "OnesLike" ||
-                             std::ranges::none_of(outputs, IsDifferentiable,
-                                                  &AbstractTensorHandle::dtype);
+    const bool is_constant =
+        op.name() == "StopGradient" || op.name() == "ZerosLike" || op.name() == "OnesLike" ||
+        std::ranges::none_of(outputs, IsDifferentiable, &AbstractTensorHandle::dtype);
     if (!is_constant) {
       for (AbstractTensorHandle* input : inputs.handles) NoteUse(input);
     }
@@ -186,9 +185,10 @@ absl::StatusOr<std::vector<Tensor>> CustomBlock::Finish(absl::Span<const Tensor>
   for (const AbstractTensorHandle* value : results) {
     value_ids.push_back(origins_.Find(value->id()) == kMadeInside ? value->id() : 0);
   }
-  return RunBlock(parent(), tied_handles, results,
-                  RefPtr<BlockGradient>::Adopt(new CustomBlockGradient(
-                      std::move(gradient), inputs_.size(), variables.size(), std::move(value_ids))));
+  return RunBlock(
+      parent(), tied_handles, results,
+      RefPtr<BlockGradient>::Adopt(new CustomBlockGradient(
+          std::move(gradient), inputs_.size(), variables.size(), std::move(value_ids))));
 }
 
 }  // namespace backtape::internal

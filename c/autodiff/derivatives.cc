@@ -46,9 +46,9 @@ absl::StatusOr<ValueAndGradients> PullBack(absl::string_view caller,
   GradientTape tape({.watch_variables = false, .registry = registry});
   tape.Watch(point);
   ValueAndGradients result{function(point)};
-  BACKTAPE_ASSIGN_OR_RETURN(result.gradients,
-                            tape.Gradient(result.value, point,
-                                          {std::move(cotangent), UnconnectedGradients::kZero}));
+  BACKTAPE_ASSIGN_OR_RETURN(
+      result.gradients,
+      tape.Gradient(result.value, point, {std::move(cotangent), UnconnectedGradients::kZero}));
   return result;
 }
 
@@ -69,10 +69,10 @@ absl::StatusOr<std::vector<Tensors>> Jacobians(const internal::ListFunction& fun
   BACKTAPE_ASSIGN_OR_RETURN(const internal::HandleList targets, internal::HandlesOf(values));
   std::vector<Tensors> jacobians(targets.size());
   for (size_t i = 0; i < targets.size(); ++i) {
-    BACKTAPE_ASSIGN_OR_RETURN(
-        jacobians[i], internal::TapeJacobian(tape, CurrentContext(), targets[i], sources,
-                                             {internal::JacobianKind::kByShape,
-                                              UnconnectedGradients::kZero, registry}));
+    BACKTAPE_ASSIGN_OR_RETURN(jacobians[i],
+                              internal::TapeJacobian(tape, CurrentContext(), targets[i], sources,
+                                                     {internal::JacobianKind::kByShape,
+                                                      UnconnectedGradients::kZero, registry}));
   }
   return jacobians;
 }

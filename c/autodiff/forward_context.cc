@@ -184,7 +184,8 @@ absl::Status ForwardContext::Execute(const OpDef& op, const OpInputs& inputs, At
       const absl::StatusOr<std::vector<Tensor>> results =
           PushForward(parent(), registry_, call, sources, tangents, recorded);
       for (size_t i = 0; i < recorded.size(); ++i) {
-        const Tensor tangent = results.ok() ? (*results)[i] : Failure(op, tangents, results.status());
+        const Tensor tangent =
+            results.ok() ? (*results)[i] : Failure(op, tangents, results.status());
         if (tangent.is_null()) continue;
         ObserveDeath(*recorded[i], table_);
         table_->Insert(recorded[i]->id(), tangent);

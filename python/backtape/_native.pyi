@@ -46,7 +46,13 @@ class Tape:
     def watch(self, tensor: Handle, /) -> None: ...
     def to_graphviz(self) -> str: ...
     def jacobian(
-        self, target: Handle, sources: tuple[Handle, ...], zeros: bool, batch: bool, by_shape: bool, /
+        self,
+        target: Handle,
+        sources: tuple[Handle, ...],
+        zeros: bool,
+        batch: bool,
+        by_shape: bool,
+        /,
     ) -> list[Tensor | None]: ...
     def gradient(
         self,

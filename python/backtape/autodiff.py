@@ -41,7 +41,9 @@ def _like(structure: Any, values: Any, argument: str) -> list[Tensor]:
         return [convert_like(values, structure)]
     if isinstance(structure, Mapping):
         if isinstance(values, Mapping) and values.keys() == structure.keys():
-            return [t for key in sorted(values) for t in _like(structure[key], values[key], argument)]
+            return [
+                t for key in sorted(values) for t in _like(structure[key], values[key], argument)
+            ]
     elif isinstance(values, (list, tuple)) and len(values) == len(structure):
         return [t for pair in zip(structure, values, strict=True) for t in _like(*pair, argument)]
     raise ValueError(f"{argument} must have the structure of the tensors that they belong to")
@@ -52,13 +54,15 @@ class ForwardAccumulator:
 
     It keeps one tangent per live tensor, and no history. Accumulators and tapes nest, and the outer
     one can differentiate what the inner one computes.
-
-    Args:
-        primals: a tensor or a variable, or nested lists, tuples and dictionaries of distinct ones.
-        tangents: the same structure, with a value of each primal's shape.
     """
 
     def __init__(self, primals: Any, tangents: Any) -> None:
+        """Gives each primal its tangent.
+
+        Args:
+            primals: a tensor or a variable, or nested lists, tuples and dictionaries of them.
+            tangents: the same structure, with a value of each primal's shape.
+        """
         leaves = tensors_in(primals, "ForwardAccumulator: `primals`")
         if len(set(map(id, leaves))) != len(leaves):
             raise ValueError("ForwardAccumulator: a tensor is among the `primals` more than once")
@@ -66,10 +70,12 @@ class ForwardAccumulator:
         self._accumulator = _native.Accumulator(leaves, tuple(converted))
 
     def __enter__(self) -> ForwardAccumulator:
+        """Starts computing tangents on this thread."""
         self._accumulator.enter()
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Stops. The tangents so far remain."""
         self._accumulator.leave()
 
     def jvp(self, primals: Any, unconnected_gradients: UnconnectedGradients | str = "none") -> Any:

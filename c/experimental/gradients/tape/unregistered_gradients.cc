@@ -20,7 +20,8 @@ class BlockGradientFunction final : public GradientFunction {
     gradient_ = RefPtr<BlockGradient>::Share(arguments.gradient);
     num_inputs_ = arguments.inputs.size();
     saved_.assign(arguments.inputs.begin(), arguments.inputs.end());
-    if (gradient_->saves_outputs()) saved_.insert(saved_.end(), op.outputs.begin(), op.outputs.end());
+    if (gradient_->saves_outputs())
+      saved_.insert(saved_.end(), op.outputs.begin(), op.outputs.end());
     for (AbstractTensorHandle* handle : saved_) handle->Ref();
   }
   BlockGradientFunction(const BlockGradientFunction&) = delete;
