@@ -50,7 +50,7 @@ struct Window {
     ForEach([&](int64_t offset) {
       const Vec<T> x = Read(input + offset);
       greatest = x > greatest ? x : greatest;
-      greatest = x != x ? x : greatest;
+      greatest = x != x ? x : greatest;  // NOLINT(misc-redundant-expression): NaN.
     });
     return greatest;
   }
@@ -61,6 +61,7 @@ struct Window {
 // `chosen` where `x` is its window's maximum, and `other` elsewhere. Any NaN is.
 template <typename V>
 [[gnu::always_inline]] inline V WhereGreatest(V x, V greatest, V chosen, V other) {
+  // NOLINTNEXTLINE(misc-redundant-expression): NaN.
   return x != x ? chosen : (x == greatest ? chosen : other);
 }
 

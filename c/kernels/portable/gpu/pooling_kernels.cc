@@ -65,7 +65,7 @@ BACKTAPE_HOST_DEVICE int64_t PlaceOfMax(const T* input, const Rectangle& window)
     for (int64_t x = window.columns.begin; x < window.columns.end; ++x) {
       const int64_t offset = window.OffsetOf(y, x);
       const T value = input[offset];
-      if (value != value) return offset;
+      if (value != value) return offset;  // NOLINT(misc-redundant-expression): NaN.
       if (place < 0 || value > greatest) {
         place = offset;
         greatest = value;
