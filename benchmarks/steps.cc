@@ -2,6 +2,8 @@
 // device, and each step waits for that.
 //
 // Usage: steps THREADS [WORKLOAD...]
+//
+// Steps run eagerly. A name such as chain_traced asks for a traced one, and only that prints it.
 
 #include <backtape/backtape.h>
 
@@ -17,8 +19,10 @@
 
 namespace {
 
+using backtape::benchmarks::NamedWorkload;
 using Clock = std::chrono::steady_clock;
 
+constexpr const char* kTraced = "_traced";
 constexpr int kWarmUpSteps = 5;
 constexpr size_t kLeastSteps = 10;
 constexpr std::chrono::milliseconds kLeastTime{1500};
@@ -38,6 +42,28 @@ absl::StatusOr<double> MedianMicroseconds(const std::function<absl::Status()>& s
   return times[times.size() / 2];
 }
 
+absl::Status Report(const NamedWorkload& named, bool traced, const backtape::Device& device) {
+  if (absl::Status status = backtape::SetSeed(0); !status.ok()) return status;
+  const backtape::benchmarks::Workload workload = named.make(named.dtype);
+  std::function<absl::Status()> step;
+  if (!traced) {
+    step = MakeStep(workload);
+  } else if (workload.parameters.empty()) {
+    return absl::InvalidArgumentError(named.name +
+                                      " has no parameters, so its trace is a constant");
+  } else {
+    step = [function = MakeTracedStep(workload)] { return function().status(); };
+  }
+  const absl::StatusOr<double> time = MedianMicroseconds([&] {
+    const absl::Status status = step();
+    return status.ok() ? backtape::Synchronize(device) : status;
+  });
+  if (!time.ok()) return time.status();
+  std::printf("%s%s %.1f\n", named.name.c_str(), traced ? kTraced : "", *time);
+  std::fflush(stdout);
+  return absl::OkStatus();
+}
+
 absl::Status Run(const std::vector<std::string>& arguments) {
   int threads = 1;
   if (!arguments.empty() && !absl::SimpleAtoi(arguments[0], &threads)) {
@@ -46,16 +72,17 @@ absl::Status Run(const std::vector<std::string>& arguments) {
   if (absl::Status status = backtape::SetNumThreads(threads); !status.ok()) return status;
   const absl::StatusOr<const backtape::Device*> device = backtape::DefaultDevice();
   if (!device.ok()) return device.status();
-  for (const auto& [name, make, dtype] : backtape::benchmarks::AllWorkloads()) {
-    if (arguments.size() > 1 && std::ranges::count(arguments, name) == 0) continue;
-    if (absl::Status status = backtape::SetSeed(0); !status.ok()) return status;
-    const absl::StatusOr<double> time = MedianMicroseconds([&, step = MakeStep(make(dtype))] {
-      const absl::Status status = step();
-      return status.ok() ? backtape::Synchronize(**device) : status;
-    });
-    if (!time.ok()) return time.status();
-    std::printf("%s %.1f\n", name.c_str(), *time);
-    std::fflush(stdout);
+  for (const NamedWorkload& workload : backtape::benchmarks::AllWorkloads()) {
+    if (arguments.size() <= 1 || std::ranges::count(arguments, workload.name) > 0) {
+      if (absl::Status status = Report(workload, /*traced=*/false, **device); !status.ok()) {
+        return status;
+      }
+    }
+    if (std::ranges::count(arguments, workload.name + kTraced) > 0) {
+      if (absl::Status status = Report(workload, /*traced=*/true, **device); !status.ok()) {
+        return status;
+      }
+    }
   }
   return absl::OkStatus();
 }

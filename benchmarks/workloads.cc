@@ -198,4 +198,13 @@ std::function<absl::Status()> MakeStep(const Workload& workload) {
   return [workload, adam] { return adam->Step(Gradients(workload)); };
 }
 
+TracedFunction MakeTracedStep(const Workload& workload) {
+  return TracedFunction([workload, step = MakeStep(workload)](
+                            absl::Span<const Tensor> /*arguments*/) -> absl::StatusOr<Tensors> {
+    if (!workload.trains) return Gradients(workload);
+    if (absl::Status status = step(); !status.ok()) return status;
+    return Tensors();
+  });
+}
+
 }  // namespace backtape::benchmarks

@@ -38,6 +38,9 @@ absl::StatusOr<std::vector<Tensor>> Gradients(const Workload& workload);
 // What the benchmark times.
 std::function<absl::Status()> MakeStep(const Workload& workload);
 
+// The same step, traced. Its results are the gradients, unless it applies them.
+TracedFunction MakeTracedStep(const Workload& workload);
+
 }  // namespace backtape::benchmarks
 
 #endif  // BACKTAPE_BENCHMARKS_WORKLOADS_H_

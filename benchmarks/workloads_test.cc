@@ -65,6 +65,23 @@ TEST_P(WorkloadTest, StepRunsAndTrainingLowersTheLoss) {
   }
 }
 
+TEST_P(WorkloadTest, TracedStepGivesTheSameBits) {
+  const Workload eager = Seeded(GetParam(), GetParam().dtype);
+  ASSERT_EQ(MakeStep(eager)(), absl::OkStatus());
+  const Workload traced = Seeded(GetParam(), GetParam().dtype);
+  std::vector<Tensor> actual = MakeTracedStep(traced)().value();
+  std::vector<Tensor> expected(eager.parameters.begin(), eager.parameters.end());
+  if (eager.trains) {
+    actual.assign(traced.parameters.begin(), traced.parameters.end());
+  } else {
+    expected = Gradients(eager).value();
+  }
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    EXPECT_EQ(Total(NotEqual(actual[i], expected[i])), 0) << "parameter " << i;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(All, WorkloadTest, testing::ValuesIn(WithGradients()),
                          [](const auto& info) { return info.param.name; });
 

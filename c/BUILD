@@ -11,6 +11,7 @@ backtape_library(
         "//c/autodiff",
         "//c/autodiff:diagnosis",
         "//c/autodiff:gradient_checker",
+        "//c/autodiff:tracing",
         "//c/io",
         "//c/nn:layers",
         "//c/nn:optimizers",

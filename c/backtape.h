@@ -42,6 +42,7 @@
 #include "c/autodiff/named_variable.h"
 #include "c/autodiff/random.h"
 #include "c/autodiff/runtime.h"
+#include "c/autodiff/traced_function.h"
 #include "c/autodiff/variable.h"
 #include "c/nn/clipping.h"
 #include "c/nn/initializers.h"

@@ -55,6 +55,8 @@ typedef struct BT_OpBuilder BT_OpBuilder;
 typedef struct BT_Call BT_Call;
 typedef struct BT_CheckReport BT_CheckReport;
 typedef struct BT_Profiler BT_Profiler;
+typedef struct BT_TracedFunction BT_TracedFunction;
+typedef struct BT_TraceOutputs BT_TraceOutputs;
 
 /* Defined in <dlpack/dlpack.h>. */
 struct DLManagedTensor;
@@ -446,6 +448,40 @@ BT_Context* BT_AccumulatorContext(BT_Accumulator* accumulator);
  * BT_GRADIENT_UNCONNECTED_ZERO. A gradient that failed on the way to it is reported here. */
 BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* target, uint32_t flags,
                              BT_Tensor** tangent);
+
+/* ---- Traced functions ----
+ *
+ * A traced function records its body once for each signature, and from then on replays that. The
+ * signature is the context's device, each tensor's dtype, shape and device, and each variable's
+ * identity. Variables and random draws stay live, and tapes follow a replay as they would the body.
+ * While it is recorded, a tensor that depends on an input, a variable or a draw is "traced": it has
+ * no value, and to read it fails the call. */
+
+/* Runs ops on `inputs` in `context`, and adds the results to `outputs`. Both end with the callback.
+ * It may make variables when it first runs. It then runs once more, and must not make any. */
+typedef BT_Status* (*BT_TraceCallback)(void* user_data, BT_Context* context,
+                                       BT_Tensor* const* inputs, int64_t num_inputs,
+                                       BT_TraceOutputs* outputs);
+
+/* For the runtime of `context`. It keeps the `max_traces` traces that were used last. */
+BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void* user_data,
+                                BT_Destructor destructor, int64_t max_traces,
+                                BT_TracedFunction** function);
+void BT_ReleaseTracedFunction(BT_TracedFunction* function);
+
+/* An input may be NULL. If an op fails, the updates before it have happened. */
+BT_Status* BT_CallTracedFunction(BT_TracedFunction* function, BT_Context* context,
+                                 BT_Tensor* const* inputs, int64_t num_inputs,
+                                 BT_TraceOutputs** outputs);
+
+/* A list of results, since their number may depend on the signature. `tensor` may be NULL. */
+BT_Status* BT_TraceOutputsAdd(BT_TraceOutputs* outputs, const BT_Tensor* tensor);
+int64_t BT_TraceOutputsCount(const BT_TraceOutputs* outputs);
+BT_Tensor* BT_TraceOutput(const BT_TraceOutputs* outputs, int64_t index);
+void BT_ReleaseTraceOutputs(BT_TraceOutputs* outputs);
+
+/* Whether it is a traced tensor, or a variable while this thread runs a BT_TraceCallback. */
+int32_t BT_TensorIsTraced(const BT_Tensor* tensor);
 
 /* ---- Optimizers ---- */
 

@@ -96,7 +96,7 @@ sample_tests(
 
 sample_tests(
     name = "transforms_cpp_samples",
-    count = 2,
+    count = 3,
     language = "cpp",
     page = "transforms.md",
     test_rule = backtape_program_test,
@@ -114,7 +114,7 @@ sample_tests(
 
 sample_tests(
     name = "transforms_python_samples",
-    count = 2,
+    count = 3,
     language = "python",
     page = "transforms.md",
     test_rule = backtape_python_program_test,

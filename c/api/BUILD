@@ -34,6 +34,7 @@ backtape_library(
         "tensor_map.cc",
         "tensor_map.h",
         "tensors.cc",
+        "tracing.cc",
         "user_data.h",
         "user_function.cc",
         "user_function.h",
@@ -47,6 +48,7 @@ backtape_library(
         "//c/autodiff",
         "//c/autodiff:diagnosis",
         "//c/autodiff:gradient_checker",
+        "//c/autodiff:tracing",
         "//c/io",
         "//c/kernels/cuda:backend",
         "//c/nn:optimizers",
@@ -107,6 +109,7 @@ backtape_library(
         "optimizers_test.cc",
         "tensors_test.cc",
         "test_support.h",
+        "tracing_test.cc",
         "transforms_test.cc",
     ],
     copts = [

@@ -14,9 +14,10 @@
 #include "c/core/host_allocator.h"
 #include "c/core/ref_counted.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/forwarding_context.h"
 
 // A link of a chain. It hands each op to one other context, which a subclass may choose.
-struct BT_Context : backtape::AbstractContext, backtape::internal::Pooled {
+struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::Pooled {
  public:
   // One without a parent, which runs ops in `target`.
   BT_Context(std::shared_ptr<backtape::Runtime> runtime, backtape::AbstractContext* target)
@@ -43,6 +44,7 @@ struct BT_Context : backtape::AbstractContext, backtape::internal::Pooled {
   BT_Context* parent() const { return parent_; }
   absl::Status SetParent(BT_Context& parent);
 
+  backtape::AbstractContext* target() const final { return target_; }
   void set_target(backtape::AbstractContext* target) { target_ = target; }
 
  private:

@@ -21,6 +21,7 @@
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/placement.h"
+#include "c/eager/traced_handle.h"
 #include "c/kernels/cuda/gpu_device.h"
 
 namespace backtape::internal {
@@ -197,7 +198,7 @@ struct Exported {
 };
 
 absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor, bool copy) {
-  if (!copy) return ShowBuffer(tensor);
+  if (!copy || IsTraced(tensor)) return ShowBuffer(tensor);
   BACKTAPE_ASSIGN_OR_RETURN(const RefPtr<DenseTensor> copied,
                             DenseTensor::Allocate(tensor.dtype(), tensor.shape(), tensor.device()));
   if (&tensor.device() == &CpuDevice()) {

@@ -7,6 +7,7 @@
 
 #include "c/core/buffer.h"
 #include "c/core/status_macros.h"
+#include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
 namespace {
@@ -37,6 +38,8 @@ absl::StatusOr<RefPtr<DenseTensor>> BorrowOrCopy(const TensorSpec& spec, const v
 }
 
 absl::StatusOr<RefPtr<Buffer>> ShowBuffer(const AbstractTensorHandle& tensor) {
+  // It refuses to be read, with the reason.
+  if (IsTraced(tensor)) return tensor.CopyToHost(nullptr);
   if (tensor.kind() == HandleKind::kVariable) {
     return InvalidArgument("a variable's memory cannot be shared: read the variable first");
   }

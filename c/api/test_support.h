@@ -26,6 +26,8 @@ struct Releaser {
   void operator()(BT_OpBuilder* builder) const { BT_ReleaseOpBuilder(builder); }
   void operator()(BT_CheckReport* report) const { BT_ReleaseCheckReport(report); }
   void operator()(BT_Profiler* profiler) const { BT_ReleaseProfiler(profiler); }
+  void operator()(BT_TracedFunction* function) const { BT_ReleaseTracedFunction(function); }
+  void operator()(BT_TraceOutputs* outputs) const { BT_ReleaseTraceOutputs(outputs); }
   void operator()(BT_String* string) const { BT_ReleaseString(string); }
 };
 

@@ -138,3 +138,40 @@ backtape_test(
     linkopts = ["-Wl,--wrap=_ZN8backtape25RegisterStandardGradientsEPNS_16GradientRegistryE"],
     deps = ["//c/testing:tensor_matchers"],
 )
+
+backtape_library(
+    name = "tracing",
+    srcs = [
+        "trace.cc",
+        "trace.h",
+        "trace_context.cc",
+        "trace_context.h",
+        "trace_fusion.cc",
+        "trace_fusion.h",
+        "trace_layout.cc",
+        "trace_layout.h",
+        "trace_plan.cc",
+        "trace_plan.h",
+        "trace_replay.cc",
+        "trace_replay.h",
+        "traced_function.cc",
+    ],
+    hdrs = ["traced_function.h"],
+    deps = [
+        ":autodiff",
+        "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/container:flat_hash_map",
+        "@com_google_absl//absl/container:flat_hash_set",
+    ],
+)
+
+backtape_test(
+    name = "tracing_test",
+    srcs = [
+        "trace_plan_test.cc",
+        "traced_blocks_test.cc",
+        "traced_function_test.cc",
+    ],
+    any_device = True,
+    deps = ["//c/testing:tensor_matchers"],
+)

@@ -12,6 +12,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
 namespace {
@@ -67,7 +68,9 @@ Classifier ClassifierOf(DType dtype) {
 
 absl::StatusOr<Kinds> Classify(const AbstractTensorHandle& tensor) {
   const Classifier classify = ClassifierOf(tensor.dtype());
-  if (classify == nullptr || tensor.kind() > HandleKind::kVariable) return Kinds();
+  if (classify == nullptr || tensor.kind() > HandleKind::kVariable || IsTraced(tensor)) {
+    return Kinds();
+  }
   if (tensor.kind() == HandleKind::kDense && &tensor.device() == &CpuDevice()) {
     return classify(static_cast<const DenseTensor&>(tensor).data(), tensor.num_elements());
   }

@@ -50,6 +50,14 @@ Elementwise Recomputed(const Elementwise& f) {
   return [f](const Tensor& x) { return RecomputeGrad(f, x); };
 }
 
+Elementwise Traced(const Elementwise& f) {
+  return [traced = TracedFunction([f](absl::Span<const Tensor> x) { return f(x[0]); })](
+             const Tensor& x) {
+    const absl::StatusOr<std::vector<Tensor>> results = traced({x});
+    return results.ok() ? (*results)[0] : Tensor(results.status());
+  };
+}
+
 struct Transform {
   const char* name;
   // How many times it differentiates the function.
@@ -62,6 +70,7 @@ constexpr Transform kTransforms[] = {
     {"ForwardMode", 1, ByForwardMode},
     {"CustomGradient", 0, WithCustomGradient},
     {"Recomputation", 0, Recomputed},
+    {"Tracing", 0, Traced},
 };
 
 constexpr double kRate = 0.75;

@@ -27,6 +27,7 @@ backtape_library(
         "abstract_tensor_handle.h",
         "block_call.h",
         "dense_tensor.h",
+        "forwarding_context.h",
         "op_def.h",
         "op_map.h",
         "op_names.h",
@@ -34,6 +35,7 @@ backtape_library(
         "owned_handles.h",
         "placement.h",
         "placing_context.h",
+        "traced_handle.h",
     ],
     deps = [
         "//c/core:memory",

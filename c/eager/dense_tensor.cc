@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
 namespace {
@@ -63,6 +64,11 @@ absl::Status AllocationFailure(DType dtype, const Shape& shape, const Device& de
 
 absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& value,
                                                  bool trainable) {
+  TraceRecording::NoteNewVariable();
+  if (const TracedHandle* traced = TracedHandle::Of(&value)) {
+    BACKTAPE_ASSIGN_OR_RETURN(const HandlePtr evaluated, traced->Evaluate());
+    return Create(*evaluated, trainable);
+  }
   if (value.kind() != HandleKind::kDense) {
     return InvalidArgument("a variable's first value must be a tensor that has been computed");
   }
@@ -71,6 +77,7 @@ absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& val
 }
 
 absl::Status VariableHandle::CopyToHost(void* destination) const {
+  if (TraceRecording* recording = TraceRecording::Current()) return recording->RefuseRead(*this);
   const std::lock_guard lock(mutex_);
   return DenseTensor::CopyToHost(destination);
 }

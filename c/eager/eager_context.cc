@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -13,10 +14,13 @@
 #include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/owned_handles.h"
+#include "c/eager/traced_handle.h"
 #include "c/eager/variable_locks.h"
 
 namespace backtape::internal {
 namespace {
+
+constinit std::atomic<uint64_t> next_context_id = 0;
 
 const DenseTensor& AsDense(const AbstractTensorHandle* handle) {
   return *static_cast<const DenseTensor*>(handle);
@@ -179,6 +183,7 @@ struct Launch {
     for (const AbstractTensorHandle* input : inputs.handles) {
       if (input->kind() > HandleKind::kVariable) [[unlikely]] {
         if (&op == &BlockOp() && input == inputs.handles.back()) return RunBlock();
+        if (const TracedHandle* traced = TracedHandle::Of(input)) return traced->OutsideItsTrace();
         return InvalidArgument("an input (", input->TypeString(),
                                ") comes from another kind of context, and has no value here");
       }
@@ -202,6 +207,9 @@ struct Launch {
 };
 
 }  // namespace
+
+EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
+    : id_(next_context_id++), cpu_(cpu), devices_(devices) {}
 
 [[gnu::flatten]] absl::Status EagerContext::Execute(const OpDef& op, const OpInputs& inputs,
                                                     Attributes attributes,

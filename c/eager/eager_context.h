@@ -3,6 +3,8 @@
 #ifndef BACKTAPE_C_EAGER_EAGER_CONTEXT_H_
 #define BACKTAPE_C_EAGER_EAGER_CONTEXT_H_
 
+#include <cstdint>
+
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "c/eager/abstract_context.h"
@@ -15,14 +17,20 @@ namespace backtape::internal {
 class EagerContext final : public AbstractContext {
  public:
   // `cpu` and `devices` must outlive the context.
-  EagerContext(Backend& cpu, DeviceSet& devices) : cpu_(cpu), devices_(devices) {}
+  EagerContext(Backend& cpu, DeviceSet& devices);
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
   absl::StatusOr<const Device*> device() const override { return devices_.Default(); }
 
+  // For a trace, which finds its kernels once. No other context ever has this id.
+  uint64_t id() const { return id_; }
+  Backend& cpu() const { return cpu_; }
+  DeviceSet& devices() const { return devices_; }
+
  private:
+  const uint64_t id_;
   Backend& cpu_;
   DeviceSet& devices_;
 };

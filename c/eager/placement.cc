@@ -13,14 +13,14 @@ namespace {
 bool IsOnHost(const AbstractTensorHandle& tensor) { return &tensor.device() == &CpuDevice(); }
 
 bool IsHostScalar(const AbstractTensorHandle& tensor) {
-  return tensor.rank() == 0 && IsOnHost(tensor) && tensor.kind() == HandleKind::kDense;
+  return tensor.rank() == 0 && IsOnHost(tensor) && tensor.kind() != HandleKind::kVariable;
 }
 
 // Learning rates and generators' states stay on the host, and are set from wherever the program
 // happens to make its tensors.
 bool SetsHostState(const OpDef& op, HandleSpan inputs) {
   return op.takes_variables() && inputs.size() == 2 && inputs[0]->kind() == HandleKind::kVariable &&
-         inputs[1]->kind() == HandleKind::kDense && op.schema().outputs.empty() &&
+         inputs[1]->kind() != HandleKind::kVariable && op.schema().outputs.empty() &&
          IsOnHost(*inputs[0]) && !IsTrainableVariable(*inputs[0]);
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/eager/placement.h"
+#include "c/eager/traced_handle.h"
 #include "c/io/errors.h"
 #include "c/ops/current_context.h"
 
@@ -70,7 +71,8 @@ absl::StatusOr<RefPtr<DenseTensor>> Snapshot(AbstractTensorHandle& handle) {
   if (handle.kind() == HandleKind::kDense) {
     return RefPtr<DenseTensor>::Share(static_cast<DenseTensor*>(&handle));
   }
-  if (handle.kind() == HandleKind::kVariable) {
+  // In a trace, the copy below refuses to read it.
+  if (handle.kind() == HandleKind::kVariable && !IsTraced(handle)) {
     const auto& variable = static_cast<const VariableHandle&>(handle);
     const std::scoped_lock lock(variable.mutex());
     return RefPtr<DenseTensor>::Adopt(

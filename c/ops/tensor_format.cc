@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "c/core/element_types.h"
 #include "c/core/half.h"
+#include "c/eager/traced_handle.h"
 #include "c/ops/tensor.h"
 
 namespace backtape {
@@ -83,6 +84,7 @@ std::string Tensor::ToString() const {
   if (is_null()) return "null tensor";
   if (!ok()) return absl::StrCat("failed tensor: ", error_.ToString());
   const std::string type = handle_->TypeString();
+  if (internal::IsTraced(*handle_)) return type + " traced";
   if (num_elements() == 0) return type + " []";
   const auto format = [&]<typename T>() {
     const auto values = std::make_unique_for_overwrite<T[]>(num_elements());

@@ -77,16 +77,19 @@ backtape_library(
         "forward_suite.cc",
         "op_calls.cc",
         "op_suites.cc",
+        "traced_suite.cc",
     ],
     hdrs = [
         "forward_suite.h",
         "op_calls.h",
         "op_suites.h",
+        "traced_suite.h",
     ],
     deps = [
         ":op_row",
         "//c/autodiff",
         "//c/autodiff:gradient_checker",
+        "//c/autodiff:tracing",
     ],
 )
 

@@ -312,7 +312,7 @@ Failures CheckErrors(const Row& row, const Targets& targets) {
   return suite.failures();
 }
 
-Failures CheckJacobians(const Row& row, const Targets& targets) {
+Failures CheckDifferentiableSamples(const Row& row, const Targets& targets, JacobianCheck check) {
   Suite suite(row, targets);
   bool needs_check = false;
   int64_t num_compared = 0;
@@ -324,12 +324,16 @@ Failures CheckJacobians(const Row& row, const Targets& targets) {
       needs_check = true;
       if (!SuitsChecker(call, sample, outputs)) return;
       suite.OnTargets(sample, [&](Runtime& runtime) {
-        return WrongJacobian(row, call, sample, runtime, num_compared);
+        return check(row, call, sample, runtime, num_compared);
       });
     });
   }
   if (needs_check && num_compared == 0) suite.Fail(row.op + ": no case suits the checker");
   return suite.failures();
+}
+
+Failures CheckJacobians(const Row& row, const Targets& targets) {
+  return CheckDifferentiableSamples(row, targets, WrongJacobian);
 }
 
 Failures CheckPinnedGradients(const Row& row, const Targets& targets) {

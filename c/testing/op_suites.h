@@ -4,12 +4,15 @@
 #ifndef BACKTAPE_C_TESTING_OP_SUITES_H_
 #define BACKTAPE_C_TESTING_OP_SUITES_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "c/autodiff/runtime.h"
+#include "c/testing/op_calls.h"
 #include "c/testing/op_row.h"
 
 namespace backtape::internal::op_table {
@@ -35,6 +38,13 @@ Failures CheckRepeatability(const Row& row, const Targets& targets);
 
 // The row's bad calls, and each dtype that the schema refuses, give errors that name the op.
 Failures CheckErrors(const Row& row, const Targets& targets);
+
+// Says what is wrong with a sample, or nothing, and adds the derivatives it compared to the count.
+using JacobianCheck = absl::FunctionRef<std::string(const Row&, const Case&, const Sample&,
+                                                    Runtime&, int64_t& num_compared)>;
+
+// Runs `check` on each sample that suits the gradient checker, of which there must be some.
+Failures CheckDifferentiableSamples(const Row& row, const Targets& targets, JacobianCheck check);
 
 // The gradient checker passes with each subset of the floating inputs watched: to second order in
 // float64, and to first in float32.

@@ -13,6 +13,7 @@
 #include "c/testing/emulator/emulated_gpu.h"
 #include "c/testing/forward_suite.h"
 #include "c/testing/op_suites.h"
+#include "c/testing/traced_suite.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -61,6 +62,7 @@ class OpTest : public TargetsTest, public testing::WithParamInterface<size_t> {
 
 TEST_P(OpTest, Values) { ExpectNone(CheckValues(row(), targets_)); }
 TEST_P(OpTest, Repeatability) { ExpectNone(CheckRepeatability(row(), targets_)); }
+TEST_P(OpTest, Traced) { ExpectNone(CheckTraced(row(), targets_)); }
 TEST_P(OpTest, Errors) { ExpectNone(CheckErrors(row(), targets_)); }
 TEST_P(OpTest, ForwardMode) { ExpectNone(CheckForwardMode(row(), targets_)); }
 TEST_P(OpTest, Gradients) {
@@ -130,6 +132,7 @@ TEST_F(PlantedFaultTest, WrongGradientAndMissingError) {
   row_.pinned_gradients = {{Call({In({})}), {{1}}}};
   row_.bad_calls = {{Call({In({})}), "rank"}};
   EXPECT_THAT(CheckJacobians(row_, targets_), Contains(HasSubstr("the check failed")));
+  EXPECT_THAT(CheckTraced(row_, targets_), Contains(HasSubstr("the check failed")));
   EXPECT_THAT(CheckPinnedGradients(row_, targets_), ElementsAre(HasSubstr("has -1")));
   EXPECT_THAT(CheckErrors(row_, targets_), ElementsAre(HasSubstr("gives OK")));
 }

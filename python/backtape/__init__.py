@@ -46,6 +46,7 @@ from backtape._dtypes import (
     int64,
     uint8,
 )
+from backtape._function import function
 from backtape._tape import GradientTape, UnconnectedGradients
 from backtape._tensor import Tensor, TensorShape, Variable
 from backtape.array import *  # noqa: F403
@@ -87,6 +88,7 @@ __all__ = [
     "float32",
     "float64",
     "from_dlpack",
+    "function",
     "image",
     "int32",
     "int64",

@@ -86,6 +86,8 @@ def _selects(item: Any) -> bool:
 
 
 def _scalar_as_int(item: Any) -> Any:
+    if isinstance(item, Tensor) and item._is_traced():
+        return item
     return int(item) if _is_array(item) and len(item.shape) == 0 else item
 
 

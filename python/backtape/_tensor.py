@@ -164,12 +164,15 @@ class TensorBase(_native.Handle):
         return (value[i] for i in range(len(value)))
 
     def __format__(self, specification: str) -> str:
-        return format(self.numpy(), specification) if self.ndim == 0 or specification else str(self)
+        as_number = specification or (self.ndim == 0 and not self._is_traced())
+        return format(self.numpy(), specification) if as_number else str(self)
 
     def __repr__(self) -> str:
         where = "" if self.device == HOST else f", device={self.device}"
-        values = ("\n" if self.ndim > 1 else "") + np.array2string(self.__array__(), separator=", ")
         kind = f"shape={self.shape}, dtype={self.dtype.name}{where}"
+        if self._is_traced():
+            return f"<backtape.{type(self).__name__}: {kind}, traced>"
+        values = ("\n" if self.ndim > 1 else "") + np.array2string(self.__array__(), separator=", ")
         return f"<backtape.{type(self).__name__}: {kind}, numpy={values}>"
 
     # These are native, and look their op up by name on first use.

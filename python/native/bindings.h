@@ -13,6 +13,7 @@ void BindDLPack(nb::module_& module);
 void BindFiles(nb::module_& module);
 void BindOps(nb::module_& module);
 void BindOptimizers(nb::module_& module);
+void BindTracing(nb::module_& module);
 void BindTraining(nb::module_& module);
 void BindTransforms(nb::module_& module);
 

@@ -134,7 +134,7 @@ void BindContexts(nb::module_& module) {
   module.def("instruction_set", [] { return BT_ContextInstructionSet(root); });
   module.def("set_instruction_set",
              [](const char* name) { Check(BT_ContextSetInstructionSet(root, name)); });
-  module.def("set_seed", [](uint64_t seed) { Check(BT_ContextSetSeed(root, seed)); });
+  module.def("set_seed", [](uint64_t seed) { Check(BT_ContextSetSeed(CurrentContext(), seed)); });
   module.def("random_state", [] { return WrapBorrowed(BT_ContextRandomState(root)); });
 }
 

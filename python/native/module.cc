@@ -30,6 +30,7 @@ NB_MODULE(_native, module) {
   BindTraining(module);
   BindOptimizers(module);
   BindTransforms(module);
+  BindTracing(module);
   BindCallbacks(module);
   BindDiagnosis(module);
 }

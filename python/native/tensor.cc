@@ -117,6 +117,8 @@ void BindTensors(nb::module_& module) {
           .def("_device", [](const Handle& self) { return BT_TensorDevice(self.tensor.get()); })
           .def("_is_trainable",
                [](const Handle& self) { return BT_TensorIsTrainable(self.tensor.get()) != 0; })
+          .def("_is_traced",
+               [](const Handle& self) { return BT_TensorIsTraced(self.tensor.get()) != 0; })
           .def("_copy_to", CopyTo);
   handle_type = reinterpret_cast<PyTypeObject*>(type.ptr());
 

@@ -26,6 +26,7 @@ backtape_python_test(
         "image_test.py",
         "io_test.py",
         "optimizers_test.py",
+        "tracing_test.py",
         "transforms_test.py",
     ],
     env = {"BACKTAPE_DEVICE": "EMULATED"},

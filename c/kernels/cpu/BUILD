@@ -54,10 +54,14 @@ backtape_library(
         "check_indices.h",
         "cpu_backend.cc",
         "cpu_kernels.h",
+        "fused_map.cc",
         "patches.cc",
         "patches.h",
     ] + glob(["*_kernels.cc"]),
-    hdrs = ["cpu_backend.h"],
+    hdrs = [
+        "cpu_backend.h",
+        "fused_map.h",
+    ],
     deps = [
         ":gemm",
         ":instruction_set",
