@@ -4,7 +4,6 @@
 #include <torch/torch.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <functional>
@@ -12,8 +11,12 @@
 #include <utility>
 #include <vector>
 
+#include "benchmarks/timing.h"
+
 namespace {
 
+using backtape::benchmarks::kWorkloadTime;
+using backtape::benchmarks::MedianMicroseconds;
 using torch::Tensor;
 using Tensors = std::vector<Tensor>;
 using Step = std::function<void()>;
@@ -154,20 +157,6 @@ Step MatMul() {
   return [=] { torch::mm(a, b); };
 }
 
-double MedianMicroseconds(const Step& step) {
-  using Clock = std::chrono::steady_clock;
-  for (int i = 0; i < 5; ++i) step();
-  std::vector<double> times;
-  const auto end = Clock::now() + std::chrono::milliseconds(1500);
-  while (times.size() < 10 || Clock::now() < end) {
-    const auto start = Clock::now();
-    step();
-    times.push_back(std::chrono::duration<double, std::micro>(Clock::now() - start).count());
-  }
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -184,7 +173,7 @@ int main(int argc, char** argv) {
   for (const auto& [name, make] : workloads) {
     if (argc > 2 && std::find(argv + 2, argv + argc, name) == argv + argc) continue;
     torch::manual_seed(0);
-    std::printf("%s %.1f\n", name.c_str(), MedianMicroseconds(make()));
+    std::printf("%s %.1f\n", name.c_str(), MedianMicroseconds(make(), kWorkloadTime));
     std::fflush(stdout);
   }
 }

@@ -41,7 +41,16 @@ void* AllocateFromSystem(size_t bytes) {
 class FreeList {
  public:
   void Push(void* block) { head_ = new (block) Link{head_}; }
-  void* Pop() { return head_ == nullptr ? nullptr : std::exchange(head_, head_->next); }
+  void* Pop() {
+    if (head_ == nullptr) return nullptr;
+    // A long tape's blocks have left the cache by the time that they are used again.
+    const char* next = reinterpret_cast<const char*>(head_->next);
+    if (next != nullptr) {
+      __builtin_prefetch(next, /*rw=*/1);
+      __builtin_prefetch(next + kHostAlignment, /*rw=*/1);
+    }
+    return std::exchange(head_, head_->next);
+  }
 
  private:
   struct Link {

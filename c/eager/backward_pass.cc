@@ -14,6 +14,9 @@
 namespace backtape::internal {
 namespace {
 
+// How many records ahead the pass fetches gradient functions into the cache.
+constexpr size_t kLookAhead = 4;
+
 const DeferredGradient* AsDeferred(const HandlePtr& gradient) {
   if (!gradient || gradient->kind() != HandleKind::kDeferred) return nullptr;
   return static_cast<const DeferredGradient*>(gradient.get());
@@ -48,6 +51,9 @@ absl::Status BackwardPass::Run(HandleSpan targets, HandleSpan sources, HandleSpa
     const PendingSource& source = pending.back();
     while (records_left > source.records_left) {
       --records_left;
+      if (records_left >= kLookAhead) {
+        __builtin_prefetch(records_.record(records_left - kLookAhead).function.get());
+      }
       BACKTAPE_RETURN_IF_ERROR(scope_ ? DiagnosedStep(records_left) : Step(records_left));
       if (frees_records_) records_.record(records_left).function.reset();
     }

@@ -13,7 +13,7 @@ from linting import CACHE, PROGRAMS, ROOT
 from linting.compile_commands import BazelError, compile_commands, write_database
 
 # These get clang-format alone: parsing them needs a large library that linting does not install.
-_NEEDS_OTHER_HEADERS = {"benchmarks/peers/torch_steps.cc"}
+_NEEDS_OTHER_HEADERS = {"benchmarks/peers/torch_steps.cc", "benchmarks/peers/torch_sweep.cc"}
 
 # The build checks the compiler's warnings, so Clang's own would be a second, different set.
 _OPTIONS = ["--quiet", "--extra-arg=-w"]
