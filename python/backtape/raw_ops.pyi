@@ -36,11 +36,14 @@ def Angle(input: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> 
 def Any(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
     'Whether any is true along `axis`.'
 
-def ApplyAdam(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., name: str | None = None) -> None:
-    'One step of Adam for each variable, with its moments and its step count.'
+def ApplyAdam(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., weight_decay: FloatLike = ..., decoupled: bool = ..., name: str | None = None) -> None:
+    'One step of Adam, or of AdamW if `decoupled`, for each variable and its state.'
 
-def ApplySgd(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], name: str | None = None) -> None:
-    'Subtracts `learning_rate` times its gradient from each variable.'
+def ApplyMomentum(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], velocities: Sequence[Variable], momentum: FloatLike = ..., nesterov: bool = ..., weight_decay: FloatLike = ..., name: str | None = None) -> None:
+    'One step of gradient descent with momentum for each variable and its velocity.'
+
+def ApplySgd(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], weight_decay: FloatLike = ..., name: str | None = None) -> None:
+    'Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.'
 
 def ArgMax(input: TensorLike, dimension: IntLike, output_type: DTypeLike = ..., name: str | None = None) -> Tensor:
     'The position of the first maximum along `dimension`.'
@@ -72,11 +75,36 @@ def Atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
 def Atanh(x: TensorLike, name: str | None = None) -> Tensor:
     'The inverse hyperbolic tangent of `x`.'
 
+def AvgPool(value: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+    'The mean of each window of NHWC images, not counting padding.'
+
+def AvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+    'Spreads each element of `grad` evenly over its window.'
+
 def AxisScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., name: str | None = None) -> Tensor:
     '`tensor` with `updates` added at the places that GatherV2 would read.'
 
 def BatchMatMulV2(x: TensorLike, y: TensorLike, adj_x: bool = ..., adj_y: bool = ..., name: str | None = None) -> Tensor:
     'The products of two batches of matrices, or of their adjoints; batches broadcast.'
+
+class _BatchNormOutputs(NamedTuple):
+    y: Tensor
+    mean: Tensor
+    variance: Tensor
+
+def BatchNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> _BatchNormOutputs:
+    '`x` standardised over all axes but the last, times `scale`, plus `offset`.'
+
+class _BatchNormGradOutputs(NamedTuple):
+    dx: Tensor
+    dscale: Tensor
+    doffset: Tensor
+
+def BatchNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> _BatchNormGradOutputs:
+    "The gradients of BatchNorm's `y`."
+
+def BatchNormInference(x: TensorLike, scale: TensorLike, offset: TensorLike, mean: TensorLike, variance: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> Tensor:
+    '(x - mean) / sqrt(variance + epsilon) * scale + offset, along the last axis.'
 
 def BiasAdd(value: TensorLike, bias: TensorLike, name: str | None = None) -> Tensor:
     '`value` plus the vector `bias` along its last axis.'
@@ -114,6 +142,15 @@ def ConcatV2(values: Sequence[TensorLike], axis: IntLike, name: str | None = Non
 def Conj(input: TensorLike, name: str | None = None) -> Tensor:
     'The conjugate of `input`.'
 
+def Conv2D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+    'Convolves NHWC images with `filter`, in groups if it has fewer input channels.'
+
+def Conv2DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+    'The gradient of Conv2D by its filter.'
+
+def Conv2DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+    'The gradient of Conv2D by its input, which is its transpose.'
+
 def CopyToDevice(input: TensorLike, device: str = ..., name: str | None = None) -> Tensor:
     'The same value on `device`, or on the current device if that is empty.'
 
@@ -128,6 +165,15 @@ def Cumprod(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: 
 
 def Cumsum(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: bool = ..., name: str | None = None) -> Tensor:
     'The running sum along `axis`.'
+
+def DepthwiseConv2dNative(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+    'Convolves each channel of NHWC images with filters of its own.'
+
+def DepthwiseConv2dNativeBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+    'The gradient of DepthwiseConv2dNative by its filter.'
+
+def DepthwiseConv2dNativeBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+    'The gradient of DepthwiseConv2dNative by its input, which is its transpose.'
 
 def Digamma(x: TensorLike, name: str | None = None) -> Tensor:
     'The derivative of Lgamma.'
@@ -189,6 +235,18 @@ def GatherNd(params: TensorLike, indices: TensorLike, name: str | None = None) -
 def GatherV2(params: TensorLike, indices: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., name: str | None = None) -> Tensor:
     'The slices of `params` at `indices` along `axis`.'
 
+def Gelu(features: TensorLike, name: str | None = None) -> Tensor:
+    '`features` times the standard normal distribution function of it.'
+
+def GeluGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+    'The gradient of Gelu, from its input.'
+
+def GeluTanh(features: TensorLike, name: str | None = None) -> Tensor:
+    'Gelu approximated as x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2.'
+
+def GeluTanhGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+    'The gradient of GeluTanh, from its input.'
+
 def Greater(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     'Whether x > y.'
 
@@ -210,6 +268,18 @@ def IdentityN(input: Sequence[TensorLike], name: str | None = None) -> list[Tens
 def Imag(input: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> Tensor:
     'The imaginary part of `input`.'
 
+def ImageProjectiveTransformGrad(grads: TensorLike, transforms: TensorLike, image_shape: IntsLike, interpolation: str, fill_mode: str = ..., by_x: bool = ..., by_y: bool = ..., name: str | None = None) -> Tensor:
+    'Adds `grads` to the pixels that a transform, or its slope, reads: the adjoint of either.'
+
+def ImageProjectiveTransformSlope(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., by_x: bool = ..., by_y: bool = ..., name: str | None = None) -> Tensor:
+    'The derivative of each pixel of ImageProjectiveTransformV3 by the coordinates that it reads.'
+
+def ImageProjectiveTransformV2(images: TensorLike, transforms: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., name: str | None = None) -> Tensor:
+    'ImageProjectiveTransformV3 with a fill value of 0.'
+
+def ImageProjectiveTransformV3(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., name: str | None = None) -> Tensor:
+    'NHWC `images`, read where `transforms` sends each pixel of the output.'
+
 def IsFinite(x: TensorLike, name: str | None = None) -> Tensor:
     'Whether `x` is neither NaN nor infinite.'
 
@@ -219,11 +289,25 @@ def IsInf(x: TensorLike, name: str | None = None) -> Tensor:
 def IsNan(x: TensorLike, name: str | None = None) -> Tensor:
     'Whether `x` is NaN.'
 
+def KeyedDropout(x: TensorLike, key: TensorLike, rate: FloatLike, name: str | None = None) -> Tensor:
+    '0 where the uniform float32 draw of `key` is below `rate`, else x / (1 - rate).'
+
 def KeyedRandomNormal(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., name: str | None = None) -> Tensor:
     'Standard normal numbers that depend only on `key`.'
 
 def KeyedRandomUniform(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., name: str | None = None) -> Tensor:
     'Uniform numbers in [0, 1) that depend only on `key`.'
+
+def LayerNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> Tensor:
+    '`x` standardised over the last axes, which `scale` has, times it, plus `offset`.'
+
+class _LayerNormGradOutputs(NamedTuple):
+    dx: Tensor
+    dscale: Tensor
+    doffset: Tensor
+
+def LayerNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> _LayerNormGradOutputs:
+    'The gradients of LayerNorm.'
 
 def LeakyRelu(features: TensorLike, alpha: TensorLike, name: str | None = None) -> Tensor:
     '`features` where positive, else alpha * features.'
@@ -300,6 +384,15 @@ def MatrixTriangularSolve(matrix: TensorLike, rhs: TensorLike, lower: bool = ...
 
 def Max(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
     'The maximum along `axis`.'
+
+def MaxPool(input: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+    'The greatest element of each window of NHWC images.'
+
+def MaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+    'Adds each element of `grad` where its window of `orig_input` is greatest.'
+
+def MaxPoolGradGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+    'The element of `grad` where each window of `orig_input` is greatest.'
 
 def Maximum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     'The greater of `x` and `y`, or NaN if either is.'
@@ -388,6 +481,18 @@ def ReluGrad(gradients: TensorLike, features: TensorLike, name: str | None = Non
 def Reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Tensor:
     'The same elements in another shape, of which one size may be -1.'
 
+def ResizeBilinear(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+    'NHWC `images` stretched to `size` by bilinear interpolation.'
+
+def ResizeBilinearGrad(grads: TensorLike, original_image: TensorLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+    'The adjoint of ResizeBilinear. Of `original_image`, only height and width count.'
+
+def ResizeNearestNeighbor(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+    'NHWC `images` stretched to `size` by repeating or dropping pixels.'
+
+def ResizeNearestNeighborGrad(grads: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+    'The adjoint of ResizeNearestNeighbor for images of `size`.'
+
 def ReverseV2(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
     '`tensor` back to front along each axis in `axis`.'
 
@@ -399,6 +504,17 @@ def Rsqrt(x: TensorLike, name: str | None = None) -> Tensor:
 
 def RsqrtGrad(y: TensorLike, dy: TensorLike, name: str | None = None) -> Tensor:
     'The gradient of Rsqrt, from its output `y`.'
+
+def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., name: str | None = None) -> Tensor:
+    'Softmax(scale * query key^T + mask) value. A bool `mask` hides keys where false.'
+
+class _ScaledDotProductAttentionGradOutputs(NamedTuple):
+    dquery: Tensor
+    dkey: Tensor
+    dvalue: Tensor
+
+def ScaledDotProductAttentionGrad(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dy: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., name: str | None = None) -> _ScaledDotProductAttentionGradOutputs:
+    'The gradients of ScaledDotProductAttention.'
 
 def ScaledPow(scale: TensorLike, x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     "scale * Pow(x, y), or 0 where `scale` is 0: Pow's derivatives."
@@ -447,6 +563,12 @@ def SigmoidGrad(y: TensorLike, dy: TensorLike, name: str | None = None) -> Tenso
 
 def Sign(x: TensorLike, name: str | None = None) -> Tensor:
     '1 or -1 by the sign of `x`; 0 and NaN stay as they are.'
+
+def Silu(features: TensorLike, name: str | None = None) -> Tensor:
+    'features * Sigmoid(features), also called swish.'
+
+def SiluGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+    'The gradient of Silu, from its input.'
 
 def Sin(x: TensorLike, name: str | None = None) -> Tensor:
     'The sine of `x`.'
