@@ -7,13 +7,35 @@ backtape_library(
     deps = ["//:backtape"],
 )
 
+backtape_library(
+    name = "harness",
+    srcs = ["harness.cc"],
+    hdrs = [
+        "harness.h",
+        "timing.h",
+    ],
+    deps = [
+        "//:backtape",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
 backtape_binary(
     name = "steps",
     srcs = ["steps.cc"],
     deps = [
+        ":harness",
         ":workloads",
-        "@com_google_absl//absl/strings",
     ],
+)
+
+backtape_binary(
+    name = "sweep",
+    srcs = [
+        "sweep.cc",
+        "sweep_cases.h",
+    ],
+    deps = [":harness"],
 )
 
 backtape_binary(

@@ -84,8 +84,9 @@ Problem MakeProblem(const SweepCase& spec) {
     case SweepOp::kConcat:
       return {{n, n}, [s](const Tensors& x) { return Concat(x, s[0]); }};
     case SweepOp::kGather:
-      return {{n},
-              [rows = RandomIndices(s[0], n[0])](const Tensors& x) { return GatherV2(x[0], rows); }};
+      return {{n}, [rows = RandomIndices(s[0], n[0])](const Tensors& x) {
+                return GatherV2(x[0], rows);
+              }};
     case SweepOp::kScatter:
       return {{n}, [s, ids = RandomIndices(n[0], s[0])](const Tensors& x) {
                 return UnsortedSegmentSum(x[0], ids, s[0]);
@@ -120,7 +121,7 @@ int main(int argc, char** argv) {
   namespace benchmarks = backtape::benchmarks;
   std::vector<benchmarks::Benchmark> all;
   for (const benchmarks::SweepCase& spec : benchmarks::SweepCases()) {
-    all.push_back({spec.name, [spec] { return MakeSweepStep(spec); }});
+    all.push_back({spec.name, [spec] { return benchmarks::MakeSweepStep(spec); }});
   }
   return RunBenchmarks(all, {argv + 1, argv + argc}, benchmarks::kSweepTime);
 }

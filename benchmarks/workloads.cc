@@ -36,10 +36,10 @@ Tensor RandomLabels(const Shape& shape, int64_t classes) {
   return Cast(RandomUniform(shape, DType::kFloat64) * classes, DType::kInt64);
 }
 
-Workload Chain(DType dtype) {
-  const auto forward = [x = Normal({8}, dtype)](const Tensors& p) {
+Workload Chain(DType dtype, int64_t scale) {
+  const auto forward = [x = Normal({8}, dtype), length = 1000 * scale](const Tensors& p) {
     Tensor y = x;
-    for (int i = 0; i < 1000; ++i) y += Tanh(y * p[0]) * p[1];
+    for (int64_t i = 0; i < length; ++i) y += Tanh(y * p[0]) * p[1];
     return Sum(y);
   };
   return {forward, {Variable(Ones({8}, dtype) * 0.9), Variable(Ones({8}, dtype) * 0.001)}};
@@ -59,22 +59,22 @@ Workload Mlp(const std::vector<int64_t>& widths, int64_t batch, DType dtype) {
 }
 
 // A small GPT: its embeddings, its blocks and its head take their parameters in that order.
-Workload Transformer(DType dtype) {
-  constexpr int64_t kBatch = 16;
+Workload Transformer(DType dtype, int64_t scale) {
+  const int64_t batch = 16 * scale;
   constexpr int64_t kLength = 128;
   constexpr int64_t kWidth = 128;
   constexpr int64_t kHeads = 4;
   constexpr int64_t kVocabulary = 256;
   constexpr int kLayers = 4;
-  const auto forward = [tokens = RandomLabels({kBatch, kLength}, kVocabulary),
-                        labels = RandomLabels({kBatch * kLength}, kVocabulary)](const Tensors& p) {
+  const auto forward = [batch, tokens = RandomLabels({batch, kLength}, kVocabulary),
+                        labels = RandomLabels({batch * kLength}, kVocabulary)](const Tensors& p) {
     const auto norm = [&](const Tensor& h, int i) { return LayerNorm(h, p[i], p[i + 1]); };
     const auto dense = [&](const Tensor& h, int i) { return MatMul(h, p[i]) + p[i + 1]; };
     Tensor h = Reshape(GatherV2(p[0], tokens) + p[1], {-1, kWidth});
     int i = 2;
     for (int layer = 0; layer < kLayers; ++layer, i += 12) {
       const Tensors qkv =
-          Unpack(Reshape(dense(norm(h, i), i + 2), {kBatch, kLength, 3, kHeads, -1}), 3, 2);
+          Unpack(Reshape(dense(norm(h, i), i + 2), {batch, kLength, 3, kHeads, -1}), 3, 2);
       const Tensor mixed = ScaledDotProductAttention(qkv[0], qkv[1], qkv[2],
                                                      {.causal = true, .positions_first = true});
       h += dense(Reshape(mixed, {-1, kWidth}), i + 4);
@@ -105,9 +105,9 @@ Workload Transformer(DType dtype) {
 }
 
 // The residual of Burgers' equation, which holds second derivatives of the network by its inputs.
-Workload Pinn(DType dtype) {
-  const auto forward = [x = RandomUniform({256, 1}, dtype),
-                        t = RandomUniform({256, 1}, dtype)](const Tensors& p) {
+Workload Pinn(DType dtype, int64_t scale) {
+  const auto forward = [x = RandomUniform({256 * scale, 1}, dtype),
+                        t = RandomUniform({256 * scale, 1}, dtype)](const Tensors& p) {
     GradientTape outer;
     GradientTape inner;
     outer.Watch(x);
@@ -128,15 +128,15 @@ Workload Pinn(DType dtype) {
   return {forward, DenseStack({2, 32, 32, 32, 1}, dtype), /*trains=*/true};
 }
 
-Workload Cnn(DType dtype) {
-  constexpr int64_t kBatch = 64;
+Workload Cnn(DType dtype, int64_t scale) {
+  const int64_t batch = 64 * scale;
   constexpr int64_t kFeatures = 7 * 7 * 64;
-  const auto forward = [x = Normal({kBatch, 28, 28, 1}, dtype),
-                        labels = RandomLabels({kBatch}, 10)](const Tensors& p) {
+  const auto forward = [x = Normal({batch, 28, 28, 1}, dtype),
+                        labels = RandomLabels({batch}, 10)](const Tensors& p) {
     const ConvOptions same = {.padding = Padding::kSame};
     Tensor h = MaxPool(Relu(Conv2D(x, p[0], same) + p[1]), {2, 2});
     h = MaxPool(Relu(Conv2D(h, p[2], same) + p[3]), {2, 2});
-    h = Relu(MatMul(Reshape(h, {kBatch, kFeatures}), p[4]) + p[5]);
+    h = Relu(MatMul(Reshape(h, {-1, kFeatures}), p[4]) + p[5]);
     return Mean(SparseSoftmaxCrossEntropy(MatMul(h, p[6]) + p[7], labels));
   };
   std::vector<Variable> parameters = {
@@ -147,9 +147,9 @@ Workload Cnn(DType dtype) {
 }
 
 // The peer's grid reads 1.1 times as far from the centre, which shrinks the picture.
-Workload Warp(DType dtype) {
+Workload Warp(DType dtype, int64_t scale) {
   constexpr int64_t kSide = 128;
-  const Shape shape = {32, kSide, kSide, 3};
+  const Shape shape = {32 * scale, kSide, kSide, 3};
   const auto forward = [angles = Fill({shape[0]}, 0.3F),
                         factors = Fill({shape[0], 2}, 1 / 1.1F)](const Tensors& p) {
     const Tensor transforms = ComposeTransforms(RotationTransforms(angles, kSide, kSide),
@@ -162,11 +162,9 @@ Workload Warp(DType dtype) {
           .upstream = Normal(shape, dtype)};
 }
 
-Workload Product(DType dtype) {
-  const Shape shape = {1024, 1024};
-  return {[a = Normal(shape, dtype), b = Normal(shape, dtype)](const Tensors& /*p*/) {
-    return MatMul(a, b);
-  }};
+Workload Product(DType dtype, int64_t scale) {
+  const Tensor a = Normal({1024 * scale, 1024}, dtype);
+  return {[a, b = Normal({1024, 1024}, dtype)](const Tensors& /*p*/) { return MatMul(a, b); }};
 }
 
 }  // namespace
@@ -174,8 +172,10 @@ Workload Product(DType dtype) {
 std::vector<NamedWorkload> AllWorkloads() {
   return {
       {"chain", Chain},
-      {"mlp_small", [](DType dtype) { return Mlp({784, 128, 10}, 32, dtype); }},
-      {"mlp_large", [](DType dtype) { return Mlp({784, 1024, 1024, 10}, 256, dtype); }},
+      {"mlp_small",
+       [](DType dtype, int64_t scale) { return Mlp({784, 128, 10}, 32 * scale, dtype); }},
+      {"mlp_large",
+       [](DType dtype, int64_t scale) { return Mlp({784, 1024, 1024, 10}, 256 * scale, dtype); }},
       {"cnn", Cnn},
       {"transformer", Transformer},
       {"pinn", Pinn, DType::kFloat64},

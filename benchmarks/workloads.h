@@ -6,6 +6,7 @@
 
 #include <backtape/backtape.h>
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -25,8 +26,9 @@ struct Workload {
 
 struct NamedWorkload {
   std::string name;
-  // Draws from the default generator. Benchmarks pass `dtype`; tests pass float64 too.
-  std::function<Workload(DType dtype)> make;
+  // Draws from the default generator. Benchmarks pass `dtype`; tests pass float64 too. The batch,
+  // or the chain, is `scale` times as long as the definition's.
+  std::function<Workload(DType dtype, int64_t scale)> make;
   DType dtype = DType::kFloat32;
 };
 

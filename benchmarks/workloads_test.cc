@@ -17,7 +17,7 @@ double Total(const Tensor& x) { return Sum(Cast(x, DType::kFloat64)).Item<double
 // The workload in `dtype`, with the same numbers whatever that is, up to rounding.
 Workload Seeded(const NamedWorkload& named, DType dtype) {
   EXPECT_TRUE(SetSeed(0).ok());
-  return named.make(dtype);
+  return named.make(dtype, /*scale=*/1);
 }
 
 std::vector<NamedWorkload> WithGradients() {

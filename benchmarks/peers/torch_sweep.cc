@@ -40,11 +40,10 @@ Problem MakeProblem(const SweepCase& spec) {
               [s](const Tensors& x) { return torch::conv2d(x[0], x[1], {}, s[2], s[1] / 2); },
               true};
     case SweepOp::kDepthwise:
-      return {{nchw, {n[3], 1, s[0], s[0]}},
-              [=](const Tensors& x) {
-                return torch::conv2d(x[0], x[1], {}, s[1], s[0] / 2, 1, n[3]);
-              },
-              true};
+      return {
+          {nchw, {n[3], 1, s[0], s[0]}},
+          [=](const Tensors& x) { return torch::conv2d(x[0], x[1], {}, s[1], s[0] / 2, 1, n[3]); },
+          true};
     case SweepOp::kMaxPool:
       return {{nchw}, [s](const Tensors& x) { return torch::max_pool2d(x[0], s[0], s[1]); }, true};
     case SweepOp::kAvgPool:
@@ -104,7 +103,8 @@ Problem MakeProblem(const SweepCase& spec) {
 std::function<void()> MakeStep(const SweepCase& spec) {
   const Problem problem = MakeProblem(spec);
   const auto dense = [images = problem.images](const Tensor& x) {
-    return images && x.dim() == 4 ? x.contiguous(torch::MemoryFormat::ChannelsLast) : x.contiguous();
+    return images && x.dim() == 4 ? x.contiguous(torch::MemoryFormat::ChannelsLast)
+                                  : x.contiguous();
   };
   Tensors inputs;
   for (const Sizes& shape : problem.input_shapes) {
