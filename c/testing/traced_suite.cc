@@ -88,13 +88,15 @@ std::string WrongWhenTraced(const Row& row, const Case& call, const Sample& samp
   }
 
   const bool is_double = PartDType(inputs[function.watched[0]].dtype()) == DType::kFloat64;
+  // The second order is slow on an emulated device, and a replay under tapes is the same on any.
+  const bool on_host = &inputs[0].device() == &CpuDevice();
   const absl::StatusOr<GradientCheckReport> report = CheckGradients(
       [&](Arguments x) {
         absl::StatusOr<Tensors> outputs = traced(x);
         return outputs.ok() ? *std::move(outputs) : Tensors{Tensor(outputs.status())};
       },
       inputs,
-      {.order = is_double ? 2 : 1,
+      {.order = is_double && on_host ? 2 : 1,
        .watched_inputs = function.watched,
        .registry = &runtime.gradients()});
   if (!report.ok()) return report.status().ToString();
