@@ -64,8 +64,7 @@ BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void
       return InvalidArgument("BT_NewTracedFunction: `max_traces` is ", max_traces,
                              ", but must be positive");
     }
-    std::unique_ptr<BT_TracedFunction> traced(
-        new BT_TracedFunction{context->runtime(), std::move(owner)});
+    auto traced = std::make_unique<BT_TracedFunction>(context->runtime(), std::move(owner));
     traced->function.emplace(
         [self = traced.get(), body](absl::Span<const Tensor> x) { return Record(*self, body, x); },
         TraceOptions{.max_traces = static_cast<size_t>(max_traces)}, std::source_location());

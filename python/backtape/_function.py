@@ -76,7 +76,7 @@ def _becomes_tensor(value: object) -> bool:
     return isinstance(value, Tensor)
 
 
-def _signature(value: Any, tensors: list[Tensor]) -> Hashable:
+def _signature(value: Any, tensors: list[Tensor]) -> object:
     """What must be equal for a trace to serve again. It appends the leaves that may differ."""
     if _becomes_tensor(value):
         tensor = value if isinstance(value, Tensor) else convert_to_tensor(value)
@@ -117,10 +117,10 @@ class _Traces:
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
         self.num_recordings = 0
-        self._entries: collections.OrderedDict[Hashable, _Entry] = collections.OrderedDict()
+        self._entries: collections.OrderedDict[object, _Entry] = collections.OrderedDict()
         self._lock = threading.RLock()
 
-    def entry(self, signature: Hashable) -> _Entry:
+    def entry(self, signature: object) -> _Entry:
         with self._lock:
             entry = self._entries.pop(signature, None) or _Entry()
             self._entries[signature] = entry
