@@ -128,12 +128,12 @@ sh_test(
     args = [
         "$(rootpath //:README.md)",
         "$(rootpath //examples:classifiers.h)",
-        "$(rootpath //examples:training.h)",
+        "$(rootpath //examples:training.cc)",
     ],
     data = [
         "//:README.md",
         "//examples:classifiers.h",
-        "//examples:training.h",
+        "//examples:training.cc",
     ],
 )
 

@@ -2,11 +2,12 @@ load("//tools:rules.bzl", "backtape_binary", "backtape_c_test", "backtape_librar
 
 exports_files([
     "classifiers.h",
-    "training.h",
+    "training.cc",
 ])
 
 backtape_library(
     name = "classifiers",
+    srcs = ["training.cc"],
     hdrs = [
         "classifiers.h",
         "training.h",
@@ -32,6 +33,7 @@ backtape_library(
 
 backtape_library(
     name = "run_file",
+    srcs = ["run_file.cc"],
     hdrs = ["run_file.h"],
     visibility = ["//examples:__subpackages__"],
     deps = [
@@ -70,7 +72,10 @@ sh_test(
     size = "small",
     srcs = ["fashion_mnist_test.sh"],
     args = ["$(rootpath :emulated_fashion_mnist)"],
-    data = [":emulated_fashion_mnist"],
+    data = [
+        "test_helpers.sh",
+        ":emulated_fashion_mnist",
+    ],
     env = {"BACKTAPE_DEVICE": "EMULATED"},
 )
 
@@ -80,7 +85,46 @@ sh_test(
     size = "small",
     srcs = ["fashion_mnist_test.sh"],
     args = ["$(rootpath :fashion_mnist)"],
-    data = [":fashion_mnist"],
+    data = [
+        "test_helpers.sh",
+        ":fashion_mnist",
+    ],
+)
+
+# buildifier: disable=native-sh-test
+sh_test(
+    name = "fashion_mnist_resume_test",
+    size = "medium",
+    srcs = ["fashion_mnist_resume_test.sh"],
+    args = ["$(rootpath :fashion_mnist)"],
+    data = [
+        "test_helpers.sh",
+        ":fashion_mnist",
+    ],
+)
+
+backtape_binary(
+    name = "spatial_transformer",
+    srcs = ["spatial_transformer.cc"],
+    deps = [
+        ":classifiers",
+        ":command_line",
+        "//:backtape",
+        "//examples/data:png",
+        "@com_google_absl//absl/flags:flag",
+    ],
+)
+
+# buildifier: disable=native-sh-test
+sh_test(
+    name = "spatial_transformer_test",
+    size = "medium",
+    srcs = ["spatial_transformer_test.sh"],
+    args = ["$(rootpath :spatial_transformer)"],
+    data = [
+        "test_helpers.sh",
+        ":spatial_transformer",
+    ],
 )
 
 backtape_library(

@@ -1,5 +1,5 @@
 // Trains a classifier on Fashion-MNIST, and scores it on the test images. The networks are in
-// classifiers.h, and a training step is in training.h.
+// classifiers.h, and a training step is in training.cc.
 
 #include "examples/data/fashion_mnist.h"
 

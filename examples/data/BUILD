@@ -32,3 +32,26 @@ backtape_test(
         "@com_google_googletest//:gtest",
     ],
 )
+
+backtape_library(
+    name = "png",
+    srcs = ["png.cc"],
+    hdrs = ["png.h"],
+    visibility = ["//examples:__subpackages__"],
+    deps = [
+        "@backtape_zlib//:zlib",
+        "@com_google_absl//absl/status",
+        "@com_google_absl//absl/strings",
+        "@com_google_absl//absl/types:span",
+    ],
+)
+
+backtape_test(
+    name = "png_test",
+    size = "small",
+    deps = [
+        ":png",
+        "@backtape_zlib//:zlib",
+        "@com_google_googletest//:gtest",
+    ],
+)
