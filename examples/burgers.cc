@@ -36,6 +36,7 @@ using bt::Tensor;
 using std::numbers::pi;
 
 constexpr int64_t kWidth = 16;
+constexpr int64_t kAxisPoints = 32;
 constexpr int kStepsPerReport = 100;
 
 struct Model {
@@ -59,18 +60,21 @@ struct Model {
 struct Problem {
   double viscosity;
   Tensor x, t;
+  // The times at which u(0, t) = 0 is enforced.
+  Tensor axis_times;
 };
 
 // The points crowd around x = 0, where the flow meets itself in a shock that even ones would miss.
 Problem DrawProblem(double viscosity, int64_t count) {
   const Tensor even = bt::RandomUniform({count, 1}) * 2 - 1;
-  return {viscosity, even * (0.2 + 0.8 * Square(even)), bt::RandomUniform({count, 1})};
+  return {viscosity, even * (0.2 + 0.8 * Square(even)), bt::RandomUniform({count, 1}),
+          bt::RandomUniform({kAxisPoints, 1})};
 }
 
 // The mean square of what is left of the equation. Each point's u depends on that point alone, so
 // the gradient of their sum holds every point's own derivative.
 Tensor Loss(const Model& model, const Problem& problem) {
-  const auto& [viscosity, x, t] = problem;
+  const auto& [viscosity, x, t, axis_times] = problem;
   bt::GradientTape outer({.watch_variables = false});
   bt::GradientTape inner({.watch_variables = false});
   outer.Watch(x);
@@ -81,7 +85,9 @@ Tensor Loss(const Model& model, const Problem& problem) {
   const Tensor &u_x = (*first)[0], &u_t = (*first)[1];
   const auto second = outer.Gradient(u_x, x);
   if (!second.ok()) return Tensor(second.status());
-  return Mean(Square(u_t + u * u_x - viscosity * (*second)[0]));
+  // The solution is odd in x. The equation alone barely tells a shock at 0 from one beside it.
+  const Tensor on_axis = model(ZerosLike(axis_times), axis_times);
+  return Mean(Square(u_t + u * u_x - viscosity * (*second)[0])) + Mean(Square(on_axis));
 }
 
 absl::Status TrainWithAdam(const Model& model, const Problem& problem, int steps) {
