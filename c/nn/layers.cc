@@ -93,14 +93,27 @@ absl::Status TrackStatistics(const BatchNorm& layer, const BatchNormResult& batc
                            ", but training needs more than one value per channel");
   }
   const double unbias = static_cast<double>(count) / static_cast<double>(count - 1);
-  const double kept = 1 - layer.momentum;
-  Tensor mean = kept * layer.running_mean + layer.momentum * StopGradient(batch.mean);
-  Tensor variance =
-      kept * layer.running_var + layer.momentum * unbias * StopGradient(batch.variance);
-  BACKTAPE_RETURN_IF_ERROR(variance.status());
-  BACKTAPE_RETURN_IF_ERROR(layer.running_mean.Assign(std::move(mean)));
-  BACKTAPE_RETURN_IF_ERROR(layer.running_var.Assign(std::move(variance)));
-  return layer.num_batches_tracked.AssignAdd(1);
+  // Two terms, since their difference would round a small statistic away when `momentum` is 1.
+  struct Change {
+    const Variable& variable;
+    Tensor lost, gained;
+  };
+  const Change changes[] = {{layer.running_mean, layer.momentum * layer.running_mean,
+                             layer.momentum * StopGradient(batch.mean)},
+                            {layer.running_var, layer.momentum * layer.running_var,
+                             layer.momentum * unbias * StopGradient(batch.variance)}};
+  // All that can fail comes before the first change. Adding zeros checks a variable's type and
+  // takes its buffer away from any snapshot, so that later updates in place need no memory.
+  for (const auto& [variable, lost, gained] : changes) {
+    BACKTAPE_RETURN_IF_ERROR(lost.status());
+    BACKTAPE_RETURN_IF_ERROR(variable.AssignAdd(ZerosLike(gained)));
+  }
+  BACKTAPE_RETURN_IF_ERROR(layer.num_batches_tracked.AssignAdd(1));
+  for (const auto& [variable, lost, gained] : changes) {
+    BACKTAPE_RETURN_IF_ERROR(variable.AssignSub(lost));
+    BACKTAPE_RETURN_IF_ERROR(variable.AssignAdd(gained));
+  }
+  return absl::OkStatus();
 }
 
 Tensor FirstBatchNormWeight(int64_t channels, const BatchNormOptions& options) {

@@ -107,6 +107,22 @@ TEST(BatchNormLayer, TracksStatisticsOnlyWhileTraining) {
   EXPECT_THAT(nn::BatchNorm(1, {.momentum = 2})(x, true).status(), IsInvalid("`momentum` is 2"));
 }
 
+TEST(BatchNormLayer, ChangesAllItsStatisticsOrNone) {
+  const Tensor x = Constant({1.0F, 0.0F, 3.0F, 0x1p-20F}, {2, 2});
+  const nn::BatchNorm norm(2, {.momentum = 1});
+  nn::BatchNorm misshapen = norm, uncounted = norm;
+  misshapen.running_var = Variable(Ones({1}));
+  uncounted.num_batches_tracked = Variable();
+  EXPECT_FALSE(misshapen(x, /*training=*/true).ok());
+  EXPECT_FALSE(uncounted(x, /*training=*/true).ok());
+  EXPECT_THAT(Concat({norm.running_mean, norm.running_var}), HasValues({0, 0, 1, 1}));
+  EXPECT_THAT(norm.num_batches_tracked.Read(), HasValues({0}));
+
+  ASSERT_OK(norm(x, /*training=*/true).status());
+  EXPECT_EQ(Concat({norm.running_mean, norm.running_var}).ToVector<float>().value(),
+            (std::vector<float>{2, 0x1p-21F, 2, 0x1p-41F}));
+}
+
 // For matrices, one head at a time. `hidden` is added to the scores.
 Tensor PlainAttention(const nn::MultiHeadAttention& layer, const std::vector<Tensor>& inputs,
                       const Tensor& hidden) {
