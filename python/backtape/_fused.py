@@ -92,8 +92,10 @@ def scaled_dot_product_attention(
         scale = 1 / math.sqrt(max((1, *query.shape[-1:])))
     if mask is None:
         mask = True
-    elif convert_to_tensor(mask).dtype.is_floating:
-        mask = convert_like(mask, query)
+    else:
+        # Integers stay integers, and are refused: ones and zeros are not meant to be added.
+        plain = convert_to_tensor(mask)
+        mask = convert_like(mask, query) if plain.dtype.is_floating else plain
     return raw_ops.ScaledDotProductAttention(
         query, key, value, mask, scale, causal, positions_first
     )

@@ -146,6 +146,7 @@ def resize(images: TensorLike, size: IntsLike, method: str = "bilinear") -> Tens
 
     `method` is "nearest", or "bilinear", which makes float32 of integers.
     """
+    method = method.lower()
     if method not in ("bilinear", "nearest"):
         raise errors.InvalidArgumentError(f"`method` is {method!r}, not 'bilinear' or 'nearest'")
 

@@ -71,6 +71,7 @@ def test_attention():
     assert_allclose(attend(*swapped, causal=True, positions_first=True), expected.swapaxes(0, 1))
 
 
-def test_attention_refuses_a_mask_of_integers():
+@pytest.mark.parametrize("mask", [np.tri(3, dtype=np.int32), [1, 1, 0], 1])
+def test_attention_refuses_a_mask_of_integers(mask):
     with pytest.raises(bt.errors.InvalidArgumentError, match="`mask` is int"):
-        bt.nn.scaled_dot_product_attention(X, X, X, np.tri(3, dtype=np.int32))
+        bt.nn.scaled_dot_product_attention(X, X, X, mask)

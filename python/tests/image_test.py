@@ -47,7 +47,7 @@ def test_batches_of_transforms_have_gradients() -> None:
 
 def test_resize() -> None:
     image = np.array([[[0], [8]]], np.uint8)
-    smooth, blocky = bt.image.resize(image, (1, 4)), bt.image.resize(image[None], (1, 4), "nearest")
+    smooth, blocky = bt.image.resize(image, (1, 4)), bt.image.resize(image[None], (1, 4), "NEAREST")
     assert (smooth.dtype, smooth.shape) == (bt.float32, (1, 4, 1))
     assert smooth.numpy().ravel().tolist() == [0, 2, 6, 8]
     assert (blocky.dtype, blocky.shape) == (bt.uint8, (1, 1, 4, 1))
