@@ -511,8 +511,8 @@ BT_Status* BT_OptimizerSetLearningRate(BT_Optimizer* optimizer, BT_Context* cont
 /* A variable that holds a float64 scalar, without any schedule's factor. NULL for an Lbfgs. */
 BT_Tensor* BT_OptimizerLearningRate(const BT_Optimizer* optimizer);
 
-/* The optimizer's own variables, under stable names. With these and the variables that it updates,
- * training goes on bit for bit. */
+/* The optimizer's state, under stable names; "variable.i" is the updated variable itself, which a
+ * checkpoint looks up in the model. With these and the model, training goes on bit for bit. */
 int64_t BT_OptimizerStateSize(const BT_Optimizer* optimizer);
 const char* BT_OptimizerStateName(const BT_Optimizer* optimizer, int64_t index);
 BT_Tensor* BT_OptimizerStateVariable(const BT_Optimizer* optimizer, int64_t index);

@@ -32,11 +32,11 @@ TEST(COptimizer, ListsItsState) {
                                  {"max_gradient_norm", Float(1)}});
   EXPECT_OK(BT_OptimizerStep(sgd, context, gradient.array(), 1));
   EXPECT_EQ(Read(w), Values{1 - 1.5 * 3});
-  ASSERT_EQ(BT_OptimizerStateSize(sgd), 2);
-  EXPECT_STREQ(BT_OptimizerStateName(sgd, 1), "velocity.0");
-  EXPECT_EQ(Read(BT_OptimizerStateVariable(sgd, 1)), Values{3});
+  ASSERT_EQ(BT_OptimizerStateSize(sgd), 3);
+  EXPECT_STREQ(BT_OptimizerStateName(sgd, 2), "variable.0.velocity");
+  EXPECT_EQ(Read(BT_OptimizerStateVariable(sgd, 2)), Values{3});
   EXPECT_EQ(BT_OptimizerStateVariable(sgd, 0), BT_OptimizerLearningRate(sgd));
-  EXPECT_EQ(BT_OptimizerStateName(sgd, 2), nullptr);
+  EXPECT_EQ(BT_OptimizerStateName(sgd, 3), nullptr);
   EXPECT_EQ(BT_OptimizerStateVariable(sgd, -1), nullptr);
   EXPECT_EQ(BT_OptimizerStateName(nullptr, 0), nullptr);
   EXPECT_EQ(BT_OptimizerStateSize(nullptr), 0);
@@ -139,7 +139,7 @@ TEST(CLbfgs, MinimisesACallbacksLoss) {
   EXPECT_EQ(result.converged, 1);
   EXPECT_NEAR(result.loss, 1, 1e-12);
   EXPECT_NEAR(Read(w)[0], 3, 1e-6);
-  EXPECT_EQ(BT_OptimizerStateSize(lbfgs), 5);
+  EXPECT_EQ(BT_OptimizerStateSize(lbfgs), 6);
 
   const auto nothing = [](void*, BT_Context*, BT_Tensor**) -> BT_Status* { return nullptr; };
   const auto fails = [](void*, BT_Context*, BT_Tensor** stored) {

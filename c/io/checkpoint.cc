@@ -1,12 +1,16 @@
 #include "c/io/checkpoint.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
+#include <string>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
 #include "c/autodiff/runtime.h"
 #include "c/core/status_macros.h"
 #include "c/io/byte_source.h"
@@ -21,19 +25,80 @@ namespace {
 constexpr int64_t kVersion = 1;
 constexpr char kReservedPrefix[] = "backtape.";
 constexpr char kVersionKey[] = "backtape.checkpoint_version";
+constexpr char kOrderPrefix[] = "backtape.optimizer.";
 constexpr char kModelPrefix[] = "model.";
 constexpr char kOptimizerPrefix[] = "optimizer.";
 constexpr char kRandomName[] = "random.state";
 
-NamedVariables Flatten(const TrainingState& state) {
+// What a checkpoint holds, under the file's names.
+struct Contents {
+  NamedVariables variables;
+  // For an optimizer whose state spans its variables, the model's name of the one at each position.
+  FileMetadata order;
+};
+
+// The length of what precedes a last "variable.i" in `name`, or npos if it does not end so.
+size_t FindPosition(absl::string_view name) {
+  constexpr absl::string_view kWord = "variable.";
+  const absl::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  if (stem == name || !absl::EndsWith(stem, kWord)) return name.npos;
+  const size_t start = stem.size() - kWord.size();
+  return start == 0 || stem[start - 1] == '.' ? start : name.npos;
+}
+
+// An optimizer lists what it updates as "variable.i", and the state of that as "variable.i.NAME".
+// Here the model's name for the variable takes the place of its position.
+absl::Status AddOptimizer(const TrainingState& state, Contents& contents) {
+  BACKTAPE_ASSIGN_OR_RETURN(const TensorMap model, ResourcesByName(state.model));
+  BACKTAPE_ASSIGN_OR_RETURN(const TensorMap optimizer, ResourcesByName(state.optimizer));
+  // Tied weights go by their first name in the alphabet.
+  std::map<const AbstractTensorHandle*, std::string> model_names;
+  for (const auto& [name, variable] : model) model_names.emplace(variable.handle(), name);
+
+  // A name comes before those that it is the start of.
+  std::map<std::string, std::string> renamed;
+  for (const auto& [name, variable] : optimizer) {
+    if (const size_t start = FindPosition(name); start != name.npos) {
+      const auto known = model_names.find(variable.handle());
+      if (known == model_names.end()) {
+        return InvalidArgument("the optimizer updates a variable that is not in the model: its ",
+                               Quoted(name), ", which is ", variable.handle()->TypeString());
+      }
+      renamed[name] = name.substr(0, start) + known->second;
+      contents.order[kOrderPrefix + name] = known->second;
+      continue;
+    }
+    std::string stored = name;
+    if (const auto owner = renamed.find(name.substr(0, name.rfind('.'))); owner != renamed.end()) {
+      stored.replace(0, owner->first.size(), owner->second);
+      contents.order.erase(kOrderPrefix + owner->first);
+    }
+    contents.variables.push_back({kOptimizerPrefix + stored, VariableOf(variable)});
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Contents> ContentsOf(const TrainingState& state) {
   const Generator& generator =
       state.generator != nullptr ? *state.generator : Runtime::Default().generator();
-  NamedVariables all = {{kRandomName, generator.state()}};
-  for (const auto& [name, variable] : state.model) all.push_back({kModelPrefix + name, variable});
-  for (const auto& [name, variable] : state.optimizer) {
-    all.push_back({kOptimizerPrefix + name, variable});
+  Contents contents = {.variables = {{kRandomName, generator.state()}}, .order = {}};
+  for (const auto& [name, variable] : state.model) {
+    contents.variables.push_back({kModelPrefix + name, variable});
   }
-  return all;
+  BACKTAPE_RETURN_IF_ERROR(AddOptimizer(state, contents));
+  return contents;
+}
+
+// The matching of names and shapes refuses a file of another optimizer, which lacks these keys.
+absl::Status CheckOrder(const FileMetadata& order, const FileMetadata& metadata) {
+  for (const auto& [key, name] : order) {
+    const auto saved = metadata.find(key);
+    if (saved == metadata.end() || saved->second == name) continue;
+    return InvalidArgument("the optimizer's state depends on the order of its variables, and its ",
+                           Quoted(absl::StripPrefix(key, kOrderPrefix)), " is ", Quoted(name),
+                           ", but was ", Quoted(saved->second));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckVersion(const FileMetadata& metadata) {
@@ -55,12 +120,14 @@ absl::StatusOr<FileMetadata> ReadCheckpoint(const std::string& path, const Train
   BACKTAPE_ASSIGN_OR_RETURN(const ByteSource source, ByteSource::Open(path));
   BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
   BACKTAPE_RETURN_IF_ERROR(CheckVersion(header.metadata));
+  BACKTAPE_ASSIGN_OR_RETURN(const Contents contents, ContentsOf(state));
+  BACKTAPE_RETURN_IF_ERROR(CheckOrder(contents.order, header.metadata));
   const auto erase = [](auto& map, const char* prefix) {
     std::erase_if(map, [&](const auto& entry) { return absl::StartsWith(entry.first, prefix); });
   };
   erase(header.metadata, kReservedPrefix);
   if (state.optimizer.empty()) erase(header.arrays, kOptimizerPrefix);
-  BACKTAPE_RETURN_IF_ERROR(AssignFromFile(Flatten(state), source, header, {}));
+  BACKTAPE_RETURN_IF_ERROR(AssignFromFile(contents.variables, source, header, {}));
   return std::move(header.metadata);
 }
 
@@ -72,7 +139,9 @@ absl::Status WriteCheckpoint(const std::string& path, const TrainingState& state
     }
   }
   metadata[kVersionKey] = absl::StrCat(kVersion);
-  BACKTAPE_ASSIGN_OR_RETURN(const TensorMap resources, ResourcesByName(Flatten(state)));
+  BACKTAPE_ASSIGN_OR_RETURN(Contents contents, ContentsOf(state));
+  metadata.merge(contents.order);
+  BACKTAPE_ASSIGN_OR_RETURN(const TensorMap resources, ResourcesByName(contents.variables));
   return WriteSafetensors(path, resources, metadata);
 }
 

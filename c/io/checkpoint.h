@@ -23,8 +23,8 @@ namespace backtape {
 // It refers to the variables, so one object serves for a whole run.
 struct TrainingState {
   NamedVariables model = {};
-  // An optimizer's `State()`. That is named by position, so give the optimizer its variables in the
-  // same order in each run. If this is empty, loading skips what the file has of it.
+  // An optimizer's `State()`. It is stored by the names of the variables that it updates, which
+  // `model` must have. If this is empty, loading skips what the file has of it.
   NamedVariables optimizer = {};
   // Borrowed. Null stands for the default runtime's.
   const Generator* generator = nullptr;

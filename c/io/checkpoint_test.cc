@@ -1,4 +1,6 @@
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "c/backtape.h"
 #include "c/io/test_files.h"
@@ -56,11 +58,50 @@ TEST_F(Checkpoints, AnotherOptimizerChangesNothingButNoneWillDo) {
   const Generator generator(9);
   EXPECT_THAT(
       LoadCheckpoint(Path(), {other.state.model, Sgd({other.w}).State(), &generator}).status(),
-      IsInvalid("extra: \"optimizer.first_moment.0\""));
+      IsInvalid("extra: \"optimizer.w.first_moment\""));
   EXPECT_EQ(other.Bits(), before);
   EXPECT_THAT(generator.state().Read(), HasValues({9, 0}));
   ASSERT_OK(LoadCheckpoint(Path(), {.model = other.state.model}).status());
   EXPECT_EQ(other.Bits(), saved.Bits());
+}
+
+TEST_F(Checkpoints, OptimizerStateFollowsItsVariablesName) {
+  const Variable a(Constant(0.0)), b(Constant(0.0)), c(Constant(0.0));
+  const auto state_of = [&](const NamedVariables& model, const Sgd& main, const Sgd& other) {
+    return TrainingState{model, nn::Collect({{"main", main}, {"other", other}})};
+  };
+  constexpr double kMomentum = 0.5;
+  const auto sgd = [&](std::vector<Variable> variables) {
+    return Sgd(std::move(variables), {.learning_rate = 1, .momentum = kMomentum});
+  };
+  Sgd main = sgd({a, b}), other = sgd({c});
+  ASSERT_OK(main.Step({Constant(2.0), Constant(4.0)}));
+  ASSERT_OK(other.Step({Constant(8.0)}));
+  const NamedVariables model = {{"a", a}, {"variable.0", b}, {"tied", a}, {"c", c}};
+  ASSERT_OK(SaveCheckpoint(Path(), state_of(model, main, other)));
+
+  const NamedVariables reversed(model.rbegin(), model.rend());
+  Sgd swapped = sgd({b, a});
+  ASSERT_OK(LoadCheckpoint(Path(), state_of(reversed, swapped, other)).status());
+  ASSERT_OK(swapped.Step({Constant(0.0), Constant(0.0)}));
+  EXPECT_THAT(Pack({a, b}), HasValues({-2 - 2 * kMomentum, -4 - 4 * kMomentum}));
+
+  EXPECT_THAT(LoadCheckpoint(Path(), state_of(model, sgd({a, c}), sgd({b}))).status(),
+              IsInvalid("missing: \"optimizer.main.c.velocity\""));
+  EXPECT_THAT(SaveCheckpoint(Path(), state_of({{"a", a}, {"c", c}}, main, other)),
+              IsInvalid("not in the model: its \"main.variable.1\""));
+}
+
+TEST_F(Checkpoints, LbfgsNeedsItsVariablesInTheSameOrder) {
+  const Variable a(Constant(1.0)), b(Constant(2.0));
+  const NamedVariables model = {{"a", a}, {"b", b}};
+  ASSERT_OK(SaveCheckpoint(Path(), {model, Lbfgs({a, b}).State()}));
+  EXPECT_THAT(LoadCheckpoint(Path(), {model, Lbfgs({b, a}).State()}).status(),
+              IsInvalid("\"variable.0\" is \"b\", but was \"a\""));
+  const absl::StatusOr<FileMetadata> loaded =
+      LoadCheckpoint(Path(), {model, Lbfgs({a, b}).State()});
+  ASSERT_OK(loaded.status());
+  EXPECT_EQ(*loaded, FileMetadata{});
 }
 
 TEST_F(Checkpoints, Version1StillLoadsAndIsWhatWeWrite) {

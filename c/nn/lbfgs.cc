@@ -308,6 +308,9 @@ NamedVariables Lbfgs::State() const {
     state.push_back({absl::StrCat("position_change.", i), position_changes_[i]});
     state.push_back({absl::StrCat("gradient_change.", i), gradient_changes_[i]});
   }
+  for (size_t i = 0; i < distinct_.size(); ++i) {
+    state.push_back({absl::StrCat("variable.", i), distinct_[i]});
+  }
   return state;
 }
 

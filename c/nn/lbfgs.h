@@ -60,8 +60,8 @@ class Lbfgs {
   // from points where they are not. A step that fails restores the variables and the history.
   absl::StatusOr<LbfgsResult> Step(const std::function<Tensor()>& loss);
 
-  // All that a checkpoint must hold, beside `variables()`, to go on bit for bit: "count", and for
-  // each i below `history_size`, "position_change.i" and "gradient_change.i".
+  // All that a checkpoint needs to go on bit for bit: "count", "position_change.i" and
+  // "gradient_change.i" for each i below `history_size`, and the distinct "variable.i".
   NamedVariables State() const;
 
  private:

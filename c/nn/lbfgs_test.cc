@@ -81,10 +81,8 @@ TEST(Lbfgs, ResumesFromItsStateBitForBit) {
   Lbfgs resumed({second.x, second.y}, {.history_size = 3, .max_iterations = 7});
   ASSERT_OK(stopped.Step(first).status());
   const NamedVariables from = stopped.State(), to = resumed.State();
-  ASSERT_EQ(from.size(), 7);
+  ASSERT_EQ(from.size(), 9);
   for (size_t i = 0; i < from.size(); ++i) ASSERT_OK(to[i].variable.Assign(from[i].variable));
-  ASSERT_OK(second.x.Assign(first.x));
-  ASSERT_OK(second.y.Assign(first.y));
   const auto result = resumed.Step(second);
   ASSERT_OK(result.status());
   EXPECT_FALSE(result->converged);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <source_location>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -71,9 +72,12 @@ void Optimizer::AddAdamState() {
 NamedVariables Optimizer::State() const {
   NamedVariables state = {{"learning_rate", learning_rate_}};
   if (schedule_) state.push_back({"schedule_step", schedule_step_});
-  for (const Piece& piece : state_) {
-    for (size_t slot = 0; slot < piece.variables.size(); ++slot) {
-      state.push_back({absl::StrCat(piece.name, ".", slot), piece.variables[slot]});
+  if (state_.empty()) return state;
+  for (size_t slot = 0; slot < distinct_.size(); ++slot) {
+    const std::string owner = absl::StrCat("variable.", slot);
+    state.push_back({owner, variables_[distinct_[slot]]});
+    for (const Piece& piece : state_) {
+      state.push_back({absl::StrCat(owner, ".", piece.name), piece.variables[slot]});
     }
   }
   return state;

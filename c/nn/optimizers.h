@@ -57,9 +57,9 @@ class Optimizer {
   // A float64 scalar, without the schedule's factor.
   const Variable& learning_rate() const { return learning_rate_; }
 
-  // All that a checkpoint must hold, beside `variables()`, for training to go on bit for bit:
-  // "learning_rate", "schedule_step" if there is a schedule, and what each optimizer lists. In
-  // those names, i counts the distinct variables in order.
+  // All that a checkpoint needs, beside the model, to go on bit for bit: "learning_rate", and any
+  // "schedule_step". If it keeps state per variable, each distinct one follows as "variable.i",
+  // with that state as "variable.i.NAME".
   NamedVariables State() const;
 
  protected:
@@ -103,7 +103,7 @@ struct SgdOptions {
   Schedule schedule = nullptr;
 };
 
-// Gradient descent. With momentum, its state has each v as "velocity.i".
+// Gradient descent. With momentum, its state has each v as "velocity".
 //
 //   g += weight_decay * w
 //   v = momentum * v + g
@@ -128,8 +128,8 @@ struct AdamOptions {
   Schedule schedule = nullptr;
 };
 
-// Adam (Kingma and Ba, 2015). Its state has each m, v and t as "first_moment.i", "second_moment.i"
-// and "step.i", where t counts the steps in which that variable had a gradient.
+// Adam (Kingma and Ba, 2015). Its state has each m, v and t as "first_moment", "second_moment" and
+// "step", where t counts the steps in which that variable had a gradient.
 //
 //   g += weight_decay * w
 //   m = beta1 * m + (1 - beta1) * g

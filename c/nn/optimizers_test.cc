@@ -90,9 +90,11 @@ TEST(Optimizer, NamesItsState) {
     return text;
   };
   EXPECT_EQ(names(Sgd({a, b})), "learning_rate ");
-  EXPECT_EQ(names(Sgd({a, a, b}, {.momentum = 0.9})), "learning_rate velocity.0 velocity.1 ");
+  EXPECT_EQ(names(Sgd({a, a, b}, {.momentum = 0.9})),
+            "learning_rate variable.0 variable.0.velocity variable.1 variable.1.velocity ");
   EXPECT_EQ(names(AdamW({a}, {.schedule = WarmUp(1)})),
-            "learning_rate schedule_step first_moment.0 second_moment.0 step.0 ");
+            "learning_rate schedule_step variable.0 variable.0.first_moment "
+            "variable.0.second_moment variable.0.step ");
 }
 
 template <typename Kind, typename Options>
@@ -106,7 +108,6 @@ void ExpectExactResume(const Options& options) {
   train(optimizer);
   const NamedVariables from = optimizer.State(), to = resumed.State();
   for (size_t i = 0; i < from.size(); ++i) ASSERT_OK(to[i].variable.Assign(from[i].variable));
-  ASSERT_OK(resumed_w.Assign(w));
   train(optimizer);
   train(resumed);
   EXPECT_EQ(resumed_w.Read().ToVector<float>().value(), w.Read().ToVector<float>().value());

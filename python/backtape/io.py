@@ -63,17 +63,24 @@ def _metadata(metadata: Mapping[str, str] | None) -> dict[str, str]:
     }
 
 
-def _handle(value: TensorLike) -> TensorBase:
+def _handle(value: TensorLike, like: object = None) -> TensorBase:
+    """Python's numbers get the dtype of `like` where they can, and so lose no digits on the way."""
     if isinstance(value, TensorBase):
         return value
+    hint = like.dtype if isinstance(like, TensorBase) and not hasattr(value, "dtype") else None
     with device(HOST):
-        return convert_to_tensor(value)
+        return convert_to_tensor(value, dtype_hint=hint)
 
 
-def _handles(values: Mapping[str, TensorLike] | None) -> dict[str, _native.Handle]:
+def _handles(
+    values: Mapping[str, TensorLike] | None, like: Mapping[str, object] | None = None
+) -> dict[str, _native.Handle]:
     if values is not None and not isinstance(values, Mapping):
         raise TypeError(f"expected a dictionary by name, but got {values!r:.80}")
-    return {_text("a name", name): _handle(value) for name, value in (values or {}).items()}
+    return {
+        _text("a name", name): _handle(value, (like or {}).get(name))
+        for name, value in (values or {}).items()
+    }
 
 
 def load_safetensors(path: _Path) -> TensorFile:
@@ -121,8 +128,9 @@ def assign_weights(
     several names needs a value under one. `allow_missing` leaves alone the variables without a
     value, and `allow_extra` ignores the values without a variable.
     """
+    variables = _handles(model)
     _native.assign_weights(
-        _handles(model), _handles(values), bool(allow_missing), bool(allow_extra)
+        variables, _handles(values, variables), bool(allow_missing), bool(allow_extra)
     )
 
 
@@ -156,6 +164,6 @@ def load_checkpoint(
 ) -> dict[str, str]:
     """Restores all that `save_checkpoint` saved or, after an error, nothing. Returns the metadata.
 
-    Build the optimizer first, with its variables in the order that they had when it was saved.
+    Build the optimizer first. Its state is matched to its variables by their names in `model`.
     """
     return _native.load_checkpoint(_path(path), _handles(model), _handles(optimizer_state))

@@ -90,6 +90,14 @@ def test_weights_load_wholly_or_not_at_all(tmp_path: Path) -> None:
     assert (model["w"].numpy().tolist(), float(model["b"])) == ([5, 6], 4)
 
 
+def test_assigned_numbers_keep_their_digits() -> None:
+    wide, narrow = bt.Variable(np.zeros(1)), bt.Variable(0.0)
+    bt.io.assign_weights({"wide": wide, "narrow": narrow}, {"wide": [0.1], "narrow": 2})
+    assert (wide.numpy().tolist(), float(narrow)) == ([0.1], 2)
+    with pytest.raises(bt.errors.InvalidArgumentError, match="is float64"):
+        bt.io.assign_weights({"narrow": narrow}, {"narrow": np.array(0.1)})
+
+
 def test_a_resumed_run_is_bit_identical(tmp_path: Path) -> None:
     def train(path: Path, last_step: int, seed: int) -> bytes:
         bt.random.set_seed(seed)

@@ -12,7 +12,7 @@ def test_options_reach_the_update():
     w = bt.Variable(1.0)
     sgd = bt.optimizers.SGD(1.0, 0.5, nesterov=True, weight_decay=2, global_clipnorm=1)
     sgd.apply_gradients([(4.0, w), (4.0, w)])
-    assert (w, sgd.state()["velocity.0"]) == (1 - 1.5 * 3, 3)
+    assert (w, sgd.state()["variable.0.velocity"]) == (1 - 1.5 * 3, 3)
 
     coupled, decoupled = bt.Variable(8.0), bt.Variable(8.0)
     bt.optimizers.Adam(0.5, weight_decay=0.5).apply_gradients([(0.0, coupled)])
@@ -42,7 +42,7 @@ def test_the_state_resumes_a_run_bit_for_bit():
     train(w, optimizer)
     train(resumed_w, resumed)
     assert_array_equal(resumed_w, w)
-    assert state["step.0"].name == "step.0"
+    assert state["variable.0.step"].name == "variable.0.step"
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ class Optimizer:
         self._positions = {id(variable): i for i, variable in enumerate(distinct)}
 
     def state(self) -> dict[str, Variable]:
-        """By name, the variables of its own that a checkpoint must hold to go on bit for bit."""
+        """By name, the variables that a checkpoint needs of it to go on bit for bit."""
         if self._optimizer is None:
             raise RuntimeError("this optimizer has no state yet; see `build`")
         return dict(self._state)
@@ -227,5 +227,5 @@ class LBFGS:
         return LBFGSResult(*self._optimizer.lbfgs_step(lambda: convert_to_tensor(loss())))
 
     def state(self) -> dict[str, Variable]:
-        """By name, the variables of its own that a checkpoint must hold to go on bit for bit."""
+        """By name, the variables that a checkpoint needs of it to go on bit for bit."""
         return _state_of(self._optimizer)
