@@ -170,6 +170,7 @@ backtape_test(
     srcs = [
         "trace_plan_test.cc",
         "traced_blocks_test.cc",
+        "traced_diagnosis_test.cc",
         "traced_function_test.cc",
     ],
     any_device = True,

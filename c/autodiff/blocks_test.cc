@@ -113,6 +113,18 @@ TEST(CustomGradient, ACapturedTensorThatNeedsAGradientIsAnError) {
   EXPECT_THAT(Gradient([&](Inputs x) { return f({x[0], a}); }, {a}).value()[0], HasValues({2}));
 }
 
+TEST(CustomGradient, ACapturedTensorThatIsOnlyPassedOnIsAnErrorToo) {
+  const auto f = [](Inputs x) {
+    const auto block = [&](Inputs /*in*/) -> ValuesWithGradient {
+      return {{x[1]}, [](Inputs g) { return Tensors{g[0] * 3}; }};
+    };
+    return CustomGradient(block, {x[0]})[0];
+  };
+  const Tensor a = Constant(2.0);
+  EXPECT_THAT(Gradient(f, {a, a}).status(), IsInvalid("uses a tensor from outside"));
+  EXPECT_THAT(Gradient([&](Inputs x) { return f({x[0], a}); }, {a}).value()[0], HasValues({3}));
+}
+
 TEST_F(BlockOps, CustomGradientCoversAnOpWithoutOne) {
   const auto block = [&](Inputs x) -> ValuesWithGradient {
     const Tensor twice = RunOp(double_, {x[0]});

@@ -163,6 +163,8 @@ absl::StatusOr<std::vector<Tensor>> CustomBlock::Finish(absl::Span<const Tensor>
   BACKTAPE_RETURN_IF_ERROR(ValuesOf("CustomGradient: input", inputs_).status());
   BACKTAPE_ASSIGN_OR_RETURN(const HandleList results, ValuesOf("CustomGradient: value", values));
   if (!gradient) return InvalidArgument("CustomGradient: the gradient function is null");
+  // A value may be a tensor from outside that no op has touched.
+  for (AbstractTensorHandle* value : results) NoteUse(value);
   for (const Variable& variable : trainable_) {
     if (IsAmong(variables, variable.resource())) continue;
     return InvalidArgument("CustomGradient: the block reads a trainable variable (",

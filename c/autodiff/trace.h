@@ -7,12 +7,14 @@
 #include <cstdint>
 #include <memory>
 #include <source_location>
+#include <utility>
 #include <vector>
 
 #include "c/core/attribute.h"
 #include "c/core/device.h"
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
+#include "c/eager/origins.h"
 
 namespace backtape::internal {
 
@@ -28,6 +30,13 @@ struct TraceValue {
   // A tensor or a variable that the function took from outside; or the output of a constant node,
   // if that is a result or a node which is not constant reads it.
   HandlePtr known;
+};
+
+// One run of a gradient rule while recording, so that a diagnosis can tell a replay's passes apart.
+struct TracedRule {
+  BackwardScope::Step step;
+  // What it gave, by the position of the forward op's input.
+  std::vector<std::pair<size_t, ValueId>> gradients;
 };
 
 struct Fusion;
@@ -48,6 +57,10 @@ struct TraceNode {
   std::shared_ptr<const Fusion> fusion;
   // The inputs and outputs that nothing needs after this node. `Prune` sets it.
   std::vector<ValueId> last_uses;
+  // What a check for NaN inside the recording knew of its line. Null without one.
+  OriginPtr origin;
+  // Null unless a gradient rule ran it.
+  std::shared_ptr<const TracedRule> rule;
 };
 
 // A handle from the recording that a block's gradient may use later, and the value it stands for.

@@ -222,13 +222,34 @@ absl::Status TraceContext::Execute(const OpDef& op, const OpInputs& inputs, Attr
         .device = inputs.device,
         .place = PlaceOf(inputs),
         .is_constant = !HasEffects(op) && std::ranges::all_of(inputs.handles, is_computed),
-        .defers_missing_gradient = DeferMissingGradients::active()};
+        .defers_missing_gradient = DeferMissingGradients::active(),
+        .origin = OpCallScope::origin() != callers_origin_ ? OpCallScope::origin() : nullptr,
+        .rule = CurrentRule()};
     ReleaseGuard guard(outputs);
     BACKTAPE_RETURN_IF_ERROR(node.is_constant ? RecordConstant(std::move(node), inputs, outputs)
                                               : RecordTraced(std::move(node), inputs, outputs));
     guard.Dismiss();
     return absl::OkStatus();
   });
+}
+
+std::shared_ptr<const TracedRule> TraceContext::CurrentRule() const {
+  // As the step's judge it lasts as long as the rule, and learns which values are the gradients.
+  struct Observer {
+    absl::Status operator()(size_t input, const AbstractTensorHandle& gradient) const {
+      rule->gradients.emplace_back(input, link->Find(gradient.id()));
+      return absl::OkStatus();
+    }
+
+    std::shared_ptr<Link> link;
+    std::shared_ptr<TracedRule> rule;
+  };
+
+  BackwardScope::Step* step = BackwardScope::CurrentStep();
+  if (step == nullptr || step == callers_step_ || !step->in_rule) return nullptr;
+  if (!step->judge) step->judge = Observer{link_, std::make_shared<TracedRule>(TracedRule{*step})};
+  const Observer* observer = step->judge.target<Observer>();
+  return observer != nullptr ? observer->rule : nullptr;
 }
 
 absl::Status TraceContext::RecordConstant(TraceNode node, const OpInputs& inputs,

@@ -50,6 +50,9 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   absl::Status RecordTraced(TraceNode node, const OpInputs& inputs,
                             absl::Span<AbstractTensorHandle*> outputs);
 
+  // The gradient rule that the function is in, or null.
+  std::shared_ptr<const TracedRule> CurrentRule() const;
+
   ValueId AddValue(const AbstractTensorHandle& handle);
   // Captures `handle` if it is new to the trace. With `keep`, a constant's value is kept too.
   ValueId ValueOf(AbstractTensorHandle& handle, bool keep);
@@ -64,6 +67,9 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   Trace trace_;
   // Has the library's own functions pass on the line that called them.
   Diagnosis diagnosis_;
+  // These belong to the first call alone, if an op or a gradient rule makes that.
+  const OriginPtr callers_origin_ = OpCallScope::origin();
+  const BackwardScope::Step* const callers_step_ = BackwardScope::CurrentStep();
 };
 
 }  // namespace backtape::internal

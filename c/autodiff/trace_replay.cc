@@ -12,6 +12,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
+#include "c/eager/origins.h"
 #include "c/eager/owned_handles.h"
 
 namespace backtape::internal {
@@ -96,7 +97,11 @@ class Replayer {
   }
 
   absl::StatusOr<std::vector<Tensor>> Run() {
-    for (const TraceNode& node : trace_.nodes) BACKTAPE_RETURN_IF_ERROR(RunNode(node));
+    if (Diagnosis::IsOn()) diagnosis_.emplace();
+    for (const TraceNode& node : trace_.nodes) {
+      BACKTAPE_RETURN_IF_ERROR(diagnosis_ ? RunDiagnosed(node) : RunNode(node));
+      for (const ValueId id : node.last_uses) computed_[id] = nullptr;
+    }
     std::vector<Tensor> results;
     results.reserve(trace_.results.size());
     for (const ValueId id : trace_.results) {
@@ -146,7 +151,26 @@ class Replayer {
       computed_[node.outputs[i]] = HandlePtr::Adopt(outputs_[i]);
     }
     for (const ValueId id : node.outputs) Bind(id);
-    for (const ValueId id : node.last_uses) computed_[id] = nullptr;
+    return absl::OkStatus();
+  }
+
+  // Tells a diagnosis what a tape would have: the node's line, and whose gradient it is part of.
+  absl::Status RunDiagnosed(const TraceNode& node) {
+    if (node.rule.get() != rule_) {
+      rule_ = node.rule.get();
+      backward_.reset();
+      if (rule_ != nullptr) backward_.emplace().step() = rule_->step;
+    }
+    {
+      const OpCallScope call;
+      if (OpCallScope::origin() == nullptr) OpCallScope::set_origin(node.origin);
+      BACKTAPE_RETURN_IF_ERROR(RunNode(node));
+    }
+    if (rule_ == nullptr || !backward_->step().judge) return absl::OkStatus();
+    for (const auto& [input, id] : rule_->gradients) {
+      if (std::ranges::count(node.outputs, id) == 0) continue;
+      BACKTAPE_RETURN_IF_ERROR(backward_->step().judge(input, *computed_[id]));
+    }
     return absl::OkStatus();
   }
 
@@ -159,6 +183,11 @@ class Replayer {
   const std::shared_ptr<Bindings> bindings_ = std::make_shared<Bindings>();
   PooledVector<AbstractTensorHandle*> inputs_;
   PooledVector<AbstractTensorHandle*> outputs_;
+  // Keeps the scopes on for the whole call, if they are at its start.
+  std::optional<Diagnosis> diagnosis_;
+  // The rule that the last node belongs to, and its scope.
+  const TracedRule* rule_ = nullptr;
+  std::optional<BackwardScope> backward_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/deferred_gradient.h"
 #include "c/eager/owned_handles.h"
+#include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
 namespace {
@@ -184,7 +185,8 @@ absl::Status BackwardPass::Judge(absl::Span<AbstractTensorHandle*> grad_inputs) 
   for (size_t i = 0; step.judge && i < grad_inputs.size(); ++i) {
     if (wanted_[i] == 0 || grad_inputs[i] == nullptr) continue;
     HandlePtr gradient = HandlePtr::Share(grad_inputs[i]);
-    BACKTAPE_RETURN_IF_ERROR(MakeDense(gradient));
+    // A recording has no values to judge, and must see the ops that an unjudged pass runs.
+    if (TraceRecording::Current() == nullptr) BACKTAPE_RETURN_IF_ERROR(MakeDense(gradient));
     BACKTAPE_RETURN_IF_ERROR(step.judge(i, *gradient));
   }
   step.in_rule = false;

@@ -44,6 +44,14 @@ def _takes_variables(function: Callable[..., Any]) -> bool:
     )
 
 
+def _requires_variables(function: Callable[..., Any]) -> bool:
+    try:
+        parameter = inspect.signature(function).parameters.get("variables")
+    except ValueError:
+        return False
+    return parameter is not None and parameter.default is parameter.empty
+
+
 def _adapt_gradient(
     gradient: Callable[..., Any], args: Any, variables: list[TensorBase], has_value: list[bool]
 ) -> Callable[[list[Tensor]], list[Tensor | None]]:
@@ -53,7 +61,7 @@ def _adapt_gradient(
     def adapted(upstream: list[Tensor]) -> list[Tensor | None]:
         remaining = iter(upstream)
         weights = [next(remaining) if present else None for present in has_value]
-        if variables:
+        if variables or _requires_variables(gradient):
             returned = gradient(*weights, variables=list(variables))
             if not isinstance(returned, (list, tuple)) or len(returned) != 2:
                 raise ValueError(

@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+import sys
 import threading
 import traceback
 import weakref
@@ -15,7 +16,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from backtape import _native, errors
+from backtape import _native, _recording, debugging, errors
 from backtape._convert import convert_to_tensor
 from backtape._custom import TensorSpec
 from backtape._dtypes import as_dtype
@@ -24,14 +25,17 @@ from backtape._tensor import Tensor, TensorBase, Variable
 # Stands for a tensor in the kept structure of a function's results.
 _RESULT = object()
 
+# The packages whose lines are not the user's.
+_LIBRARIES = sys.stdlib_module_names | {"backtape", "numpy"}
+
 
 def _parts(value: Any) -> tuple[Sequence[Any], Sequence[Any]] | None:
     """The names, if it has any, and the items of a container. None for anything else."""
     if isinstance(value, (list, tuple)):
         return (), value
     if isinstance(value, Mapping):
-        keys = sorted(value)
-        return keys, [value[key] for key in keys]
+        # Not sorted, since the function can see the order.
+        return list(value), list(value.values())
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         names = [field.name for field in dataclasses.fields(value)]
         return names, [getattr(value, name) for name in names]
@@ -99,7 +103,7 @@ def _name_the_line(error: errors.OpError) -> None:
     places = [
         f"{frame.f_code.co_filename}:{line}"
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("backtape", "numpy")
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES
     ]
     if places and not error.message.startswith(places[-1]):
         error.args = (f"{places[-1]}: {error.message}",)
@@ -176,7 +180,10 @@ class Function:
         bound.apply_defaults()
         arguments = (self._conform(bound.args), bound.kwargs)
         tensors: list[Tensor] = []
-        entry = self._traces.entry((_signature(arguments, tensors), _native.current_device()))
+        # Only a trace that is recorded under the check for NaN knows its ops' lines.
+        entry = self._traces.entry(
+            (_signature(arguments, tensors), _native.current_device(), debugging._is_checking())
+        )
         recorded = []
 
         def record(parameters: list[Tensor]) -> list[Tensor]:
@@ -204,7 +211,8 @@ class Function:
             return _RESULT
 
         try:
-            return _map(take, self.python_function(*args, **kwargs)), outputs
+            with _recording.begin(), debugging._noting_lines():
+                return _map(take, self.python_function(*args, **kwargs)), outputs
         except errors.FailedPreconditionError as error:
             _name_the_line(error)
             raise

@@ -7,9 +7,9 @@ import enum
 from collections.abc import Iterator
 from typing import Any
 
-from backtape import _native, _nest, raw_ops
+from backtape import _native, _nest, _recording, raw_ops
 from backtape._convert import convert_like
-from backtape._tensor import TensorBase
+from backtape._tensor import Tensor, TensorBase
 
 
 class UnconnectedGradients(enum.Enum):
@@ -42,8 +42,10 @@ class GradientTape:
         self._tape = _native.Tape(bool(persistent), bool(watch_accessed_variables))
         self._persistent = persistent
         self._used_up = False
+        self._made_in = _recording.current()
 
     def __enter__(self) -> GradientTape:
+        _recording.refuse_outsider(self._made_in, "GradientTape")
         self._tape.enter()
         return self
 
@@ -52,12 +54,14 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Has later ops on a tensor, or on those of a nested structure, recorded."""
+        _recording.refuse_outsider(self._made_in, "GradientTape.watch")
         for leaf in tensors_in(tensor, "watch: `tensor`"):
             self._tape.watch(leaf)
 
     @contextlib.contextmanager
     def stop_recording(self) -> Iterator[None]:
         """Pauses this tape for the length of a `with` block."""
+        _recording.refuse_outsider(self._made_in, "GradientTape.stop_recording")
         was_recording = self._tape.set_recording(False)
         try:
             yield
@@ -88,6 +92,7 @@ class GradientTape:
         targets = tensors_in(target, "gradient: `target`")
         seeds = () if output_gradients is None else _seeds(target, targets, output_gradients)
         leaves = tensors_in(sources, "gradient: `sources`")
+        self._check_can_know(targets + leaves, "GradientTape.gradient")
         gradients = self._tape.gradient(targets, seeds, leaves, zeros)
         self._used_up = not self._persistent
         return _nest.pack_like(sources, iter(gradients))
@@ -137,9 +142,17 @@ class GradientTape:
         if not isinstance(target, TensorBase):
             raise TypeError(f"jacobian: `target` must be one tensor, but is {target!r:.80}")
         leaves = tensors_in(sources, "jacobian: `sources`")
+        self._check_can_know((target, *leaves), "GradientTape.jacobian")
         jacobians = self._tape.jacobian(target, leaves, zeros, batch, by_shape)
         self._used_up = not self._persistent
         return _nest.pack_like(sources, iter(jacobians))
+
+    def _check_can_know(self, tensors: tuple[TensorBase, ...], what: str) -> None:
+        """A trace may hold a backward pass over what a tape recorded before, but no more."""
+        if self._made_in is not _recording.current() and any(
+            isinstance(tensor, Tensor) and tensor._is_traced() for tensor in tensors
+        ):
+            _recording.refuse_outsider(self._made_in, what)
 
     def _check_not_used_up(self) -> None:
         if self._used_up:

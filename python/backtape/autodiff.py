@@ -11,7 +11,7 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from backtape import _native, _nest, raw_ops
+from backtape import _native, _nest, _recording, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
 from backtape._tape import GradientTape, UnconnectedGradients, tensors_in
 from backtape._tensor import Tensor, TensorBase
@@ -68,9 +68,11 @@ class ForwardAccumulator:
             raise ValueError("ForwardAccumulator: a tensor is among the `primals` more than once")
         converted = _like(primals, tangents, "ForwardAccumulator: `tangents`")
         self._accumulator = _native.Accumulator(leaves, tuple(converted))
+        self._made_in = _recording.current()
 
     def __enter__(self) -> ForwardAccumulator:
         """Starts computing tangents on this thread."""
+        _recording.refuse_outsider(self._made_in, "ForwardAccumulator")
         self._accumulator.enter()
         return self
 
@@ -85,6 +87,7 @@ class ForwardAccumulator:
             primals: the tensors, computed inside the `with` block.
             unconnected_gradients: "none" or "zero", for one that depends on no primal.
         """
+        _recording.refuse_outsider(self._made_in, "ForwardAccumulator.jvp")
         zeros = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
 
         def tangent_of(tensor: TensorBase) -> Tensor | None:

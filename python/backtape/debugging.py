@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
+from collections.abc import Iterator
 from types import FrameType
 
-from backtape import _native
+from backtape import _native, _recording
 from backtape.array import check_numerics
 
 __all__ = ["check_numerics", "disable_check_numerics", "enable_check_numerics"]
@@ -29,6 +31,21 @@ def _users_line(max_bytes: int) -> bytes:
     return f"{frame.f_code.co_filename}:{frame.f_lineno}".encode(errors="replace")[-max_bytes:]
 
 
+def _is_checking() -> bool:
+    return _this_thread.check is not None
+
+
+@contextlib.contextmanager
+def _noting_lines() -> Iterator[None]:
+    """If this thread has a check, tells a recording the line of each op."""
+    with contextlib.ExitStack() as stack:
+        if _is_checking():
+            check = _native.NumericsCheck(_users_line)
+            check.enter()
+            stack.callback(check.leave)
+        yield
+
+
 def enable_check_numerics() -> None:
     """Has this thread's ops, forward and backward, stop at the first NaN or infinity.
 
@@ -37,6 +54,7 @@ def enable_check_numerics() -> None:
     passes. Every result is read on the host, which is slow. A second call changes nothing.
     """
     if _this_thread.check is None:
+        _recording.refuse_diagnosis("enable_check_numerics")
         check = _native.NumericsCheck(_users_line)
         check.enter()
         _this_thread.check = check
@@ -45,5 +63,6 @@ def enable_check_numerics() -> None:
 def disable_check_numerics() -> None:
     """Ends this thread's check, if there is one."""
     if _this_thread.check is not None:
+        _recording.refuse_diagnosis("disable_check_numerics")
         _this_thread.check.leave()
         _this_thread.check = None

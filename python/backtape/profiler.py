@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 
-from backtape import _native
+from backtape import _native, _recording
 
 __all__ = ["Profile"]
 
@@ -27,6 +27,7 @@ class Profile:
         """Starts timing."""
         if self._entered:
             raise RuntimeError("a Profile can be entered only once")
+        _recording.refuse_diagnosis("Profile")
         self._profiler.enter()
         self._entered = True
         return self

@@ -1,6 +1,7 @@
 """Traced functions."""
 
 import collections
+import copy
 import dataclasses
 import gc
 import inspect
@@ -242,3 +243,94 @@ def test_other_transforms_keep_their_meaning():
             assert_allclose(tape.gradient(y, [x, w]), [3 * x * x, bt.round(x)])
             assert_allclose(accumulator.jvp(y), 3 * x * x)
             assert_allclose(bt.autodiff.hessian(f, x), 6 * x)
+
+
+def test_the_order_of_a_dictionary_is_part_of_the_signature():
+    stack = bt.function(lambda parts, **named: bt.stack([*parts.values(), *named.values()]))
+    a, b = bt.constant(1.0), bt.constant(2.0)
+    assert_array_equal(stack({"a": a, 0: b}, x=a, y=b), [1, 2, 1, 2])
+    assert_array_equal(stack({0: b, "a": a}, x=a, y=b), [2, 1, 1, 2])
+    assert_array_equal(stack({0: b, "a": a}, y=b, x=a), [2, 1, 2, 1])
+
+
+def test_a_read_inside_the_standard_library_names_the_users_line():
+    place = next_line()
+    f = bt.function(lambda x: copy.deepcopy(x))
+    with pytest.raises(Refused) as caught:
+        f(bt.constant(1.0))
+    assert str(caught.value).startswith(place)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda tape, accumulator, x: tape.watch(x),
+        lambda tape, accumulator, x: tape.__enter__(),
+        lambda tape, accumulator, x: tape.stop_recording().__enter__(),
+        lambda tape, accumulator, x: tape.gradient(x * x, x),
+        lambda tape, accumulator, x: tape.jacobian(x * x, x),
+        lambda tape, accumulator, x: accumulator.jvp(x * x),
+    ],
+)
+def test_a_tape_or_an_accumulator_from_outside_is_refused(use):
+    x = bt.constant(2.0)
+    with bt.GradientTape() as tape, bt.autodiff.ForwardAccumulator(x, 1.0) as accumulator:
+        tape.watch(x)
+        with pytest.raises(Refused, match="made outside the traced function"):
+            bt.function(use)(tape, accumulator, x)
+
+
+def test_a_backward_pass_over_an_earlier_tape_can_be_traced():
+    w = bt.Variable(3.0)
+    with bt.GradientTape(persistent=True) as tape:
+        y = w * w
+    pull_back = bt.function(lambda weight: tape.gradient(y, w, weight))
+    assert [float(pull_back(bt.constant(weight))) for weight in (1.0, 2.0)] == [6, 12]
+
+
+def test_a_custom_gradient_may_keep_a_tape():
+    @bt.function
+    @bt.custom_gradient
+    def cube(x):
+        with bt.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = x**3
+        return y, lambda upstream: 2 * tape.gradient(y, x, upstream)
+
+    slope = bt.function(lambda x: bt.autodiff.gradient(cube, x))
+    assert_allclose([slope(bt.constant(x)) for x in (1.0, 2.0)], [6, 24], rtol=1e-6)
+
+
+def test_the_check_for_nan_names_lines_inside_a_trace():
+    root = next_line()
+    forward = bt.function(lambda x: bt.sqrt(x) * 0)
+    backward = bt.function(lambda x: bt.autodiff.gradient(forward, x))
+    assert np.isnan(backward(bt.constant(0.0)))
+    bt.debugging.enable_check_numerics()
+    try:
+        assert float(backward(bt.constant(1.0))) == 0
+        for x, start in ((-1.0, "Sqrt: the result"), (0.0, "gradient of Sqrt: ")):
+            with pytest.raises(bt.errors.InvalidArgumentError) as caught:
+                backward(bt.constant(x))
+            assert caught.value.message.startswith(start)
+            assert caught.value.message.endswith(f"Sqrt ran at {root}")
+    finally:
+        bt.debugging.disable_check_numerics()
+
+
+def test_a_profile_tells_the_passes_of_a_trace_apart():
+    def passes(f):
+        with bt.profiler.Profile() as profile:
+            f(bt.constant(1.0))
+        return [line.split()[:-4] for line in profile.table().splitlines() if "TanhGrad" in line]
+
+    def slope(x):
+        return bt.autodiff.gradient(bt.tanh, x)
+
+    assert passes(bt.function(slope)) == passes(slope) != []
+
+
+def test_a_diagnosis_cannot_begin_inside_a_trace():
+    for begin in (bt.debugging.enable_check_numerics, bt.profiler.Profile().__enter__):
+        with pytest.raises(Refused, match="around the call"):
+            bt.function(begin)()
