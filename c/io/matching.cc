@@ -11,6 +11,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/op_def.h"
+#include "c/eager/traced_handle.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/ops/array_ops.h"
@@ -73,6 +74,11 @@ absl::StatusOr<bool> AreEqual(const RefPtr<DenseTensor>& a, const RefPtr<DenseTe
 
 absl::Status Assign(const NamedVariables& model, const Types& types, Fetch fetch,
                     const LoadOptions& options) {
+  if (TraceRecording::Current() != nullptr) {
+    return absl::FailedPreconditionError(
+        "cannot load weights while tracing, since a replay would not; load them outside the "
+        "traced function, or assign each variable");
+  }
   BACKTAPE_ASSIGN_OR_RETURN(const TensorMap variables, ResourcesByName(model));
   BACKTAPE_RETURN_IF_ERROR(CheckMatch(variables, types, options));
 

@@ -334,3 +334,16 @@ def test_a_diagnosis_cannot_begin_inside_a_trace():
     for begin in (bt.debugging.enable_check_numerics, bt.profiler.Profile().__enter__):
         with pytest.raises(Refused, match="around the call"):
             bt.function(begin)()
+
+
+def test_weights_cannot_be_loaded_inside_a_trace(tmp_path):
+    model = {"w": bt.Variable(1.0)}
+    bt.io.save_checkpoint(tmp_path / "run", model)
+    model["w"].assign(5.0)
+    for load in (
+        lambda: bt.io.load_checkpoint(tmp_path / "run", model),
+        lambda: bt.io.assign_weights(model, {"w": 2.0}),
+    ):
+        with pytest.raises(Refused, match="cannot load weights while tracing"):
+            bt.function(load)()
+    assert float(model["w"]) == 5
