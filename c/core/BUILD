@@ -50,6 +50,7 @@ backtape_library(
         "device.h",
         "host_allocator.h",
         "ref_counted.h",
+        "thread_cache.h",
     ],
     linkopts = ["-pthread"],
     deps = [

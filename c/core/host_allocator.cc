@@ -23,7 +23,6 @@ constexpr bool kUsePools = false;
 constexpr bool kUsePools = true;
 #endif
 
-constexpr size_t kLargestSmallBlock = 1024;
 constexpr size_t kLargestBlock = size_t{1} << 62;
 constexpr size_t kThreadCacheBytes = size_t{8} << 20;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
@@ -36,82 +35,6 @@ void* AllocateFromSystem(size_t bytes) {
   if (huge) madvise(block, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
   return block;
 }
-
-// Free blocks of one size, linked through their first bytes. The last one freed is the warmest.
-class FreeList {
- public:
-  void Push(void* block) { head_ = new (block) Link{head_}; }
-  void* Pop() {
-    if (head_ == nullptr) return nullptr;
-    // A long tape's blocks have left the cache by the time that they are used again.
-    const char* next = reinterpret_cast<const char*>(head_->next);
-    if (next != nullptr) {
-      __builtin_prefetch(next, /*rw=*/1);
-      __builtin_prefetch(next + kHostAlignment, /*rw=*/1);
-    }
-    return std::exchange(head_, head_->next);
-  }
-
- private:
-  struct Link {
-    Link* next;
-  };
-  Link* head_ = nullptr;
-};
-
-// Small blocks, in multiples of the alignment. It has no destructor, so that using it needs no
-// guard and stays safe while its thread exits; `Drain` closes it instead.
-class ThreadCache {
- public:
-  void* Allocate(size_t bytes) {
-    const size_t size_class = ClassOf(bytes);
-    void* block = lists_[size_class].Pop();
-    if (block == nullptr) [[unlikely]] {
-      return AllocateFromSystem(SizeOf(size_class));
-    }
-    room_ += SizeOf(size_class);
-    return block;
-  }
-
-  void Free(void* block, size_t bytes) {
-    const size_t size_class = ClassOf(bytes);
-    if (room_ < SizeOf(size_class) && !Open()) [[unlikely]] {
-      std::free(block);
-      return;
-    }
-    room_ -= SizeOf(size_class);
-    lists_[size_class].Push(block);
-  }
-
- private:
-  static size_t ClassOf(size_t bytes) { return (std::max<size_t>(bytes, 1) - 1) / kHostAlignment; }
-  static size_t SizeOf(size_t size_class) { return (size_class + 1) * kHostAlignment; }
-
-  // Gives the cache its room on first use. False ever after.
-  [[gnu::noinline]] bool Open() {
-    if (std::exchange(opened_, true)) return false;
-    struct DrainAtThreadExit {
-      ThreadCache* cache;
-      ~DrainAtThreadExit() { cache->Drain(); }
-    };
-    thread_local const DrainAtThreadExit drain{this};
-    room_ = kThreadCacheBytes;
-    return true;
-  }
-
-  void Drain() {
-    room_ = 0;
-    for (FreeList& list : lists_) {
-      while (void* block = list.Pop()) std::free(block);
-    }
-  }
-
-  FreeList lists_[kLargestSmallBlock / kHostAlignment];
-  size_t room_ = 0;
-  bool opened_ = false;
-};
-
-constinit thread_local ThreadCache thread_cache;
 
 // Large blocks, in eight sizes per power of two. It holds at most `kCachedBytes`; to make room it
 // drops blocks of the size that was used longest ago, so it follows a program whose shapes change.
@@ -202,33 +125,39 @@ SharedPool& ForkSafeSharedPool() {
   return shared_pool;
 }
 
-[[gnu::noinline]] void* AllocateLarge(size_t bytes) {
+}  // namespace
+
+constinit thread_local ThreadCache thread_cache;
+
+bool ThreadCache::Open() {
+  if (std::exchange(opened_, true)) return false;
+  struct DrainAtThreadExit {
+    ThreadCache* cache;
+    ~DrainAtThreadExit() { cache->Drain(); }
+  };
+  thread_local const DrainAtThreadExit drain{this};
+  room_ = kThreadCacheBytes;
+  return true;
+}
+
+void ThreadCache::Drain() {
+  room_ = 0;
+  for (FreeList& list : lists_) {
+    while (void* block = list.Pop()) std::free(block);
+  }
+}
+
+void* AllocatePastThreadCache(size_t bytes) noexcept {
+  if (!kUsePools) return AllocateFromSystem(std::max<size_t>(bytes, 1));
+  if (bytes <= ThreadCache::kLargestBlock) return AllocateFromSystem(ThreadCache::RoundUp(bytes));
   return bytes > kLargestBlock ? nullptr : ForkSafeSharedPool().Allocate(bytes);
 }
 
-[[gnu::noinline]] void FreeLarge(void* block, size_t bytes) { shared_pool.Free(block, bytes); }
-
-}  // namespace
-
-void* TryAllocateHost(size_t bytes) noexcept {
-  if (!kUsePools) return AllocateFromSystem(std::max<size_t>(bytes, 1));
-  return bytes <= kLargestSmallBlock ? thread_cache.Allocate(bytes) : AllocateLarge(bytes);
+void FreePastThreadCache(void* block, size_t bytes) noexcept {
+  if (kUsePools && bytes > ThreadCache::kLargestBlock) return shared_pool.Free(block, bytes);
+  if (!kUsePools || !thread_cache.Open() || !thread_cache.Keep(block, bytes)) std::free(block);
 }
 
-void* AllocateHost(size_t bytes) {
-  void* block = TryAllocateHost(bytes);
-  if (block == nullptr) throw std::bad_alloc();
-  return block;
-}
-
-void FreeHost(void* block, size_t bytes) noexcept {
-  if (!kUsePools) {
-    std::free(block);
-  } else if (bytes <= kLargestSmallBlock) {
-    thread_cache.Free(block, bytes);
-  } else {
-    FreeLarge(block, bytes);
-  }
-}
+void ThrowBadAlloc() { throw std::bad_alloc(); }
 
 }  // namespace backtape::internal

@@ -10,19 +10,32 @@
 #include <cstddef>
 #include <vector>
 
+#include "c/core/thread_cache.h"
+
 namespace backtape::internal {
 
-// One cache line, and the widest vector.
-inline constexpr size_t kHostAlignment = 64;
+// What the functions below do when this thread's cache cannot serve them.
+void* AllocatePastThreadCache(size_t bytes) noexcept;
+void FreePastThreadCache(void* block, size_t bytes) noexcept;
+[[noreturn]] void ThrowBadAlloc();
 
-// An aligned block, or null when memory has run out.
-void* TryAllocateHost(size_t bytes) noexcept;
+// A block that is aligned to `kHostAlignment`, or null when memory has run out.
+inline void* TryAllocateHost(size_t bytes) noexcept {
+  void* block = thread_cache.Take(bytes);
+  return block != nullptr ? block : AllocatePastThreadCache(bytes);
+}
 
 // Likewise, but throws std::bad_alloc.
-void* AllocateHost(size_t bytes);
+inline void* AllocateHost(size_t bytes) {
+  void* block = TryAllocateHost(bytes);
+  if (block == nullptr) ThrowBadAlloc();
+  return block;
+}
 
 // `bytes` is what the block was allocated with.
-void FreeHost(void* block, size_t bytes) noexcept;
+inline void FreeHost(void* block, size_t bytes) noexcept {
+  if (!thread_cache.Keep(block, bytes)) FreePastThreadCache(block, bytes);
+}
 
 // A base class that makes `new` and `delete` use the pool.
 class Pooled {

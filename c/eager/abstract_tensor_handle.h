@@ -23,7 +23,7 @@ class AbstractTensorHandle;
 namespace internal {
 
 // Lets the library tell its own handles apart without RTTI.
-enum class HandleKind : uint8_t { kDense, kVariable, kDeferred, kForeign };
+enum class HandleKind : uint8_t { kDense, kVariable, kDeferred, kTraced, kForeign };
 
 // Learns when handles die, on whichever thread drops the last reference.
 class DeathObserver {
@@ -38,6 +38,38 @@ void ObserveDeath(AbstractTensorHandle& handle, std::weak_ptr<DeathObserver> obs
 // For leak checks. Counting starts before the first handle is made, and costs nothing until then.
 void StartCountingHandles();
 int64_t LiveHandleCount();
+
+// Issues ids, and counts handles.
+class HandleLedger {
+ public:
+  // Returns the new handle's id.
+  static uint64_t Enter() {
+    Count(1);
+    if (next_id_ % kIdsPerBlock == 0) [[unlikely]] {
+      next_id_ = next_block_.fetch_add(kIdsPerBlock, std::memory_order_relaxed);
+    }
+    return next_id_++;
+  }
+  static void Leave() { Count(-1); }
+
+ private:
+  friend void StartCountingHandles();
+  friend int64_t LiveHandleCount();
+
+  // Each thread takes ids from the counter a block at a time, which spares each handle an atomic.
+  static constexpr uint64_t kIdsPerBlock = uint64_t{1} << 16;
+
+  static void Count(int64_t change) {
+    if (counting_) [[unlikely]] {
+      live_.fetch_add(change, std::memory_order_relaxed);
+    }
+  }
+
+  static constinit thread_local uint64_t next_id_;
+  static std::atomic<uint64_t> next_block_;
+  static bool counting_;
+  static std::atomic<int64_t> live_;
+};
 
 }  // namespace internal
 
@@ -77,8 +109,21 @@ class AbstractTensorHandle : public internal::Pooled {
  protected:
   // `shape` must be within the limits on rank and size.
   AbstractTensorHandle(DType dtype, const Shape& shape, const Device& device,
-                       internal::HandleKind kind = internal::HandleKind::kForeign);
-  virtual ~AbstractTensorHandle();
+                       internal::HandleKind kind = internal::HandleKind::kForeign)
+      : num_elements_(internal::NumElements(shape)),
+        device_(&device),
+        dtype_(dtype),
+        kind_(kind),
+        shape_(shape) {
+    // Last, since copying the shape may throw.
+    id_ = internal::HandleLedger::Enter();
+  }
+  virtual ~AbstractTensorHandle() {
+    internal::HandleLedger::Leave();
+    if (observers_.load(std::memory_order_acquire) != nullptr) [[unlikely]] {
+      NotifyObservers();
+    }
+  }
 
  private:
   friend void internal::ObserveDeath(AbstractTensorHandle&, std::weak_ptr<internal::DeathObserver>);

@@ -17,7 +17,7 @@ class TracedHandle : public AbstractTensorHandle {
  public:
   // Null unless `handle` is one.
   static const TracedHandle* Of(const AbstractTensorHandle* handle) {
-    if (handle == nullptr || handle->kind() != kKind) return nullptr;
+    if (handle == nullptr || handle->kind() != HandleKind::kTraced) return nullptr;
     return static_cast<const TracedHandle*>(handle);
   }
 
@@ -30,11 +30,7 @@ class TracedHandle : public AbstractTensorHandle {
 
  protected:
   TracedHandle(DType dtype, const Shape& shape, const Device& device)
-      : AbstractTensorHandle(dtype, shape, device, kKind) {}
-
- private:
-  // The last of the kinds: like a foreign handle, it has no buffer.
-  static constexpr HandleKind kKind{static_cast<uint8_t>(HandleKind::kForeign) + 1};
+      : AbstractTensorHandle(dtype, shape, device, HandleKind::kTraced) {}
 };
 
 // While one lasts, its thread is recording a function. It learns what that does with variables

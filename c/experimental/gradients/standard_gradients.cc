@@ -1,5 +1,6 @@
 #include "c/experimental/gradients/standard_gradients.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "c/core/status_macros.h"
@@ -28,6 +29,7 @@
 #include "c/ops/device_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/ops/standard_ops.h"
 
 namespace backtape {
 namespace {
@@ -48,9 +50,17 @@ absl::Status RegisterStateGradients(GradientRegistry* registry) {
                                           });
 }
 
+// A good part of a backward pass's ops are these sums, so they go straight to the context.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the caller gives both up.
 absl::StatusOr<HandlePtr> AddIn(AbstractContext* ctx, HandlePtr x, HandlePtr y) {
-  const ContextScope scope(ctx);
-  return internal::ToHandle(Tensor(std::move(x)) + Tensor(std::move(y)));
+  static const OpDef* const add = [] {
+    const internal::OpList ops = internal::ElementwiseOps();
+    return *std::ranges::find(ops, "Add", &OpDef::name);
+  }();
+  AbstractTensorHandle* const terms[] = {x.get(), y.get()};
+  AbstractTensorHandle* sum = nullptr;
+  BACKTAPE_RETURN_IF_ERROR(ctx->Execute(*add, {terms, InputBit(0) | InputBit(1)}, {}, {&sum, 1}));
+  return HandlePtr::Adopt(sum);
 }
 
 absl::StatusOr<HandlePtr> OnesLikeIn(AbstractContext* ctx, HandlePtr x) {

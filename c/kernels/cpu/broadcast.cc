@@ -8,6 +8,7 @@
 #include "c/core/dtype_dispatch.h"
 #include "c/core/host_allocator.h"
 #include "c/kernels/cpu/cpu_backend.h"
+#include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/signed_of_size.h"
 
 namespace backtape::internal {
@@ -198,10 +199,23 @@ void BroadcastToOutput(const KernelCall& call, const void* data, const Shape& sh
   const AbstractTensorHandle& result = call.output(0);
   if (result.num_elements() == 0) return;
   const BroadcastPlan plan(result.shape(), {&shape});
-  CpuBackend::Of(call).pool().ForChunks(
+  const CpuBackend& backend = CpuBackend::Of(call);
+  const ElementwiseLoop repeat = backend.simd().elementwise.repeat[result.dtype()];
+  const bool fills_rows =
+      repeat != nullptr && plan.axes[0].strides[0] == 0 && plan.axes[0].size >= kShortestDirectRow;
+  const size_t size = DTypeSize(result.dtype());
+  auto* const output = call.output_data<std::byte>(0);
+  const auto fill_rows = [&](const Block& block) {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const int64_t from = block.offsets[0] + row * plan.axes[1].strides[0];
+      const LoopInput value = {static_cast<const std::byte*>(data) + from * size, true};
+      repeat(&value, output + (block.start + row * block.columns) * size, block.columns);
+    }
+  };
+  backend.pool().ForChunks(
       result.num_elements(), kElementwiseChunk, [&](int64_t begin, int64_t end) {
-        Expand(plan, 0, result.dtype(), data, begin, end,
-               call.output_data<std::byte>(0) + begin * DTypeSize(result.dtype()));
+        if (fills_rows) return ForEachBlock(plan, begin, end, fill_rows);
+        Expand(plan, 0, result.dtype(), data, begin, end, output + begin * size);
       });
 }
 

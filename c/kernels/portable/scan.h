@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "c/core/thread_cache.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/reduction_plan.h"
 #include "c/kernels/strided_layout.h"
@@ -199,6 +200,17 @@ struct ScanBody {
     }
   }
 
+  // Only the host's strips are wide. Its caches cannot foresee the rows of unsorted segments.
+  static constexpr int64_t kRowsAhead = 8;
+  template <int kWidth, typename T>
+  void Prefetch(const Strip<kWidth>& strip, int64_t first, int64_t step, const T* input) const {
+    if (plan.segments.rows == nullptr || step >= steps) return;
+    const T* row = input + first + plan.segments.Row(Entry(step)) * plan.shape.inner;
+    for (int64_t j = 0; j < strip.width(); j += kHostAlignment / sizeof(T)) {
+      __builtin_prefetch(row + j);
+    }
+  }
+
   template <int kWidth>
   BACKTAPE_HOST_DEVICE void FoldRows(const Strip<kWidth>& strip, int64_t begin, int64_t end,
                                      State* __restrict running) const {
@@ -207,6 +219,9 @@ struct ScanBody {
     const int64_t first = strip.outer * plan.shape.size * plan.shape.inner + strip.column;
     for (int64_t step = begin; step < end; ++step) {
       const int64_t offset = first + plan.segments.Row(Entry(step)) * plan.shape.inner;
+      if constexpr (kWidth > 1 && requires { scan.input; }) {
+        Prefetch(strip, first, step + kRowsAhead, scan.input);
+      }
       const auto store = [&](int64_t j) { scan.Store(offset + j, running[j]); };
       if (stores_before) ForColumns(strip, store);
       ForColumns(strip,

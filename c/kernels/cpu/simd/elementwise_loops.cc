@@ -151,6 +151,16 @@ void SelectLoop(const LoopInput* inputs, void* output, int64_t count) {
   StorePartial(to, load_mask(conditions.Rest(), count) ? t : e, count);
 }
 
+template <typename T>
+void RepeatLoop(const LoopInput* inputs, void* output, int64_t count) {
+  T value;
+  std::memcpy(&value, inputs[0].data, sizeof(value));
+  const Vec<T> copies = Broadcast(value);
+  auto* to = static_cast<T*>(output);
+  for (; count >= kLanes<T>; count -= kLanes<T>, to += kLanes<T>) Store(to, copies);
+  StorePartial(to, copies, count);
+}
+
 // For elements that are wider than any lane.
 template <typename T>
 void WideSelectLoop(const LoopInput* inputs, void* output, int64_t count) {
@@ -183,6 +193,7 @@ void FillElementwiseLoops(ElementwiseLoops& loops) {
     } else {
       using Lane = std::conditional_t<ComplexElement<T>, int64_t, Stored<T>>;
       loops.select[DTypeOf<T>()] = SelectLoop<Lane>;
+      loops.repeat[DTypeOf<T>()] = RepeatLoop<SignedOfSize<sizeof(T)>>;
     }
     ForEachType(AllTypes{}, [&]<typename From>() {
       loops.cast_to[static_cast<int>(DTypeOf<T>())][DTypeOf<From>()] = CastLoop<T, Stored<From>>;

@@ -16,8 +16,8 @@ struct LoopInput {
 };
 
 // Writes `count` elements, at least one. No value depends on its position. `output` may be the very
-// memory of an input that has its dtype and does not repeat. The only input of a loop never
-// repeats.
+// memory of an input that has its dtype and does not repeat. The only input of an op's loop
+// never repeats.
 using ElementwiseLoop = void (*)(const LoopInput* inputs, void* output, int64_t count);
 
 // Null for a dtype that the op does not take.
@@ -37,6 +37,8 @@ struct ElementwiseLoops {
 
   // By the dtype of the values.
   LoopsByDType select;
+  // Fills the output with its one input, which repeats. Null for some dtypes.
+  LoopsByDType repeat;
   // By the dtype of the result, and then of the input. These do not work in place.
   LoopsByDType cast_to[kNumDTypes];
 };

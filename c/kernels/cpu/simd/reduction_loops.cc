@@ -25,6 +25,8 @@ template <typename Reducer, int kRows>
   for (; j + kLanes<Accumulator> <= columns; j += kLanes<Accumulator>) {
     Vec<Accumulator> total = Load(totals + j);
     for (int i = 0; i < kRows; ++i) {
+      // The hardware does not follow several short rows at once.
+      __builtin_prefetch(x + (i + 2 * kRows) * stride + j);
       total = Reducer::Combine(total, Reducer::Map(LoadAs<Accumulator>(x + i * stride + j)));
     }
     Store(totals + j, total);
