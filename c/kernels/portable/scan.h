@@ -217,6 +217,19 @@ struct ScanBody {
     const bool stores_before = writes_results && plan.result == ScanResult::kExclusive;
     const bool stores_after = writes_results && plan.result == ScanResult::kInclusive;
     const int64_t first = strip.outer * plan.shape.size * plan.shape.inner + strip.column;
+    if (kWidth == 1 && plan.segments.rows == nullptr) {
+      // Evenly spaced rows, with the state in a register.
+      const int64_t stride = plan.reverse ? -plan.shape.inner : plan.shape.inner;
+      int64_t offset = first + Entry(begin) * plan.shape.inner;
+      State state = running[0];
+      for (int64_t step = begin; step < end; ++step, offset += stride) {
+        if (stores_before) scan.Store(offset, state);
+        state = scan.Combine(state, scan.Load(offset));
+        if (stores_after) scan.Store(offset, state);
+      }
+      running[0] = state;
+      return;
+    }
     for (int64_t step = begin; step < end; ++step) {
       const int64_t offset = first + plan.segments.Row(Entry(step)) * plan.shape.inner;
       if constexpr (kWidth > 1 && requires { scan.input; }) {
