@@ -8,6 +8,12 @@ alias(
     actual = "//c:backtape",
 )
 
+# Training on several machines, for #include <backtape/distributed.h>. It needs no MPI to build.
+alias(
+    name = "distributed",
+    actual = "//c:distributed",
+)
+
 # GoogleTest matchers, for #include <backtape/gradient_matchers.h>.
 alias(
     name = "gradient_matchers",

@@ -1,6 +1,9 @@
 load("//tools:rules.bzl", "backtape_library")
 
-exports_files(["c_api.h"])
+exports_files([
+    "c_api.h",
+    "c_api_distributed.h",
+])
 
 backtape_library(
     name = "backtape",
@@ -18,10 +21,21 @@ backtape_library(
     ],
 )
 
+backtape_library(
+    name = "distributed",
+    hdrs = ["distributed.h"],
+    include_prefix = "backtape",
+    visibility = ["//:__pkg__"],
+    deps = ["//c/distributed"],
+)
+
 # The declarations alone, for the implementation and for programs that link a packaged library.
 backtape_library(
     name = "c_api_header",
-    hdrs = ["c_api.h"],
+    hdrs = [
+        "c_api.h",
+        "c_api_distributed.h",
+    ],
     include_prefix = "backtape",
     visibility = ["//:__subpackages__"],
 )

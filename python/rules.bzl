@@ -1,6 +1,7 @@
 """Rules that build the Python package and test it. third_party/python.bzl picks the interpreters."""
 
 load("@backtape_python//:interpreters.bzl", "EXTENSION_SUFFIXES", "TEST_INTERPRETER")
+load("//c/distributed:jobs.bzl", "job_test")
 load("//tools:rules.bzl", "ON_THE_CPU", "backtape_binary")
 
 def _package_folder_impl(ctx):
@@ -87,3 +88,15 @@ def backtape_python_test(
 def backtape_python_program_test(name, srcs):
     """Runs a program with the package importable. It passes by exiting with 0."""
     backtape_python_test(name = name, srcs = srcs, env = {"PLAIN_PROGRAM": "1"})
+
+def backtape_python_job_test(name, src, ranks):
+    """Runs pytest on `src` in every rank of a job."""
+    package = Label("//python:package")
+    job_test(
+        name = name,
+        program = Label("//python:run_pytest.sh"),
+        ranks = ranks,
+        args = ["$(rootpath %s)" % src],
+        data = [src, package],
+        env = {"PACKAGE": "$(rootpath %s)" % package, "PYTHON": TEST_INTERPRETER},
+    )

@@ -1,3 +1,4 @@
+load("//c/distributed:jobs.bzl", "job_test")
 load("//tools:rules.bzl", "backtape_binary", "backtape_library", "backtape_test")
 load(":archive.bzl", "merged_archive", "sealed_archive")
 
@@ -17,6 +18,7 @@ backtape_library(
         "derivatives.cc",
         "devices.cc",
         "diagnosis.cc",
+        "distributed.cc",
         "dlpack.cc",
         "execute.cc",
         "files.cc",
@@ -30,6 +32,7 @@ backtape_library(
         "status.h",
         "strings.h",
         "tapes.cc",
+        "tapes.h",
         "tensor_callback.h",
         "tensor_map.cc",
         "tensor_map.h",
@@ -49,6 +52,7 @@ backtape_library(
         "//c/autodiff:diagnosis",
         "//c/autodiff:gradient_checker",
         "//c/autodiff:tracing",
+        "//c/distributed",
         "//c/io",
         "//c/kernels/cuda:backend",
         "//c/nn:optimizers",
@@ -105,6 +109,7 @@ backtape_library(
         "callbacks_test.cc",
         "contexts_test.cc",
         "diagnosis_test.cc",
+        "distributed_test.cc",
         "files_test.cc",
         "optimizers_test.cc",
         "tensors_test.cc",
@@ -128,6 +133,13 @@ backtape_test(
     name = "c_api_test",
     srcs = ["test_support.h"],
     deps = [":test_cases"],
+)
+
+job_test(
+    name = "distributed_test_on_2",
+    args = ["--gtest_filter=DistributedTest.*"],
+    program = ":c_api_test",
+    ranks = 2,
 )
 
 backtape_library(
@@ -163,7 +175,7 @@ sh_test(
     size = "small",
     srcs = ["symbols_test.sh"],
     args = [
-        "$(rootpath //c:c_api.h)",
+        "$(rootpath //c:c_api_distributed.h)",
         "$(rootpath :libbacktape.so.1)",
         "$(rootpath :archive)",
         "$(rootpath :cxx_archive)",
@@ -177,6 +189,7 @@ sh_test(
         ":libbacktape.so.1",
         ":test_cases",
         "//c:c_api.h",
+        "//c:c_api_distributed.h",
     ],
     tags = ["no_sanitizer"],
 )

@@ -70,6 +70,13 @@ inline void StoreAll(std::vector<Tensor> tensors, absl::Span<AbstractTensorHandl
   }
 }
 
+// Sets an output parameter, unless `result` is an error.
+inline absl::Status GiveTensor(Tensor result, BT_Tensor*& tensor) {
+  BACKTAPE_RETURN_IF_ERROR(result.status());
+  tensor = ToC(std::move(result).TakeHandle().release());
+  return absl::OkStatus();
+}
+
 inline bool IsVariable(const AbstractTensorHandle* handle) {
   return handle != nullptr && handle->kind() == HandleKind::kVariable;
 }

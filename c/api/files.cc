@@ -40,25 +40,6 @@ absl::Status Give(absl::StatusOr<TensorFile> file, BT_TensorMap*& map) {
   return absl::OkStatus();
 }
 
-absl::Status Give(Tensor result, BT_Tensor*& tensor) {
-  BACKTAPE_RETURN_IF_ERROR(result.status());
-  tensor = ToC(std::move(result).TakeHandle().release());
-  return absl::OkStatus();
-}
-
-// Empty for null.
-absl::StatusOr<NamedVariables> VariablesIn(const BT_TensorMap* map, const char* argument) {
-  NamedVariables variables;
-  if (map == nullptr) return variables;
-  for (const auto& [name, tensor] : map->tensors.map()) {
-    if (!IsVariable(tensor.handle())) {
-      return InvalidArgument("\"", name, "\" in `", argument, "` is not a variable");
-    }
-    variables.push_back({name, VariableOf(tensor)});
-  }
-  return variables;
-}
-
 absl::StatusOr<TrainingState> StateOf(const BT_Context& context, const BT_TensorMap* model,
                                       const BT_TensorMap* optimizer) {
   TrainingState state = {.generator = &context.runtime()->generator()};
@@ -102,7 +83,7 @@ BT_Status* BT_LoadNpy(BT_Context* context, const char* path, BT_Tensor** tensor)
   BACKTAPE_REQUIRE(path);
   BACKTAPE_REQUIRE(tensor);
   const ContextScope scope(context);
-  return Guard([&] { return Give(LoadNpy(path), *tensor); });
+  return Guard([&] { return GiveTensor(LoadNpy(path), *tensor); });
 }
 
 BT_Status* BT_ParseNpy(BT_Context* context, const void* data, int64_t num_bytes,
@@ -112,7 +93,7 @@ BT_Status* BT_ParseNpy(BT_Context* context, const void* data, int64_t num_bytes,
   BACKTAPE_REQUIRE_ARRAY(data, num_bytes);
   BACKTAPE_REQUIRE(tensor);
   const ContextScope scope(context);
-  return Guard([&] { return Give(ParseNpy(Bytes(data, num_bytes)), *tensor); });
+  return Guard([&] { return GiveTensor(ParseNpy(Bytes(data, num_bytes)), *tensor); });
 }
 
 BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor) {

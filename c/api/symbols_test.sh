@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Checks that the header is strict C99, and that its functions are exactly those that the shared
-# library exports, that the archive defines and that the tests use. Nothing else in the archive is
-# global, nor is anything of Eigen in the C++ API's.
+# Checks that the header, with what it includes, is strict C99, and that its functions are exactly
+# those that the shared library exports, that the archive defines and that the tests use. Nothing
+# else in the archive is global, nor is anything of Eigen in the C++ API's.
 #
 # Usage: symbols_test.sh HEADER SHARED_LIBRARY ARCHIVE CXX_ARCHIVE TESTS_ARCHIVE...
 set -euo pipefail
 
 header=$1 shared=$2 archive=$3 cxx_archive=$4 tests=("${@:5}")
 
-cc -std=c99 -pedantic-errors -Wall -Wextra -Wstrict-prototypes -Werror -fsyntax-only -x c "$header"
-declared=$(cc -E -P -x c "$header" | grep -oE '\bBT_\w+\(' | tr -d '(' | sort -u)
+cc -std=c99 -pedantic-errors -Wall -Wextra -Wstrict-prototypes -Werror -fsyntax-only -I. -x c "$header"
+declared=$(cc -E -P -I. -x c "$header" | grep -oE '\bBT_\w+\(' | tr -d '(' | sort -u)
 
 # expect_declared WHAT: compares the names on standard input with the header's.
 expect_declared() {

@@ -1,5 +1,7 @@
 // Tapes.
 
+#include "c/api/tapes.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -72,6 +74,8 @@ absl::Status FillWithZeros(BT_Context& context, HandleSpan sources,
 }
 
 }  // namespace
+
+Tape& TapeOf(BT_Tape& tape) { return tape.tape(); }
 
 extern "C" {
 

@@ -18,6 +18,19 @@ const char* KeyAt(const std::vector<const char*>& keys, int64_t index) {
 
 }  // namespace
 
+absl::StatusOr<NamedVariables> VariablesIn(const BT_TensorMap* map, const char* argument) {
+  NamedVariables variables;
+  if (map == nullptr) return variables;
+  for (const char* name : map->tensors.keys()) {
+    const Tensor& tensor = *map->tensors.Find(name);
+    if (!IsVariable(tensor.handle())) {
+      return InvalidArgument("\"", name, "\" in `", argument, "` is not a variable");
+    }
+    variables.push_back({name, VariableOf(tensor)});
+  }
+  return variables;
+}
+
 extern "C" {
 
 BT_Status* BT_NewTensorMap(BT_TensorMap** map) {

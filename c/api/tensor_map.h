@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "c/autodiff/named_variable.h"
 #include "c/c_api.h"
 #include "c/io/safetensors.h"
 
@@ -50,5 +52,12 @@ struct BT_TensorMap {
   backtape::internal::IndexedMap<backtape::TensorMap> tensors;
   backtape::internal::IndexedMap<backtape::FileMetadata> metadata;
 };
+
+namespace backtape::internal {
+
+// In the order of the map's names. Empty for null. `argument` is for the error about a tensor.
+absl::StatusOr<NamedVariables> VariablesIn(const BT_TensorMap* map, const char* argument);
+
+}  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_API_TENSOR_MAP_H_

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "c/c_api.h"
+#include "c/c_api_distributed.h"
 #include "gtest/gtest.h"
 
 #define EXPECT_OK(...) EXPECT_TRUE(::backtape::Fails((__VA_ARGS__), BT_OK, ""))
@@ -28,6 +29,8 @@ struct Releaser {
   void operator()(BT_Profiler* profiler) const { BT_ReleaseProfiler(profiler); }
   void operator()(BT_TracedFunction* function) const { BT_ReleaseTracedFunction(function); }
   void operator()(BT_TraceOutputs* outputs) const { BT_ReleaseTraceOutputs(outputs); }
+  void operator()(BT_Communicator* communicator) const { BT_ReleaseCommunicator(communicator); }
+  void operator()(BT_DataParallel* parallel) const { BT_ReleaseDataParallel(parallel); }
   void operator()(BT_String* string) const { BT_ReleaseString(string); }
 };
 

@@ -4,6 +4,7 @@ load("//tools:rules.bzl", "backtape_library", "backtape_test")
 package(default_visibility = [
     "//c:__pkg__",
     "//c/api:__pkg__",
+    "//c/distributed:__pkg__",
     "//c/testing:__subpackages__",
 ])
 

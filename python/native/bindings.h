@@ -9,6 +9,7 @@ namespace backtape::internal {
 
 void BindCallbacks(nb::module_& module);
 void BindDiagnosis(nb::module_& module);
+void BindDistributed(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindFiles(nb::module_& module);
 void BindOps(nb::module_& module);

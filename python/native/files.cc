@@ -1,5 +1,7 @@
 // Files. Paths are bytes, and neither they nor names hold a zero byte.
 
+#include "python/native/files.h"
+
 #include <cstdint>
 #include <utility>
 
@@ -10,15 +12,15 @@
 namespace backtape::internal {
 namespace {
 
-using MapPtr = Owned<BT_TensorMap, BT_ReleaseTensorMap>;
-
 const char* Text(nb::handle string) {
   const char* const text = PyUnicode_AsUTF8(string.ptr());
   if (text == nullptr) throw nb::python_error();
   return text;
 }
 
-MapPtr ToMap(const nb::dict& tensors, const nb::dict& metadata = {}) {
+}  // namespace
+
+MapPtr ToMap(const nb::dict& tensors, const nb::dict& metadata) {
   MapPtr map;
   Check(BT_NewTensorMap(Out(map)));
   for (const auto [name, tensor] : tensors) {
@@ -38,6 +40,8 @@ nb::dict MetadataOf(const MapPtr& map) {
   }
   return metadata;
 }
+
+namespace {
 
 nb::object Unpack(const MapPtr& map) {
   nb::dict tensors;

@@ -33,6 +33,7 @@ NB_MODULE(_native, module) {
   BindTracing(module);
   BindCallbacks(module);
   BindDiagnosis(module);
+  BindDistributed(module);
 }
 
 }  // namespace backtape::internal

@@ -7,6 +7,7 @@
 
 #include "python/native/bindings.h"
 #include "python/native/contexts.h"
+#include "python/native/distributed.h"
 #include "python/native/tensor.h"
 
 namespace backtape::internal {
@@ -79,6 +80,13 @@ class Tape {
     return jacobians.ToList();
   }
 
+  nb::list ParallelGradient(NativeDataParallel& parallel, nb::handle loss, int64_t examples,
+                            bool accumulate) {
+    BT_Tape* const tape = Get();
+    const BackwardPass pass(*this);
+    return parallel.Backward(tape, TryUnwrap(loss), examples, accumulate);
+  }
+
  private:
   // Reserves the tape for this thread, which is about to give up the GIL.
   struct BackwardPass {
@@ -117,6 +125,8 @@ void BindTraining(nb::module_& module) {
       .def("watch", &Tape::Watch)
       .def("to_graphviz", &Tape::ToGraphviz)
       .def("jacobian", &Tape::Jacobian)
+      .def("parallel_gradient", &Tape::ParallelGradient, nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg())
       .def("gradient", &Tape::Gradient);
 }
 

@@ -1,4 +1,4 @@
-load("//python:rules.bzl", "backtape_python_test")
+load("//python:rules.bzl", "backtape_python_job_test", "backtape_python_test")
 
 backtape_python_test(
     name = "package_test",
@@ -9,6 +9,12 @@ backtape_python_test(
             "stubs_test.py",
         ],
     ),
+)
+
+backtape_python_job_test(
+    name = "distributed_test_on_3",
+    src = "distributed_test.py",
+    ranks = 3,
 )
 
 # Under `bazel run`, this writes the stubs anew.

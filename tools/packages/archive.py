@@ -8,7 +8,13 @@ from packages.checkout import ROOT, built, files_under, notices, output_of, vers
 from packages.containers import write_tar
 
 # Users include each as <backtape/NAME>, whichever folder it is in.
-_PUBLIC_HEADERS = ["c/backtape.h", "c/c_api.h", "c/testing/gradient_matchers.h"]
+_PUBLIC_HEADERS = [
+    "c/backtape.h",
+    "c/c_api.h",
+    "c/c_api_distributed.h",
+    "c/distributed.h",
+    "c/testing/gradient_matchers.h",
+]
 
 _SHARED_LIBRARY = "libbacktape.so.1"
 _STATIC_LIBRARIES = ["libbacktape.a", "libbacktape_cxx.a"]

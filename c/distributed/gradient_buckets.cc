@@ -1,0 +1,105 @@
+#include "c/distributed/gradient_buckets.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "c/core/status_macros.h"
+#include "c/eager/placement.h"
+
+namespace backtape::internal {
+namespace {
+
+size_t BytesOf(const Variable& variable) { return variable.resource().handle()->num_bytes(); }
+
+}  // namespace
+
+GradientBuckets::GradientBuckets(std::unique_ptr<Channel> channel,
+                                 const std::vector<Variable>& variables, size_t bucket_bytes)
+    : channel_(std::move(channel)),
+      slots_(variables.size()),
+      own_counts_(NewBlock((variables.size() + 1) * sizeof(int64_t))),
+      counts_(NewBlock((variables.size() + 1) * sizeof(int64_t))),
+      progress_(*channel_) {
+  for (size_t i = variables.size(); i-- > 0;) {
+    const DType dtype = PartDType(variables[i].dtype());
+    if (buckets_.empty() || buckets_.back().bytes >= bucket_bytes ||
+        buckets_.back().dtype != dtype) {
+      buckets_.push_back({.dtype = dtype});
+    }
+    Bucket& bucket = buckets_.back();
+    slots_[i] = {variables[i], buckets_.size() - 1, bucket.bytes};
+    ++bucket.num_variables;
+    bucket.bytes += BytesOf(variables[i]);
+  }
+  // Open MPI sums in place with a tree, which is slow for long messages and many ranks.
+  for (Bucket& bucket : buckets_) {
+    bucket.own = NewBlock(bucket.bytes);
+    bucket.sum = NewBlock(bucket.bytes);
+  }
+}
+
+GradientBuckets::Round::Round(GradientBuckets& owner)
+    : owner_(owner), transfers_(*owner.channel_), is_put_(owner.slots_.size()) {
+  for (const Bucket& bucket : owner.buckets_) missing_.push_back(bucket.num_variables);
+}
+
+absl::Status GradientBuckets::Round::Put(size_t variable, const Tensor& gradient) {
+  const Slot& slot = owner_.slots_[variable];
+  char* const place = ElementsOf<char>(owner_.buckets_[slot.bucket].own) + slot.offset;
+  if (gradient.is_null()) {
+    std::fill_n(place, BytesOf(slot.variable), 0);
+  } else {
+    BACKTAPE_RETURN_IF_ERROR(gradient.status());
+    BACKTAPE_RETURN_IF_ERROR(gradient.handle()->CopyToHost(place));
+  }
+  ElementsOf<int64_t>(owner_.own_counts_)[variable] = gradient.is_null() ? 0 : 1;
+  is_put_[variable] = true;
+  --missing_[slot.bucket];
+
+  for (; sent_ < missing_.size() && missing_[sent_] == 0; ++sent_) {
+    const Bucket& bucket = owner_.buckets_[sent_];
+    transfers_.Sum(bucket.dtype, bucket.bytes / DTypeSize(bucket.dtype), bucket.own, bucket.sum);
+    // After the last bucket the caller waits, and so polls, by itself.
+    if (sent_ + 1 < missing_.size()) owner_.progress_.Watch(&transfers_);
+  }
+  transfers_.Poll();
+  return absl::OkStatus();
+}
+
+absl::Status GradientBuckets::Round::Seal(int64_t examples) {
+  for (size_t i = 0; i < is_put_.size(); ++i) {
+    if (!is_put_[i]) BACKTAPE_RETURN_IF_ERROR(Put(i, Tensor()));
+  }
+  owner_.progress_.Watch(nullptr);
+  ElementsOf<int64_t>(owner_.own_counts_)[is_put_.size()] = examples;
+  transfers_.Sum(DType::kInt64, is_put_.size() + 1, owner_.own_counts_, owner_.counts_);
+  for (const Slot& slot : owner_.slots_) {
+    BACKTAPE_ASSIGN_OR_RETURN(RefPtr<DenseTensor> mean,
+                              DenseTensor::Allocate(slot.variable.dtype(), slot.variable.shape()));
+    means_.push_back(std::move(mean));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GradientBuckets::Round::Wait() { return transfers_.Wait(); }
+
+absl::StatusOr<std::vector<Tensor>> GradientBuckets::Round::Means() {
+  const int64_t* const counts = ElementsOf<int64_t>(owner_.counts_);
+  const auto examples = static_cast<double>(counts[means_.size()]);
+  std::vector<Tensor> gradients(means_.size());
+  for (size_t i = 0; i < means_.size(); ++i) {
+    if (counts[i] == 0) continue;
+    const Slot& slot = owner_.slots_[i];
+    RefPtr<DenseTensor> mean = std::move(means_[i]);
+    DivideElements(mean->dtype(), mean->num_elements(),
+                   ElementsOf<char>(owner_.buckets_[slot.bucket].sum) + slot.offset, examples,
+                   mean->data());
+    if (&slot.variable.device() != &CpuDevice()) {
+      BACKTAPE_ASSIGN_OR_RETURN(mean, Transfer(*mean, slot.variable.device()));
+    }
+    gradients[i] = Tensor(HandlePtr(std::move(mean)));
+  }
+  return gradients;
+}
+
+}  // namespace backtape::internal
