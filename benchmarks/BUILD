@@ -57,3 +57,12 @@ backtape_test(
         "@com_google_googletest//:gtest",
     ],
 )
+
+backtape_binary(
+    name = "data_parallel",
+    srcs = ["data_parallel.cc"],
+    deps = [
+        ":workloads",
+        "//:distributed",
+    ],
+)

@@ -45,7 +45,8 @@ absl::Status Run() {
   if (absl::Status status = SetSeed(world->rank()); !status.ok()) return status;
   const DeviceScope on_the_cpu(CpuDevice());
   const std::vector<NamedWorkload> all = AllWorkloads();
-  const Workload cnn = std::ranges::find(all, "cnn", &NamedWorkload::name)->make(DType::kFloat32);
+  const Workload cnn =
+      std::ranges::find(all, "cnn", &NamedWorkload::name)->make(DType::kFloat32, /*scale=*/1);
   absl::StatusOr<DataParallel> parallel =
       DataParallel::Create(*world, nn::Collect({{"cnn", cnn.parameters}}));
   if (!parallel.ok()) return parallel.status();

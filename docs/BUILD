@@ -69,6 +69,26 @@ sample_tests(
 )
 
 sample_tests(
+    name = "distributed_cpp_samples",
+    count = 1,
+    language = "cpp",
+    page = "distributed.md",
+    test_rule = backtape_program_test,
+    deps = [
+        "//:backtape",
+        "//:distributed",
+    ],
+)
+
+sample_tests(
+    name = "distributed_python_samples",
+    count = 1,
+    language = "python",
+    page = "distributed.md",
+    test_rule = backtape_python_program_test,
+)
+
+sample_tests(
     name = "gpu_samples",
     count = 1,
     language = "cpp",

@@ -1,3 +1,4 @@
+load("//c/distributed:jobs.bzl", "job_test")
 load("//tools:rules.bzl", "backtape_binary", "backtape_c_test", "backtape_library", "backtape_test")
 
 exports_files([
@@ -101,6 +102,27 @@ sh_test(
         "test_helpers.sh",
         ":fashion_mnist",
     ],
+)
+
+backtape_binary(
+    name = "fashion_mnist_distributed",
+    srcs = ["fashion_mnist_distributed.cc"],
+    deps = [
+        ":classifiers",
+        ":command_line",
+        "//:backtape",
+        "//:distributed",
+        "//examples/data",
+        "@com_google_absl//absl/flags:flag",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+job_test(
+    name = "fashion_mnist_distributed_test",
+    data = ["test_helpers.sh"],
+    program = ":fashion_mnist_distributed",
+    script = "fashion_mnist_distributed_test.sh",
 )
 
 backtape_binary(

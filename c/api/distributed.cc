@@ -57,7 +57,8 @@ BT_Status* RunIn(BT_Context& context, const BT_Communicator& communicator, const
 // The loss, or the error that all ranks are to learn of.
 Tensor CheckedLoss(const BT_DataParallel& parallel, BT_Tape* tape, BT_Context& context,
                    const BT_Tensor* loss) {
-  if (context.runtime() != parallel.runtime || BT_TapeContext(tape)->runtime() != parallel.runtime) {
+  if (context.runtime() != parallel.runtime ||
+      BT_TapeContext(tape)->runtime() != parallel.runtime) {
     return Tensor(InvalidArgument("`tape` and `context` must be of the communicator's runtime"));
   }
   return ShareTensor(loss);

@@ -71,7 +71,8 @@ TEST_F(DistributedTest, RunsDifferentiableCollectives) {
   Owned<BT_Tensor> y, gradient;
   EXPECT_OK(BT_AllReduce(world_, BT_TapeContext(tape), w, BT_REDUCE_SUM, y.out()));
   EXPECT_EQ(Read(y), Values{size_ * (size_ + 1) / 2});
-  EXPECT_OK(BT_TapeGradient(tape, context_, y.array(), nullptr, 1, w.array(), 1, 0, gradient.out()));
+  EXPECT_OK(
+      BT_TapeGradient(tape, context_, y.array(), nullptr, 1, w.array(), 1, 0, gradient.out()));
   EXPECT_EQ(Read(gradient), Values{size_});
   EXPECT_OK(BT_AllReduce(world_, context_, w, BT_REDUCE_MEAN, y.out()));
   EXPECT_EQ(Read(y), Values{(size_ + 1) / 2});

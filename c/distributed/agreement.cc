@@ -83,7 +83,8 @@ absl::Status Agree(Channel& channel, absl::string_view call, absl::string_view f
   const Summary& all = *ElementsOf<Summary>(maxima);
   if (all.call != ~all.not_call) return OutOfStep(channel, call, status);
   if (all.failed != 0) {
-    BACKTAPE_ASSIGN_OR_RETURN(const std::vector<absl::Status> errors, GatherErrors(channel, status));
+    BACKTAPE_ASSIGN_OR_RETURN(const std::vector<absl::Status> errors,
+                              GatherErrors(channel, status));
     return status.ok() ? errors[0] : status;
   }
   return all.facts == ~all.not_facts ? absl::OkStatus() : FirstDifference(channel, facts);

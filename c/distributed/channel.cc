@@ -64,9 +64,11 @@ absl::Status Channel::Connect(MpiComm original) {
 absl::Status Channel::status() const {
   if (mpi_ == nullptr) return absl::OkStatus();
   if (getpid() != health_->process) {
-    return absl::FailedPreconditionError("the child of a fork cannot use its parent's communicator");
+    return absl::FailedPreconditionError(
+        "the child of a fork cannot use its parent's communicator");
   }
-  if (Mpi::Ask(mpi_->finalized) != 0) return absl::FailedPreconditionError("MPI has been finalized");
+  if (Mpi::Ask(mpi_->finalized) != 0)
+    return absl::FailedPreconditionError("MPI has been finalized");
   const std::scoped_lock lock(health_->mutex);
   return health_->status;
 }

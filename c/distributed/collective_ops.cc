@@ -103,8 +103,8 @@ template <typename Transfer>
 absl::Status Exchange(const OpDef& op, const KernelCall& call, Transfer transfer) {
   BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOf(call));
   const std::string facts =
-      absl::StrCat("a result of ", call.output(0).TypeString(), "\n`", op.schema().attributes[1].name,
-                   "` = ", call.attribute(1).ToString());
+      absl::StrCat("a result of ", call.output(0).TypeString(), "\n`",
+                   op.schema().attributes[1].name, "` = ", call.attribute(1).ToString());
   BACKTAPE_RETURN_IF_ERROR(group->Agree(op.name(), facts));
   Transfers transfers(group->channel());
   transfer(group->channel(), transfers, call.dense_input(0).buffer(),
@@ -133,7 +133,8 @@ absl::Status BroadcastKernel(const KernelCall& call) {
   return Exchange(
       BroadcastOp(), call,
       [&](const Channel& channel, Transfers& transfers, const Block& from, const Block& to) {
-        if (channel.rank() == root) std::copy_n(ElementsOf<char>(from), bytes, ElementsOf<char>(to));
+        if (channel.rank() == root)
+          std::copy_n(ElementsOf<char>(from), bytes, ElementsOf<char>(to));
         transfers.Broadcast(to, bytes, root);
       });
 }

@@ -5,8 +5,8 @@
 //
 // A function that is marked collective must be called by every rank, in the same order. It succeeds
 // on all of them or fails on all of them, and one rank's error reaches the rest. If the ranks make
-// different calls (Aborted), or one is late by more than the timeout (DeadlineExceeded), every later
-// call fails at once: report the error and exit, and the launcher ends the job.
+// different calls (Aborted), or one is late by more than the timeout (DeadlineExceeded), every
+// later call fails at once: report the error and exit, and the launcher ends the job.
 
 #ifndef BACKTAPE_C_DISTRIBUTED_COMMUNICATOR_H_
 #define BACKTAPE_C_DISTRIBUTED_COMMUNICATOR_H_

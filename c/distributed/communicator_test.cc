@@ -157,14 +157,15 @@ TEST_F(CommunicatorTest, OneRanksErrorReachesAllAndLeavesThemInStep) {
   EXPECT_THAT(world_.AllGather(x).status(), fails);
   EXPECT_THAT(world_.Broadcast(1, rank_ == 0 ? size_ : 0).status(), IsInvalid("`root` is"));
   EXPECT_THAT(world_.AllReduce(1, Reduction::kMean).status(), IsInvalid("for a mean"));
-  EXPECT_THAT(world_.AllReduce(true).status(), IsInvalid("AllReduce"));
+  EXPECT_THAT(world_.AllReduce(Constant(true)).status(), IsInvalid("AllReduce"));
   EXPECT_THAT(world_.AllReduce(rank_ + 1), HasValues({total_}));
 }
 
 TEST_F(CommunicatorTest, RefusesArgumentsThatDifferBetweenRanks) {
   if (size_ == 1) GTEST_SKIP() << "it takes two ranks";
-  EXPECT_THAT(world_.AllReduce(Zeros({rank_ + 1})).status(),
-              IsInvalid("rank 0 has a result of float32[1], but rank 1 has a result of float32[2]"));
+  EXPECT_THAT(
+      world_.AllReduce(Zeros({rank_ + 1})).status(),
+      IsInvalid("rank 0 has a result of float32[1], but rank 1 has a result of float32[2]"));
   EXPECT_THAT(world_.Broadcast(1, rank_).status(), IsInvalid("rank 1 has `root` = 1"));
   EXPECT_THAT(world_.AllGather(Zeros({1, rank_})).status(), IsInvalid("the ranks differ"));
   EXPECT_OK(world_.Agree());

@@ -88,7 +88,8 @@ TEST_F(DataParallelTest, ResumesFromRankZerosCheckpoint) {
 
   for (int step = 0; step < 20; ++step) EXPECT_OK(Step(first, saver, step));
   const FileMetadata metadata = {{"step", "20"}, {"1 a", ""}};
-  EXPECT_OK(saver.SaveCheckpoint(path_, first.adam.State(), rank_ == 0 ? metadata : FileMetadata()));
+  EXPECT_OK(
+      saver.SaveCheckpoint(path_, first.adam.State(), rank_ == 0 ? metadata : FileMetadata()));
   const Values next_draw = ValuesOf(RandomNormal({2}, DType::kFloat64));
   EXPECT_EQ(loader.LoadCheckpoint(path_, second.adam.State()).value(), metadata);
   EXPECT_EQ(ValuesOf(RandomNormal({2}, DType::kFloat64)), next_draw);

@@ -1,4 +1,5 @@
-// Trains the test problem with a checkpoint every ten steps, and has rank 1 meet a fault on the way.
+// Trains the test problem with a checkpoint every ten steps, and has rank 1 meet a fault on the
+// way.
 //
 // Usage: faulty_job FAULT CHECKPOINT
 

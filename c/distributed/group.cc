@@ -27,8 +27,9 @@ Directory& AllGroups() {
 
 absl::StatusOr<std::vector<Seat>> GatherSeats(Channel& channel) {
   const Seat own = OwnSeat();
-  BACKTAPE_ASSIGN_OR_RETURN(const std::vector<std::string> all,
-                            GatherBytes(channel, {reinterpret_cast<const char*>(&own), sizeof(own)}));
+  BACKTAPE_ASSIGN_OR_RETURN(
+      const std::vector<std::string> all,
+      GatherBytes(channel, {reinterpret_cast<const char*>(&own), sizeof(own)}));
   std::vector<Seat> seats(all.size());
   for (size_t i = 0; i < all.size(); ++i) std::memcpy(&seats[i], all[i].data(), sizeof(Seat));
   return seats;

@@ -15,8 +15,8 @@ constexpr int64_t kCount = (int64_t{1} << 31) + 8;
 
 // Whether the elements at both ends, and around 2^30 and 2^31, are `first` and then `second`.
 bool Holds(const char* op, const bt::Tensor& tensor, uint8_t first, uint8_t second) {
-  const bt::Tensor places = bt::Constant<int64_t>(
-      {0, (1 << 30) - 1, 1 << 30, kCount - 9, kCount - 8, kCount - 1});
+  const bt::Tensor places =
+      bt::Constant<int64_t>({0, (1 << 30) - 1, 1 << 30, kCount - 9, kCount - 8, kCount - 1});
   const auto values = GatherV2(tensor, places).ToVector<uint8_t>();
   const bool holds =
       values.ok() && *values == std::vector{first, first, first, first, first, second};

@@ -112,8 +112,9 @@ absl::Status StartMpi(const Mpi& mpi, Seconds timeout) {
   mpi.comm_size(mpi.comm_world, &size);
   const int launched = NumberIn("OMPI_COMM_WORLD_SIZE");
   if (launched == 0 || launched == size) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat(
-      "mpirun started ", launched, " ranks, but MPI sees ", size, "; they are of different builds"));
+  return absl::FailedPreconditionError(absl::StrCat("mpirun started ", launched,
+                                                    " ranks, but MPI sees ", size,
+                                                    "; they are of different builds"));
 }
 
 }  // namespace

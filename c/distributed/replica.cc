@@ -62,11 +62,12 @@ absl::Status Replica::Start(const DataParallelOptions& options) {
 
   BACKTAPE_ASSIGN_OR_RETURN(std::unique_ptr<Channel> channel, group_->channel().Duplicate());
   BACKTAPE_RETURN_IF_ERROR(group_->Agree(kCall, "", CatchOutOfMemory([&] {
-    variables_ = nn::Trainable(model_);
-    sums_.resize(variables_.size());
-    buckets_.emplace(std::move(channel), variables_, options.bucket_bytes);
-    return absl::OkStatus();
-  })));
+                                           variables_ = nn::Trainable(model_);
+                                           sums_.resize(variables_.size());
+                                           buckets_.emplace(std::move(channel), variables_,
+                                                            options.bucket_bytes);
+                                           return absl::OkStatus();
+                                         })));
   return CopyFromRankZero(*group_, kCall, model_);
 }
 
@@ -91,7 +92,11 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
     Tensor sum = std::exchange(sums_[i], Tensor());
     if (examples > 0 && !gradient.is_null()) {
       const ContextScope scope(group_->runtime().context());
-      sum = sum.is_null() ? gradient : std::move(sum) + gradient;
+      if (sum.is_null()) {
+        sum = gradient;
+      } else {
+        sum += gradient;
+      }
       BACKTAPE_RETURN_IF_ERROR(sum.status());
     }
     return take(i, sum);

@@ -42,10 +42,9 @@ std::string DescribeLayout(const NamedVariables& variables) {
   for (const auto& [name, variable] : variables) {
     if (!variable.ok()) continue;
     const absl::string_view device = variable.device().name();
-    std::string& line = lines.emplace_back(
-        absl::StrCat("\"", name, "\" (", variable.trainable() ? "trainable " : "",
-                     HandleOf(variable).TypeString(), " on a ", device.substr(0, device.find(':')),
-                     ")"));
+    std::string& line = lines.emplace_back(absl::StrCat(
+        "\"", name, "\" (", variable.trainable() ? "trainable " : "",
+        HandleOf(variable).TypeString(), " on a ", device.substr(0, device.find(':')), ")"));
     const auto [first, is_new] = first_names.emplace(&HandleOf(variable), name);
     if (!is_new) absl::StrAppend(&line, " tied to \"", first->second, "\"");
   }
@@ -71,16 +70,17 @@ absl::Status CopyFromRankZero(Group& group, absl::string_view call,
   const int rank = group.channel().rank();
   std::vector<Variable> all;
   std::vector<Block> values;
-  BACKTAPE_RETURN_IF_ERROR(group.Agree(call, "", CatchOutOfMemory([&] {
-    all = {group.runtime().generator().state()};
-    for (const NamedVariable& entry : variables) all.push_back(entry.variable);
-    all = DistinctVariables(all);
-    for (const Variable& variable : all) {
-      const Block& value = values.emplace_back(NewBlock(HandleOf(variable).num_bytes()));
-      if (rank == 0) BACKTAPE_RETURN_IF_ERROR(HandleOf(variable).CopyToHost(value->data()));
-    }
-    return absl::OkStatus();
-  })));
+  BACKTAPE_RETURN_IF_ERROR(group.Agree(
+      call, "", CatchOutOfMemory([&] {
+        all = {group.runtime().generator().state()};
+        for (const NamedVariable& entry : variables) all.push_back(entry.variable);
+        all = DistinctVariables(all);
+        for (const Variable& variable : all) {
+          const Block& value = values.emplace_back(NewBlock(HandleOf(variable).num_bytes()));
+          if (rank == 0) BACKTAPE_RETURN_IF_ERROR(HandleOf(variable).CopyToHost(value->data()));
+        }
+        return absl::OkStatus();
+      })));
 
   Transfers transfers(group.channel());
   for (size_t i = 0; i < all.size(); ++i) {

@@ -25,7 +25,8 @@ absl::StatusOr<std::string> DescribeWeights(const NamedVariables& variables);
 
 // Collective. Gives `variables` the values that they have on rank 0, and each rank a random stream
 // of its own that follows from rank 0's. The ranks must have agreed on the layout.
-absl::Status CopyFromRankZero(Group& group, absl::string_view call, const NamedVariables& variables);
+absl::Status CopyFromRankZero(Group& group, absl::string_view call,
+                              const NamedVariables& variables);
 
 // Collective. Rank 0's metadata.
 absl::StatusOr<FileMetadata> MetadataOfRankZero(Group& group, const FileMetadata& metadata);

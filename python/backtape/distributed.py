@@ -24,8 +24,8 @@ __all__ = ["Communicator", "DataParallel"]
 class Communicator:
     """The ranks of a job. Without a launcher it is a world of one, and loads no MPI.
 
-    Making one is collective. When it and its helpers are gone, it waits for the other ranks to drop
-    theirs. Its ops are differentiable: a rank's gradient is that of the sum of all ranks' targets.
+    When it and its helpers are gone, it waits for the other ranks to drop theirs. Its ops are
+    differentiable: a rank's gradient is that of the sum of all ranks' targets.
 
     Args:
         timeout: the seconds that a rank waits for the others, in any one call.
@@ -40,6 +40,7 @@ class Communicator:
     def __init__(
         self, *, timeout: float = 600.0, share_cores: bool = True, mpi_comm: int | None = None
     ) -> None:
+        """Collective."""
         self._native = _native.Communicator(
             (
                 ("timeout", Kind.FLOAT, timeout),
@@ -80,9 +81,6 @@ class Communicator:
 class DataParallel:
     """Trains one model on all ranks, each of which takes a part of every batch.
 
-    Making one is collective. Every variable gets rank 0's value, and every other rank a random
-    stream of its own.
-
     Args:
         communicator: the ranks.
         model: the variables by name, the same on all ranks, and best in the order of their use.
@@ -101,6 +99,7 @@ class DataParallel:
         bucket_bytes: int = 2**20,
         check_interval: int = 100,
     ) -> None:
+        """Collective: every variable gets rank 0's value, and every other rank a random stream."""
         options = (
             ("bucket_bytes", Kind.INT, bucket_bytes),
             ("check_interval", Kind.INT, check_interval),

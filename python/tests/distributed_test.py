@@ -4,9 +4,10 @@ import os
 import subprocess
 import sys
 
-import backtape as bt
 import numpy as np
 import pytest
+
+import backtape as bt
 from backtape.distributed import Communicator, DataParallel
 
 
