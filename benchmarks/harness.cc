@@ -60,6 +60,7 @@ int RunBenchmarks(const std::vector<Benchmark>& benchmarks, std::vector<std::str
                                           : std::ranges::count(arguments, benchmark.name) > 0;
     if (status.ok() && chosen) status = Report(benchmark, least_time);
   }
+  if (std::ranges::count(arguments, kPeakMemoryName) > 0) PrintPeakMemory();
   if (!status.ok()) std::fprintf(stderr, "%s\n", std::string(status.message()).c_str());
   return status.ok() ? 0 : 1;
 }

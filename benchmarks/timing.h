@@ -1,4 +1,4 @@
-// How every program here times a step. It is plain C++, so that the peers share it.
+// How every program here measures a step. It is plain C++, so that the peers share it.
 
 #ifndef BACKTAPE_BENCHMARKS_TIMING_H_
 #define BACKTAPE_BENCHMARKS_TIMING_H_
@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <cstdio>
+#include <fstream>
 #include <functional>
+#include <string>
 #include <vector>
 
 namespace backtape::benchmarks {
@@ -30,6 +33,19 @@ inline double MedianMicroseconds(const std::function<void()>& step,
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
+}
+
+// Among a program's names, this one asks for a last line with its peak resident size.
+inline constexpr const char* kPeakMemoryName = "peak_mebibytes";
+
+// Not from getrusage, whose peak includes that of the process that started this one.
+inline void PrintPeakMemory() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  double kibibytes = 0;
+  if (status >> kibibytes) std::printf("%s %.2f\n", kPeakMemoryName, kibibytes / 1024);
 }
 
 }  // namespace backtape::benchmarks

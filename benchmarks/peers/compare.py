@@ -9,7 +9,9 @@ import sys
 import contenders
 from contenders import WORKLOADS, Contender
 
-SWEEP_CASES = re.findall(r'^ +\{"(\w+)"', (contenders.HERE.parent / "sweep_cases.h").read_text(), re.M)
+SWEEP_CASES = re.findall(
+    r'^ +\{"(\w+)"', (contenders.HERE.parent / "sweep_cases.h").read_text(), re.M
+)
 
 
 def requirement(text: str) -> tuple[str, float]:
@@ -69,14 +71,16 @@ def main() -> int:
         best = dict.fromkeys(everyone, math.inf)
         for _ in range(options.rounds):
             for name, contender in everyone.items():
-                time = contender.run(workload).microseconds.get(workload, math.inf)
+                time = contender.run(workload).get(workload, math.inf)
                 best[name] = min(best[name], time)
         ratio = min(time for name, time in best.items() if name != "backtape") / best["backtape"]
         times = (f"{time:18.1f}" for time in best.values())
         print(f"{workload:<22}", *times, f"{ratio:9.2f}x", flush=True)
         ratios[workload] = ratio
 
-    missed = {name: f" (<{need:g})" for name, need in needed.items() if ratios.get(name, need) < need}
+    missed = {
+        name: f" (<{need:g})" for name, need in needed.items() if ratios.get(name, need) < need
+    }
     if options.sweep:
         mean = statistics.geometric_mean(ratios.values())
         print(f"geometric mean {mean:.2f}x, least {min(ratios.values()):.2f}x")

@@ -31,14 +31,6 @@ LIBTORCH_ON_AVX2 = {
 
 
 @dataclass(frozen=True)
-class Result:
-    """What one run of a contender took."""
-
-    microseconds: dict[str, float]
-    peak_mebibytes: float
-
-
-@dataclass(frozen=True)
 class Contender:
     """A program that takes benchmarks' names and prints "name median_microseconds" for each."""
 
@@ -46,22 +38,16 @@ class Contender:
     threads: int
     variables: dict[str, str] = field(default_factory=dict)
 
-    def run(self, *names: str) -> Result:
-        """Runs the program on as many cores as it has threads, the same ones for everyone."""
+    def run(self, *names: str) -> dict[str, float]:
+        """Returns its figures, on as many cores as it has threads, the same ones for everyone."""
         cores = sorted(os.sched_getaffinity(0))[: self.threads]
-        with subprocess.Popen(
+        output = subprocess.check_output(
             [*self.command, *names],
-            stdout=subprocess.PIPE,
             text=True,
             env=os.environ | self.variables,
-            preexec_fn=lambda: os.sched_setaffinity(0, cores),  # noqa: PLW1509 - no other thread
-        ) as process:
-            lines = list(process.stdout or [])
-            _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit(f"{self.command[0]} failed")
-        times = {name: float(time) for name, time in map(str.split, lines)}
-        return Result(times, usage.ru_maxrss / 1024)
+            preexec_fn=lambda: os.sched_setaffinity(0, cores),
+        )
+        return {name: float(figure) for name, figure in map(str.split, output.splitlines())}
 
 
 def _environment(name: str, packages: list[str]) -> Path:

@@ -9,11 +9,13 @@ import argparse
 import contenders
 from contenders import WORKLOADS, Contender
 
+PEAK = "peak_mebibytes"
 
-def measure(contender: Contender, workload: str) -> tuple[float, float]:
+
+def measure(contender: Contender, workload: str, rounds: int = 1) -> tuple[float, float]:
     """Returns a step's microseconds, and the MiB that the process needs above its idle size."""
-    idle, busy = contender.run("nothing"), contender.run(workload)
-    return busy.microseconds[workload], busy.peak_mebibytes - idle.peak_mebibytes
+    runs = [contender.run(workload, PEAK) for _ in range(rounds)]
+    return min(run[workload] for run in runs), runs[0][PEAK] - contender.run(PEAK)[PEAK]
 
 
 def main() -> None:
@@ -22,6 +24,7 @@ def main() -> None:
     parser.add_argument("binary", help="the program that //benchmarks:steps builds")
     parser.add_argument("workloads", nargs="*", default=WORKLOADS, help="by default all")
     parser.add_argument("--threads", type=int, default=1, help="threads and cores for everyone")
+    parser.add_argument("--rounds", type=int, default=2, help="turns, of which the best counts")
     options = parser.parse_intermixed_args()
     peers = contenders.libtorch("torch_steps.cc", options.threads, {})
     ours = contenders.backtape(options.binary, options.threads)
@@ -29,8 +32,8 @@ def main() -> None:
     headings = [*peers, "backtape", "time at 10x", "memory at 10x"]
     print(f"{'MiB':<12}", *(f"{heading:>18}" for heading in headings))
     for workload in options.workloads:
-        time, memory = measure(ours, workload)
-        larger_time, larger_memory = measure(ours, f"{workload}_10x")
+        time, memory = measure(ours, workload, options.rounds)
+        larger_time, larger_memory = measure(ours, f"{workload}_10x", options.rounds)
         sizes = [*(measure(peer, workload)[1] for peer in peers.values()), memory]
         growth = [larger_time / time, larger_memory / memory]
         cells = [*(f"{size:18.1f}" for size in sizes), *(f"{factor:17.1f}x" for factor in growth)]

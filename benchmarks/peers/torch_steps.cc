@@ -15,8 +15,7 @@
 
 namespace {
 
-using backtape::benchmarks::kWorkloadTime;
-using backtape::benchmarks::MedianMicroseconds;
+using namespace backtape::benchmarks;
 using torch::Tensor;
 using Tensors = std::vector<Tensor>;
 using Step = std::function<void()>;
@@ -176,4 +175,5 @@ int main(int argc, char** argv) {
     std::printf("%s %.1f\n", name.c_str(), MedianMicroseconds(make(), kWorkloadTime));
     std::fflush(stdout);
   }
+  if (argv[argc - 1] == std::string(kPeakMemoryName)) PrintPeakMemory();
 }
