@@ -382,6 +382,26 @@ BT_Status* BT_ExecuteByName(BT_Context* context, const char* op_name, BT_Tensor*
                             int64_t num_inputs, const BT_NamedAttribute* attributes,
                             int64_t num_attributes, BT_Tensor** outputs, int64_t num_outputs);
 
+/* ---- Image transforms ----
+ *
+ * These give rows of 8 for the op ImageProjectiveTransformV3. Each takes one floating item or a
+ * batch of them, and runs differentiable ops in `context`. */
+
+/* Turns images of this size anticlockwise about their centre. An item is an angle in radians. */
+BT_Status* BT_RotationTransforms(BT_Context* context, BT_Tensor* angles, int64_t height,
+                                 int64_t width, BT_Tensor** transforms);
+
+/* Moves images right and down. An item is a pair (x, y) of pixels. */
+BT_Status* BT_ShiftTransforms(BT_Context* context, BT_Tensor* shifts, BT_Tensor** transforms);
+
+/* Magnifies images of this size about their centre. An item is a pair (x, y). */
+BT_Status* BT_ScalingTransforms(BT_Context* context, BT_Tensor* factors, int64_t height,
+                                int64_t width, BT_Tensor** transforms);
+
+/* Does to images what `first` and then `second` would. One row goes with any number of them. */
+BT_Status* BT_ComposeTransforms(BT_Context* context, BT_Tensor* first, BT_Tensor* second,
+                                BT_Tensor** transforms);
+
 /* ---- Tapes ---- */
 
 /* The tape computes gradients any number of times, instead of once. */
@@ -455,7 +475,7 @@ BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* targe
  * signature is the context's device, each tensor's dtype, shape and device, and each variable's
  * identity. Variables and random draws stay live, and tapes follow a replay as they would the body.
  * While it is recorded, a tensor that depends on an input, a variable or a draw is "traced": it has
- * no value, and to read it fails the call. */
+ * no value, and to read it fails the call. So does using a tape or an accumulator from outside. */
 
 /* Runs ops on `inputs` in `context`, and adds the results to `outputs`. Both end with the callback.
  * It may make variables when it first runs. It then runs once more, and must not make any. */

@@ -8,6 +8,7 @@
 #include "c/api/conversions.h"
 #include "c/api/status.h"
 #include "c/autodiff/forward_context.h"
+#include "c/autodiff/recording_scope.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/ops/current_context.h"
@@ -22,11 +23,13 @@ struct BT_Accumulator final : BT_Context {
   }
 
   backtape::internal::ForwardContext& forward() { return forward_; }
+  const backtape::internal::Birthplace& birthplace() const { return birthplace_; }
 
  private:
   void Route() override { forward_.set_parent(parent()); }
 
   backtape::internal::ForwardContext forward_;
+  backtape::internal::Birthplace birthplace_;
 };
 
 namespace backtape::internal {
@@ -62,6 +65,7 @@ BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* targe
   BACKTAPE_REQUIRE_FLAGS(flags, BT_GRADIENT_UNCONNECTED_ZERO);
   BACKTAPE_REQUIRE(tangent);
   return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(accumulator->birthplace().RefuseInLaterTrace("BT_AccumulatorJvp"));
     Tensor result = accumulator->forward().TangentOf(FromC(target));
     if (result.is_null()) {
       if ((flags & BT_GRADIENT_UNCONNECTED_ZERO) == 0) return absl::OkStatus();

@@ -13,6 +13,7 @@
 #include "c/api/conversions.h"
 #include "c/api/status.h"
 #include "c/api/strings.h"
+#include "c/autodiff/recording_scope.h"
 #include "c/autodiff/tape_jacobian.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
@@ -37,6 +38,7 @@ struct BT_Tape final : BT_Context {
   }
 
   backtape::Tape& tape() { return tape_; }
+  const backtape::internal::Birthplace& birthplace() const { return birthplace_; }
 
   bool is_recording() const { return !stopped_ && !tape_.used_up(); }
   void set_stopped(bool stopped) {
@@ -52,6 +54,7 @@ struct BT_Tape final : BT_Context {
 
   backtape::Tape tape_;
   backtape::TapeContext recorder_;
+  backtape::internal::Birthplace birthplace_;
   bool stopped_ = false;
 };
 
@@ -97,16 +100,23 @@ BT_Context* BT_TapeContext(BT_Tape* tape) { return tape; }
 BT_Status* BT_TapeWatch(BT_Tape* tape, const BT_Tensor* tensor) {
   BACKTAPE_REQUIRE(tape);
   BACKTAPE_REQUIRE(tensor);
-  tape->tape().Watch(FromC(tensor));
-  return nullptr;
+  return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(tape->birthplace().RefuseInLaterTrace("BT_TapeWatch"));
+    tape->tape().Watch(FromC(tensor));
+    return absl::OkStatus();
+  });
 }
 
 void BT_TapeStop(BT_Tape* tape) {
-  if (tape != nullptr) tape->set_stopped(true);
+  if (tape != nullptr && tape->birthplace().RefuseInLaterTrace("BT_TapeStop").ok()) {
+    tape->set_stopped(true);
+  }
 }
 
 void BT_TapeResume(BT_Tape* tape) {
-  if (tape != nullptr) tape->set_stopped(false);
+  if (tape != nullptr && tape->birthplace().RefuseInLaterTrace("BT_TapeResume").ok()) {
+    tape->set_stopped(false);
+  }
 }
 
 int32_t BT_TapeIsRecording(const BT_Tape* tape) { return tape != nullptr && tape->is_recording(); }
@@ -126,6 +136,8 @@ BT_Status* BT_TapeGradient(BT_Tape* tape, BT_Context* context, BT_Tensor* const*
     if (context->runtime() != tape->runtime()) {
       return InvalidArgument("Gradient: the context and the tape are of different runtimes");
     }
+    BACKTAPE_RETURN_IF_ERROR(tape->birthplace().RefuseInLaterTrace("BT_TapeGradient", tape->tape(),
+                                                                   Handles(targets, num_targets)));
     BACKTAPE_RETURN_IF_ERROR(tape->tape().ComputeGradient(
         context, Handles(targets, num_targets), Handles(sources, num_sources),
         Handles(output_gradients, output_gradients != nullptr ? num_targets : 0), results));
@@ -159,6 +171,8 @@ BT_Status* BT_TapeJacobian(BT_Tape* tape, BT_Context* context, BT_Tensor* target
     if ((flags & kKinds) == kKinds) {
       return InvalidArgument("BT_JACOBIAN_BATCH and BT_JACOBIAN_BY_SHAPE exclude each other");
     }
+    BACKTAPE_RETURN_IF_ERROR(tape->birthplace().RefuseInLaterTrace("BT_TapeJacobian", tape->tape(),
+                                                                   Handles(&target, 1)));
     JacobianRequest request{.registry = &tape->runtime()->gradients()};
     if ((flags & BT_JACOBIAN_BATCH) != 0) request.kind = JacobianKind::kBatch;
     if ((flags & BT_JACOBIAN_BY_SHAPE) != 0) request.kind = JacobianKind::kByShape;

@@ -97,5 +97,28 @@ TEST(CTracing, RefusesBadArguments) {
   EXPECT_FALSE(BT_TensorIsTraced(nullptr));
 }
 
+TEST(CTracing, ATapeFromOutsideIsRefused) {
+  const Owned<BT_Context> context = NewContext();
+  const Owned<BT_Tensor> x = Vector({2});
+  const Owned<BT_Tape> tape = Watching(context, x);
+  const auto body = [](void* user_data, BT_Context* inner, BT_Tensor* const* inputs,
+                       int64_t /*num_inputs*/, BT_TraceOutputs* /*outputs*/) -> BT_Status* {
+    auto* outer = static_cast<BT_Tape*>(user_data);
+    BT_TapeStop(outer);
+    EXPECT_TRUE(Fails(BT_TapeWatch(outer, inputs[0]), BT_FAILED_PRECONDITION, "made outside"));
+    Owned<BT_Tensor> gradient;
+    EXPECT_TRUE(Fails(TryGradient(outer, inner, inputs[0], inputs[0], gradient.out()),
+                      BT_FAILED_PRECONDITION, "made outside"));
+    return nullptr;
+  };
+  Owned<BT_TracedFunction> function;
+  EXPECT_OK(
+      BT_NewTracedFunction(context, body, static_cast<BT_Tape*>(tape), nullptr, 1, function.out()));
+  Owned<BT_TraceOutputs> outputs;
+  EXPECT_TRUE(Fails(BT_CallTracedFunction(function, context, x.array(), 1, outputs.out()),
+                    BT_FAILED_PRECONDITION, "BT_TapeStop: it was made outside"));
+  EXPECT_TRUE(BT_TapeIsRecording(tape));
+}
+
 }  // namespace
 }  // namespace backtape

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "c/autodiff/escaped_tensors.h"
 #include "c/core/status_macros.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/placing_context.h"
@@ -57,10 +58,10 @@ absl::Status Diverged(absl::string_view how) {
 
 // Checks each call against the script. Wherever the first run used a kept tensor, this one gets
 // that tensor, whatever the block's captures have become since.
-class Replay final : public WrappingContext {
+class Replay final : public SubstitutingContext {
  public:
-  Replay(AbstractContext* parent, const BlockScript& script, HandleSpan kept)
-      : WrappingContext(parent), script_(script), kept_(kept) {}
+  Replay(TapeContext* parent, const BlockScript& script, HandleSpan kept)
+      : SubstitutingContext(parent), tape_(*parent->tape()), script_(script), kept_(kept) {}
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override {
@@ -73,7 +74,15 @@ class Replay final : public WrappingContext {
       replaced.handles = handles;
       replaced.donated &= ~PutKept(absl::MakeSpan(handles));
       if (op.schema().stateful) return Skip(op, handles, attributes, outputs);
-      return parent()->Execute(op, replaced, attributes, outputs);
+      BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, replaced, attributes, outputs));
+      ReleaseGuard guard(outputs);
+      if (EscapedTensors* escaped = EscapedTensors::Finishing()) {
+        for (AbstractTensorHandle* output : outputs) {
+          if (tape_.IsWatched(output)) escaped->Add(*output);
+        }
+      }
+      guard.Dismiss();
+      return absl::OkStatus();
     });
   }
 
@@ -139,6 +148,7 @@ class Replay final : public WrappingContext {
     return absl::OkStatus();
   }
 
+  const Tape& tape_;
   const BlockScript& script_;
   const HandleSpan kept_;
   size_t next_call_ = 0;

@@ -41,7 +41,8 @@ std::vector<Tensor> CustomGradient(
 //
 // It must own what it captures, and run the same ops each time. Variables and tensors from outside
 // get their gradients, at the values that they had the first time. Random draws repeat, and updates
-// of variables are not made again.
+// of variables are not made again. A derivative through a tensor that leaves the block other than
+// by being returned is an error.
 std::vector<Tensor> RecomputeGrad(
     std::function<std::vector<Tensor>(absl::Span<const Tensor>)> block,
     absl::Span<const Tensor> inputs);

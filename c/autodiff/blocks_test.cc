@@ -237,5 +237,34 @@ TEST(RecomputeGrad, SixtyFourBlocksInEightGroupsGiveTheSameBitsInAThirdOfTheMemo
   EXPECT_LT(3 * recomputed_peak, plain_peak);
 }
 
+TEST(RecomputeGrad, ADerivativeThroughATensorThatWasNotReturnedIsAnError) {
+  Tensor extra;
+  Tensor stopped;
+  const auto block = [&](const Tensor& x) {
+    extra = Square(x);
+    stopped = StopGradient(extra) * 2;
+    return x * 3;
+  };
+  const auto with_extra = [&](Inputs x) {
+    const Tensor y = RecomputeGrad(block, x[0]);
+    return y + extra;
+  };
+  const auto nested = [&](Inputs x) {
+    return RecomputeGrad([&](const Tensor& in) { return with_extra({in}); }, x[0]);
+  };
+  const auto with_stopped = [&](Inputs x) {
+    const Tensor y = RecomputeGrad(block, x[0]);
+    return y + stopped;
+  };
+  const Tensor x = Constant(2.0);
+  const auto refused = FailsWith(absl::StatusCode::kFailedPrecondition, "without being returned");
+  EXPECT_THAT(Gradient(with_extra, {x}).status(), refused);
+  EXPECT_THAT(Jvp(with_extra, {x}, {x}).status(), refused);
+  EXPECT_THAT(Gradient(nested, {x}).status(), refused);
+  EXPECT_THAT(TracedFunction([&](Inputs in) { return Gradient(with_extra, in); })({x}).status(),
+              refused);
+  EXPECT_THAT(Gradient(with_stopped, {x}).value()[0], HasValues({3}));
+}
+
 }  // namespace
 }  // namespace backtape

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "c/autodiff/linearity.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
@@ -71,12 +73,16 @@ class CustomBlockGradient final : public BlockGradient {
                              call.inputs[i]->TypeString(),
                              ") that needs a gradient: make it an input, or stop its gradient");
     }
-    OutputsForValues context(ctx, value_ids_, call.outputs);
+    Tape* const transposer = Transposition::Watching(grad_outputs);
+    std::optional<LinearityCheck> check;
+    if (transposer != nullptr) check.emplace(ctx, *transposer);
+    OutputsForValues context(check ? &*check : ctx, value_ids_, call.outputs);
     const ContextScope scope(&context);
     std::vector<Tensor> upstream = ShareAll(grad_outputs);
     for (size_t i = 0; i < upstream.size(); ++i) {
       if (upstream[i].is_null()) upstream[i] = ZerosBeside(*call.outputs[i]);
       BACKTAPE_RETURN_IF_ERROR(upstream[i].status());
+      if (transposer != nullptr) transposer->Watch(upstream[i].handle());
     }
     const std::vector<Tensor> gradients = function_(upstream);
     BACKTAPE_ASSIGN_OR_RETURN(const HandleList handles, HandlesOf(gradients));
@@ -92,6 +98,7 @@ class CustomBlockGradient final : public BlockGradient {
       if (handles[i] != nullptr && handles[i]->kind() == HandleKind::kVariable) {
         return InvalidArgument("gradient ", i, " must be a tensor: read the variable first");
       }
+      if (check && call.wanted[i]) BACKTAPE_RETURN_IF_ERROR(check->Judge(handles[i]));
       grad_inputs[i] = HandlePtr::Share(handles[i]).release();
     }
     return absl::OkStatus();
@@ -147,7 +154,7 @@ absl::Status CustomBlock::Execute(const OpDef& op, const OpInputs& inputs, Attri
     ReleaseGuard guard(outputs);
     for (const AbstractTensorHandle* output : outputs) origins_.Slot(output->id()) = kMadeInside;
     const bool is_constant =
-        op.name() == "StopGradient" || op.name() == "ZerosLike" || op.name() == "OnesLike" ||
+        GivesConstants(op) ||
         std::ranges::none_of(outputs, IsDifferentiable, &AbstractTensorHandle::dtype);
     if (!is_constant) {
       for (AbstractTensorHandle* input : inputs.handles) NoteUse(input);

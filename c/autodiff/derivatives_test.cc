@@ -120,5 +120,48 @@ TEST(FunctionForms, JacobianGoesInReverseThroughAGradientThatHasNoDerivative) {
   EXPECT_THAT(Jacobian(f, {Constant(3.0)}).value()[0], HasValues({2, 4}));
 }
 
+TEST(FunctionForms, AGradientThatIsNotLinearGivesNoTangentButAJacobian) {
+  const std::pair<std::function<Tensor(const Tensor&)>, double> rules_and_slopes[] = {
+      {[](const Tensor& g) { return ClipByValue(g, -0.5, 0.5); }, 0.5},
+      {[](const Tensor& g) { return g * g; }, 1},
+      {[](const Tensor& g) { return g + 1; }, 2},
+      {[](const Tensor& g) { return g + StopGradient(g); }, 2},
+      {[](const Tensor& g) { return OnesLike(g); }, 1}};
+  const Tensor point = Constant(3.0);
+  for (const auto& entry : rules_and_slopes) {
+    const auto f = [&](Inputs x) { return Through(x[0], entry.first) * Constant({1.0, 1.0}); };
+    const auto jvp = [&](Inputs x) {
+      const auto result = Jvp(f, x, x);
+      return result.ok() ? result->tangent : Tensor(result.status());
+    };
+    const auto jacobian = [&](Inputs x) { return Jacobian(f, x).value()[0]; };
+    const auto refused = FailsWith(absl::StatusCode::kFailedPrecondition, "no tangent follows");
+    EXPECT_THAT(jvp({point}).status(), refused);
+    EXPECT_THAT(TracedFunction(jvp)({point}).status(), refused);
+    EXPECT_THAT(jacobian({point}), HasValues({entry.second, entry.second}));
+    EXPECT_THAT(TracedFunction(jacobian)({point}).value()[0],
+                HasValues({entry.second, entry.second}));
+  }
+}
+
+TEST(FunctionForms, AGradientMayBeZeroOrMeasureItsUpstream) {
+  const auto f = [](Inputs x) {
+    const auto measuring = [](const Tensor& g) { return EuclideanNorm(g).ok() ? g * 2 : Tensor(); };
+    return Through(x[0], measuring) + Through(x[0], [](const Tensor& g) { return ZerosLike(g); });
+  };
+  const TracedFunction jvp([&](Inputs x) { return Jvp(f, x, x).value().tangent; });
+  EXPECT_THAT(jvp({Constant(3.0)}).value()[0], HasValues({6}));
+}
+
+TEST(FunctionForms, ARegisteredGradientThatClipsGivesNoTangent) {
+  GradientRegistry registry = Runtime::Default().gradients();
+  ASSERT_OK(registry.Replace("Sin", [](const ForwardOperation& op) {
+    return MakeGradient(op, [](const Tensor& g) { return Minimum(g, 0.5); });
+  }));
+  const Tensor point = Constant(0.0);
+  EXPECT_THAT(Jvp([](Inputs x) { return Sin(x[0]); }, {point}, {point}, &registry).status(),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "goes through Minimum"));
+}
+
 }  // namespace
 }  // namespace backtape

@@ -16,12 +16,21 @@ ForwardAccumulator::ForwardAccumulator(const Sources& primals, absl::Span<const 
   Resume();
 }
 
+void ForwardAccumulator::Stop() {
+  if (birthplace_.RefuseInLaterTrace("ForwardAccumulator::Stop").ok()) entry_.Leave();
+}
+
 void ForwardAccumulator::Resume() {
+  if (!birthplace_.RefuseInLaterTrace("ForwardAccumulator::Resume").ok()) return;
   if (!is_recording()) entry_.Wrap(&context_);
 }
 
 Tensor ForwardAccumulator::Jvp(const Tensor& target, UnconnectedGradients unconnected) const {
   if (!status_.ok()) return Tensor(status_);
+  if (const absl::Status status = birthplace_.RefuseInLaterTrace("ForwardAccumulator::Jvp");
+      !status.ok()) {
+    return Tensor(status);
+  }
   if (!target.ok()) return Tensor(target.status());
   Tensor tangent = context_.TangentOf(target.handle());
   if (!tangent.is_null() || unconnected == UnconnectedGradients::kNone) return tangent;

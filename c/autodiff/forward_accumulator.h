@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "c/autodiff/forward_context.h"
 #include "c/autodiff/gradient_tape.h"
+#include "c/autodiff/recording_scope.h"
 #include "c/eager/gradients.h"
 #include "c/ops/current_context.h"
 #include "c/ops/tensor.h"
@@ -29,7 +30,7 @@ class ForwardAccumulator {
                      const GradientRegistry* registry = nullptr);
 
   // What runs between `Stop` and `Resume` is a constant to it. It resumes as the innermost.
-  void Stop() { entry_.Leave(); }
+  void Stop();
   void Resume();
   bool is_recording() const { return entry_.entered(); }
 
@@ -46,6 +47,7 @@ class ForwardAccumulator {
   internal::ForwardContext context_;
   absl::Status status_;
   internal::ContextEntry entry_;
+  internal::Birthplace birthplace_;
 };
 
 }  // namespace backtape

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <complex>
 #include <cstdint>
+#include <functional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -110,6 +111,30 @@ TEST(ForwardContext, HoldsConstantMemoryOverAMillionSteps) {
 
   std::thread([last = std::move(x)]() mutable { last = Tensor(); }).join();
   EXPECT_EQ(context.num_tangents(), 1);
+}
+
+TEST(ForwardAccumulator, NeitherItNorATapeServesATraceThatBeganLater) {
+  const Tensor x = Constant(2.0);
+  GradientTape tape;
+  tape.Watch(x);
+  ForwardAccumulator accumulator(x, {x});
+  const std::function<void(const Tensor&)> uses[] = {
+      [&](const Tensor& y) { tape.Watch(y); },
+      [&](const Tensor& /*y*/) { tape.Stop(); },
+      [&](const Tensor& /*y*/) { tape.Resume(); },
+      [&](const Tensor& y) { EXPECT_FALSE(tape.Gradient(y, x).ok()); },
+      [&](const Tensor& y) { EXPECT_FALSE(tape.Jacobian(y, x).ok()); },
+      [&](const Tensor& /*y*/) { accumulator.Stop(); },
+      [&](const Tensor& y) { EXPECT_FALSE(accumulator.Jvp(y).ok()); }};
+  for (const auto& use : uses) {
+    const TracedFunction traced([&](absl::Span<const Tensor> in) {
+      use(in[0] * in[0]);
+      return in[0];
+    });
+    EXPECT_THAT(traced({x}).status(), FailsWith(absl::StatusCode::kFailedPrecondition,
+                                                "made outside the traced function"));
+  }
+  EXPECT_THAT(tape.Gradient(x * x, x).value()[0], HasValues({4}));
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "c/autodiff/forward_context.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "c/autodiff/linearity.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
@@ -60,22 +60,8 @@ class ForwardContext::Table final : public DeathObserver {
 
 namespace {
 
-template <typename Part>
-bool HasNonzeroPart(const AbstractTensorHandle& tensor) {
-  PooledVector<Part> parts(tensor.num_bytes() / sizeof(Part));
-  return !tensor.CopyToHost(parts.data()).ok() ||
-         std::ranges::any_of(parts, [](Part part) { return part != 0; });
-}
-
-// False for a tensor that has no value yet, as in a trace.
-bool IsKnownNotToBeZero(const AbstractTensorHandle& tensor) {
-  if (tensor.kind() != HandleKind::kDense || tensor.num_elements() == 0) return false;
-  return PartDType(tensor.dtype()) == DType::kFloat32 ? HasNonzeroPart<float>(tensor)
-                                                      : HasNonzeroPart<double>(tensor);
-}
-
 // The tangents of `outputs`, given a tape that holds the one call that made them from `sources`.
-absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx,
+absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx, const OpDef& op,
                                                 const GradientRegistry& registry, Tape& call,
                                                 HandleSpan sources,
                                                 absl::Span<const Tensor> tangents,
@@ -91,21 +77,25 @@ absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx,
     transposer.Watch(ones[i]);
   }
   TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
+  const Transposition transposition(transposer);
+  LinearityCheck check(&transposing, transposer);
+  const bool is_checked = HasUsersGradient(op, registry);
+  AbstractContext* const backward =
+      is_checked ? static_cast<AbstractContext*>(&check) : &transposing;
   BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> gradients,
-                            GradientsOn(call, &transposing, outputs, sources, ones));
+                            GradientsOn(call, backward, outputs, sources, ones));
 
   HandleList targets;
   HandleList weights;
   for (size_t i = 0; i < gradients.size(); ++i) {
     AbstractTensorHandle* gradient = gradients[i].handle();
+    if (is_checked) BACKTAPE_RETURN_IF_ERROR(check.Judge(gradient));
     if (transposer.IsWatched(gradient)) {
       BACKTAPE_RETURN_IF_ERROR(tangents[i].status());
       targets.push_back(gradient);
       weights.push_back(tangents[i].handle());
-    } else if (gradient != nullptr && IsKnownNotToBeZero(*gradient)) {
-      return absl::FailedPreconditionError(
-          "the gradient is not computed from the upstream gradient with differentiable ops, so no "
-          "tangent follows from it");
+    } else if (gradient != nullptr) {
+      BACKTAPE_RETURN_IF_ERROR(RefuseKnownConstant(*gradient));
     }
   }
   return GradientsOn(transposer, ctx, targets, ones, weights);
@@ -154,6 +144,16 @@ Tensor ForwardContext::TangentOf(const AbstractTensorHandle* tensor) const {
   return table_->Find(tensor->id());
 }
 
+void ForwardContext::Spoil(AbstractTensorHandle& tensor, HandleSpan causes,
+                           const absl::Status& error) {
+  for (const AbstractTensorHandle* cause : causes) {
+    if (TangentOf(cause).is_null()) continue;
+    ObserveDeath(tensor, table_);
+    table_->Insert(tensor.id(), Tensor(error));
+    return;
+  }
+}
+
 size_t ForwardContext::num_tangents() const { return table_ != nullptr ? table_->size() : 0; }
 
 absl::Status ForwardContext::Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
@@ -182,7 +182,7 @@ absl::Status ForwardContext::Execute(const OpDef& op, const OpInputs& inputs, At
     }
     if (!recorded.empty()) {
       const absl::StatusOr<std::vector<Tensor>> results =
-          PushForward(parent(), registry_, call, sources, tangents, recorded);
+          PushForward(parent(), op, registry_, call, sources, tangents, recorded);
       for (size_t i = 0; i < recorded.size(); ++i) {
         const Tensor tangent =
             results.ok() ? (*results)[i] : Failure(op, tangents, results.status());

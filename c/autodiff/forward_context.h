@@ -34,6 +34,9 @@ class ForwardContext final : public WrappingContext {
   // tangent of all that depends on it.
   Tensor TangentOf(const AbstractTensorHandle* tensor) const;
 
+  // Has `error` stand for the tangent of `tensor`, if it has none but one of `causes` does.
+  void Spoil(AbstractTensorHandle& tensor, HandleSpan causes, const absl::Status& error);
+
   // Those of the primals, and of the tensors that depend on them and are still alive.
   size_t num_tangents() const;
 

@@ -16,11 +16,13 @@ namespace {
 using Handles = internal::HandleList;
 using internal::HandlesOf;
 
-absl::StatusOr<std::vector<Tensor>> JacobiansOn(Tape& tape, const Tensor& target,
-                                                const Sources& sources,
+absl::StatusOr<std::vector<Tensor>> JacobiansOn(Tape& tape, const internal::Birthplace& birthplace,
+                                                const Tensor& target, const Sources& sources,
                                                 const internal::JacobianRequest& request) {
   return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
     BACKTAPE_ASSIGN_OR_RETURN(const Handles targets, HandlesOf(target));
+    BACKTAPE_RETURN_IF_ERROR(
+        birthplace.RefuseInLaterTrace("GradientTape::Jacobian", tape, targets));
     BACKTAPE_ASSIGN_OR_RETURN(const Handles source_handles, HandlesOf(sources));
     return internal::TapeJacobian(tape, CurrentContext(), targets[0], source_handles, request);
   });
@@ -36,10 +38,16 @@ GradientTape::GradientTape(const GradientTapeOptions& options)
 }
 
 void GradientTape::Watch(const Sources& sources) {
+  if (!birthplace_.RefuseInLaterTrace("GradientTape::Watch").ok()) return;
   for (size_t i = 0; i < sources.size(); ++i) tape_.Watch(sources[i].handle());
 }
 
+void GradientTape::Stop() {
+  if (birthplace_.RefuseInLaterTrace("GradientTape::Stop").ok()) entry_.Leave();
+}
+
 void GradientTape::Resume() {
+  if (!birthplace_.RefuseInLaterTrace("GradientTape::Resume").ok()) return;
   if (!is_recording() && !tape_.used_up()) entry_.Wrap(&context_);
 }
 
@@ -47,15 +55,16 @@ absl::StatusOr<std::vector<Tensor>> GradientTape::Jacobian(const Tensor& target,
                                                            const Sources& sources,
                                                            UnconnectedGradients unconnected) {
   absl::StatusOr<std::vector<Tensor>> jacobians =
-      JacobiansOn(tape_, target, sources, {.unconnected = unconnected});
-  if (tape_.used_up()) Stop();
+      JacobiansOn(tape_, birthplace_, target, sources, {.unconnected = unconnected});
+  if (tape_.used_up()) entry_.Leave();
   return jacobians;
 }
 
 Tensor GradientTape::BatchJacobian(const Tensor& target, const Sources::Item& source) {
-  const absl::StatusOr<std::vector<Tensor>> jacobians = JacobiansOn(
-      tape_, target, {source}, {internal::JacobianKind::kBatch, UnconnectedGradients::kZero});
-  if (tape_.used_up()) Stop();
+  const absl::StatusOr<std::vector<Tensor>> jacobians =
+      JacobiansOn(tape_, birthplace_, target, {source},
+                  {internal::JacobianKind::kBatch, UnconnectedGradients::kZero});
+  if (tape_.used_up()) entry_.Leave();
   return jacobians.ok() ? (*jacobians)[0] : Tensor(jacobians.status());
 }
 
@@ -64,6 +73,8 @@ absl::StatusOr<std::vector<Tensor>> GradientTape::Gradient(absl::Span<const Tens
                                                            const GradientOptions& options) {
   return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
     BACKTAPE_ASSIGN_OR_RETURN(const Handles target_handles, HandlesOf(targets));
+    BACKTAPE_RETURN_IF_ERROR(
+        birthplace_.RefuseInLaterTrace("GradientTape::Gradient", tape_, target_handles));
     BACKTAPE_ASSIGN_OR_RETURN(const Handles source_handles, HandlesOf(sources));
     BACKTAPE_ASSIGN_OR_RETURN(const Handles seeds, HandlesOf(options.output_gradients));
     SourceCallback on_source;
@@ -80,7 +91,7 @@ absl::StatusOr<std::vector<Tensor>> GradientTape::Gradient(absl::Span<const Tens
     if (ctx == &context_ && !tape_.persistent()) ctx = context_.parent();
     const absl::Status status = tape_.ComputeGradient(ctx, target_handles, source_handles, seeds,
                                                       absl::MakeSpan(results), on_source);
-    if (tape_.used_up()) Stop();
+    if (tape_.used_up()) entry_.Leave();
     BACKTAPE_RETURN_IF_ERROR(status);
 
     for (size_t i = 0; i < results.size(); ++i) gradients[i] = Tensor(HandlePtr::Adopt(results[i]));

@@ -20,6 +20,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/autodiff/recording_scope.h"
 #include "c/autodiff/variable.h"
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"
@@ -100,7 +101,7 @@ class GradientTape {
   void Watch(const Sources& sources);
 
   // What runs between `Stop` and `Resume` is a constant to this tape. It resumes as the innermost.
-  void Stop() { entry_.Leave(); }
+  void Stop();
   void Resume();
   bool is_recording() const { return entry_.entered(); }
 
@@ -131,6 +132,7 @@ class GradientTape {
   Tape tape_;
   TapeContext context_;
   internal::ContextEntry entry_;
+  internal::Birthplace birthplace_;
 };
 
 }  // namespace backtape

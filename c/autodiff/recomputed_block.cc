@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
 #include "c/eager/owned_handles.h"
@@ -52,8 +54,13 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
   PooledVector<uint32_t> uses(handles.size(), BlockScript::kNotKept);
   // The gradient of a block within this one is made anew by each run.
   const size_t num_tensors = handles.size() - (&op == &BlockOp() ? 1 : 0);
+  bool is_dependent = false;
   for (size_t i = 0; i < num_tensors; ++i) {
     uses[i] = PositionOf(handles[i]);
+    if (!is_dependent && handles[i] != nullptr && IsDifferentiable(handles[i]->dtype())) {
+      is_dependent = uses[i] == BlockScript::kNotKept ? dependents_->Contains(*handles[i])
+                                                      : MayBeFollowed(parent(), *handles[i]);
+    }
     if (uses[i] == BlockScript::kNotKept) continue;
     BACKTAPE_ASSIGN_OR_RETURN(handles[i], ConstantAt(uses[i]));
     replaced.donated &= ~InputBit(i);
@@ -65,6 +72,9 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
     if (op.schema().stateful) uses.push_back(PositionOf(output));
     if (!op.schema().stateful || TakesDifferentiableTensor(handles)) {
       positions_.Slot(output->id()) = BlockScript::kNotKept;
+      if (is_dependent && IsDifferentiable(output->dtype()) && !GivesConstants(op)) {
+        dependents_->Add(*output);
+      }
     }
   }
   script_.calls.push_back({op.index(), handles.size(), outputs.size()});
@@ -97,7 +107,16 @@ absl::StatusOr<std::vector<Tensor>> RecomputedBlock::Finish(absl::Span<const Ten
   script_.num_values = results.size();
   script_.device = parent()->device().value_or(nullptr);
   BACKTAPE_ASSIGN_OR_RETURN(const HandleList kept, HandlesOf(kept_));
-  return RunBlock(parent(), kept, results, ReplayingGradient(std::move(block), std::move(script_)));
+  const absl::Cleanup restore =
+      [outer = std::exchange(EscapedTensors::Finishing(), dependents_.get())] {
+        EscapedTensors::Finishing() = outer;
+      };
+  BACKTAPE_ASSIGN_OR_RETURN(
+      std::vector<Tensor> outputs,
+      RunBlock(parent(), kept, results, ReplayingGradient(std::move(block), std::move(script_))));
+  BACKTAPE_ASSIGN_OR_RETURN(const HandleList tied, HandlesOf(outputs));
+  BACKTAPE_RETURN_IF_ERROR(dependents_->RefuseDerivatives(parent(), tied));
+  return outputs;
 }
 
 }  // namespace backtape::internal

@@ -4,12 +4,14 @@
 #define BACKTAPE_C_AUTODIFF_RECOMPUTED_BLOCK_H_
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "c/autodiff/block_script.h"
+#include "c/autodiff/escaped_tensors.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/tape_records.h"
@@ -41,6 +43,7 @@ class RecomputedBlock final : public WrappingContext {
   std::vector<Tensor> constants_;
   NodeIndex positions_;
   BlockScript script_;
+  const std::shared_ptr<EscapedTensors> dependents_ = std::make_shared<EscapedTensors>();
   bool ran_out_of_memory_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "c/autodiff/linearity.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
 #include "c/experimental/gradients/standard_gradients.h"
@@ -105,7 +106,8 @@ bool Contradicts(const Tensor& jacobian, const Tensor& gradient) {
 
 // Forward mode without running the function again, so that its draws and updates happen once. A
 // second tape records one backward pass, which is linear in its seed; a pass over that tape is a
-// forward pass over the first. NotFound if the backward pass cannot be differentiated.
+// forward pass over the first. NotFound or FailedPrecondition if the backward pass is unfit for
+// that.
 absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, HandleSpan sources,
                                   const GradientRegistry& registry) {
   AbstractContext* const ctx = CurrentContext();
@@ -114,8 +116,11 @@ absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, Hand
   Tape transposer(StandardTapeOps(), /*persistent=*/true);
   transposer.Watch(ones.get());
   TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
+  const Transposition transposition(transposer);
+  LinearityCheck check(&transposing, transposer);
   BACKTAPE_ASSIGN_OR_RETURN(const Tensors gradients,
-                            GradientsOn(tape, &transposing, {target}, sources, {ones.get()}));
+                            GradientsOn(tape, &check, {target}, sources, {ones.get()}));
+  for (const Tensor& gradient : gradients) BACKTAPE_RETURN_IF_ERROR(check.Judge(gradient.handle()));
   Tensors jacobians(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     if (gradients[i].is_null()) continue;
@@ -158,7 +163,8 @@ absl::StatusOr<Tensors> Compute(Tape& tape, AbstractTensorHandle* target, Handle
   if (request.kind == JacobianKind::kByShape && SuitsColumns(*target, sources)) {
     absl::StatusOr<Tensors> jacobians =
         ByColumns(tape, target, sources, RegistryOrDefault(request.registry));
-    if (!absl::IsNotFound(jacobians.status())) return jacobians;
+    const absl::Status& status = jacobians.status();
+    if (!absl::IsNotFound(status) && !absl::IsFailedPrecondition(status)) return jacobians;
   }
   return ByRows(tape, target, sources, request.kind == JacobianKind::kBatch);
 }

@@ -42,6 +42,11 @@ absl::StatusOr<std::vector<Tensor>> GradientsOn(Tape& tape, AbstractContext* ctx
 absl::StatusOr<std::vector<Tensor>> RunBlock(AbstractContext* ctx, HandleSpan inputs,
                                              HandleSpan values, RefPtr<BlockGradient> gradient);
 
+// Whether no derivative passes through `op`, whatever the registry.
+inline bool GivesConstants(const OpDef& op) {
+  return op.name() == "StopGradient" || op.name() == "ZerosLike" || op.name() == "OnesLike";
+}
+
 // The default runtime's, if `registry` is null.
 const GradientRegistry& RegistryOrDefault(const GradientRegistry* registry);
 

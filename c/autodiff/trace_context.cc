@@ -348,6 +348,7 @@ absl::StatusOr<HandlePtr> TraceContext::Evaluate(ValueId id) {
 }
 
 absl::StatusOr<Trace> TraceContext::Finish(std::vector<Tensor> results) {
+  BACKTAPE_RETURN_IF_ERROR(scope_.status());
   for (const Tensor& result : results) {
     if (!result.is_null()) BACKTAPE_RETURN_IF_ERROR(result.status());
     trace_.results.push_back(result.ok() ? ValueOf(*result.handle(), /*keep=*/true) : kNoValue);

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/autodiff/recording_scope.h"
 #include "c/autodiff/trace.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/origins.h"
@@ -65,6 +66,7 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   absl::Span<const Tensor> arguments_;
   std::shared_ptr<Link> link_;
   Trace trace_;
+  RecordingScope scope_;
   // Has the library's own functions pass on the line that called them.
   Diagnosis diagnosis_;
   // These belong to the first call alone, if an op or a gradient rule makes that.

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "c/core/status_macros.h"
 #include "c/nn/distinct_variables.h"
+#include "c/ops/array_ops.h"
 #include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/join_ops.h"
@@ -18,6 +19,9 @@ namespace backtape {
 namespace {
 
 using internal::InvalidArgument;
+
+// A power of two, so that it changes no digit, and well within the range of float32.
+constexpr double kShrink = 0x1p-100;
 
 absl::Status CheckArguments(absl::Span<const Tensor> gradients, double max_norm,
                             absl::Span<const Variable> variables) {
@@ -40,6 +44,26 @@ absl::Status CheckArguments(absl::Span<const Tensor> gradients, double max_norm,
   return absl::OkStatus();
 }
 
+bool IsSinglePrecision(const Tensor& x) {
+  return internal::PartDType(x.dtype()) == DType::kFloat32;
+}
+
+// Whether a scalar is known to be false, without waiting for a device.
+bool IsRuledOut(const Tensor& condition) {
+  return condition.ok() && condition.handle()->kind() == internal::HandleKind::kDense &&
+         &condition.device() == &CpuDevice() && !condition.Item<bool>().value_or(true);
+}
+
+// In float64, also where that of a single-precision gradient overflows its own dtype.
+Tensor NormOf(const Tensor& gradient) {
+  Tensor norm = Cast(EuclideanNorm(gradient), DType::kFloat64);
+  if (!IsSinglePrecision(gradient)) return norm;
+  const Tensor overflowed = IsInf(norm);
+  if (IsRuledOut(overflowed)) return norm;
+  return SelectV2(overflowed, Cast(EuclideanNorm(gradient * kShrink), DType::kFloat64) / kShrink,
+                  norm);
+}
+
 Tensor GlobalNorm(absl::Span<const Tensor> gradients, absl::Span<const Variable> variables) {
   std::vector<size_t> counted = internal::DistinctPositions(variables);
   if (variables.empty()) {
@@ -48,7 +72,7 @@ Tensor GlobalNorm(absl::Span<const Tensor> gradients, absl::Span<const Variable>
   }
   std::vector<Tensor> norms;
   for (size_t i : counted) {
-    if (gradients[i].ok()) norms.push_back(Cast(EuclideanNorm(gradients[i]), DType::kFloat64));
+    if (gradients[i].ok()) norms.push_back(NormOf(gradients[i]));
   }
   return norms.empty() ? internal::HostScalar(0.0) : EuclideanNorm(Pack(norms));
 }
@@ -63,11 +87,17 @@ absl::StatusOr<ClippedGradients> ClipByGlobalNorm(std::vector<Tensor> gradients,
     BACKTAPE_RETURN_IF_ERROR(norm.status());
     if (std::isfinite(max_norm)) {
       const Tensor exact_scale = max_norm / Maximum(norm, max_norm);
-      Tensor scale = exact_scale;
+      // Single precision cannot hold a tiny scale, and takes it as two factors.
+      const Tensor is_tiny = exact_scale < kShrink;
+      Tensor second;
+      if (!IsRuledOut(is_tiny)) second = SelectV2(is_tiny, kShrink, OnesLike(exact_scale));
+      const Tensor first = second.is_null() ? exact_scale : exact_scale / second;
+      Tensor scale = first;
       for (Tensor& gradient : gradients) {
         if (gradient.is_null()) continue;
-        if (scale.dtype() != gradient.dtype()) scale = Cast(exact_scale, gradient.dtype());
+        if (scale.dtype() != gradient.dtype()) scale = Cast(first, gradient.dtype());
         gradient *= scale;
+        if (!second.is_null()) gradient *= Cast(second, scale.dtype());
         BACKTAPE_RETURN_IF_ERROR(gradient.status());
       }
     }

@@ -21,7 +21,7 @@ struct ClippedGradients {
 
 // Scales all gradients by `max_norm / max(norm, max_norm)`, and waits for no device. Null ones stay
 // null. `max_norm` is positive, and infinity only measures the norm. Nothing overflows as long as
-// each gradient's own norm fits its dtype.
+// the norm fits float64.
 //
 // `variables` is empty, or says whose each gradient is. One that it lists twice then counts once in
 // the norm. The gradients alone cannot show that, since two variables may get the same tensor.

@@ -60,5 +60,17 @@ TEST(Clipping, RefusesBadArguments) {
   EXPECT_THAT(Sgd({w}, {.max_gradient_norm = 0}).Step({Ones({})}), IsInvalid("must be positive"));
 }
 
+TEST(Clipping, ClipsFloat32GradientsWhoseNormOverflowsIt) {
+  const Tensor huge = Constant({2.4e38F, -3.2e38F});
+  const auto clipped = ClipByGlobalNorm({huge}, 5e-9);
+  ASSERT_OK(clipped.status());
+  EXPECT_THAT(clipped->norm * 1e-38, HasValues({4}, 1e-6));
+  EXPECT_THAT(clipped->gradients[0] * 1e9, HasValues({3, -4}, 1e-6));
+  const TracedFunction traced(
+      [](absl::Span<const Tensor> x) { return ClipByGlobalNorm({x[0]}, 5).value().gradients[0]; });
+  EXPECT_THAT(traced({huge}).value()[0], HasValues({3, -4}, 1e-6));
+  EXPECT_THAT(traced({Constant({6.0F, 8.0F})}).value()[0], HasValues({3, 4}, 1e-6));
+}
+
 }  // namespace
 }  // namespace backtape

@@ -107,6 +107,36 @@ int64_t BytesToDifferentiate(const std::function<Tensor(Inputs)>& function, cons
   return GetMemoryInfo(device).peak - before;
 }
 
+TEST(AttentionTest, PaddingMayHoldAnything) {
+  // Position 1 of 3 is padding, in each of two heads.
+  const Tensor is_real = Constant({true, false, true}, {3, 1});
+  const Tensor mask = LogicalAnd(is_real, Reshape(is_real, {1, 3}));
+  const auto results = [&](double padding, bool positions_first) {
+    Tensors x = Draw({{2, 3, 4}, {2, 3, 4}, {2, 3, 5}, {2, 3, 5}});
+    for (Tensor& each : x) {
+      each = SelectV2(is_real, each, padding);
+      if (positions_first) each = Transpose(each, {1, 0, 2});
+    }
+    const auto f = [&](Inputs in) {
+      return ScaledDotProductAttention(in[0], in[1], in[2],
+                                       {.mask = mask, .positions_first = positions_first});
+    };
+    const Tensors point = {x[0], x[1], x[2]};
+    const ValueAndGradients pulled = Vjp(f, point, x[3]).value();
+    Tensors all = pulled.gradients;
+    all.push_back(pulled.value);
+    all.push_back(Jvp(f, point, point).value().tangent);
+    for (Tensor& each : all) each = Reshape(each, {-1});
+    return Concat(all, 0);
+  };
+  for (const bool positions_first : {false, true}) {
+    const std::vector<double> expected = results(0, positions_first).ToVector<double>().value();
+    for (const double padding : {kInf, std::nan("")}) {
+      EXPECT_THAT(results(padding, positions_first), HasValues(expected, 1e-12));
+    }
+  }
+}
+
 TEST(AttentionTest, MemoryIsLinearInTheLength) {
   const auto bytes = [](int64_t length) {
     const AttentionOptions options = {.mask = Fill({length}, true), .causal = true};

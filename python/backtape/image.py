@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from backtape import _dtypes, errors, raw_ops
+from backtape import _dtypes, _native, errors, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
 from backtape._dtypes import DType
 from backtape._tensor import IntsLike, Tensor, TensorLike
@@ -33,38 +33,10 @@ def _per_batch(images: TensorLike, function: Callable[[Tensor], Tensor]) -> Tens
     return raw_ops.Squeeze(function(raw_ops.ExpandDims(images, 0)), [0])
 
 
-def _as_list(
-    name: str, value: TensorLike, item: tuple[int, ...], dtype: DType | None = None
-) -> Tensor:
-    """One floating item of shape `item`, or a list of them, as a list."""
+def _floating(value: TensorLike, dtype: DType | None = None) -> Tensor:
+    """A tensor in which plain integers have become floats."""
     x = convert_to_tensor(value, dtype_hint=dtype)
-    if x.dtype not in _FLOATS:
-        x = convert_to_tensor(value, dtype_hint=_dtypes.float32)
-    if x.dtype in _FLOATS and x.shape == item:
-        return raw_ops.ExpandDims(x, 0)
-    if x.dtype in _FLOATS and x.ndim > 0 and x.shape[1:] == item:
-        return x
-    raise errors.InvalidArgumentError(
-        f"`{name}` ({x.dtype.name}{list(x.shape)}) must be floating and have shape {list(item)}, "
-        "with or without a batch axis before that"
-    )
-
-
-def _about_centre(linear: tuple[Tensor, Tensor, Tensor, Tensor], height: int, width: int) -> Tensor:
-    """The transforms that keep the centre in place, from a0, a1, b0 and b1."""
-    if height < 1 or width < 1:
-        raise errors.InvalidArgumentError(
-            f"`height` is {height} and `width` is {width}, but both must be positive"
-        )
-    xx, xy, yx, yy = linear
-    x, y, zero = (width - 1) / 2, (height - 1) / 2, raw_ops.ZerosLike(xx)
-    return raw_ops.Pack(
-        [xx, xy, x - (xx * x + xy * y), yx, yy, y - (yx * x + yy * y), zero, zero], 1
-    )
-
-
-def _matrices(rows: Tensor) -> Tensor:
-    return raw_ops.Reshape(raw_ops.PadV2(rows, 1, [0, 0, 0, 1]), [rows.shape[0], 3, 3])
+    return x if x.dtype in _FLOATS else convert_to_tensor(value, dtype_hint=_dtypes.float32)
 
 
 def transform(
@@ -105,40 +77,23 @@ def transform(
 
 def rotation_transforms(angles: TensorLike, height: int, width: int) -> Tensor:
     """Turn images of this size anticlockwise about their centre, by one angle or several."""
-    radians = _as_list("angles", angles, ())
-    cos, sin = raw_ops.Cos(radians), raw_ops.Sin(radians)
-    return _about_centre((cos, -sin, sin, cos), height, width)
+    return _native.rotation_transforms(_floating(angles), height, width)
 
 
 def shift_transforms(shifts: TensorLike) -> Tensor:
     """Move images right and down, by one pair (x, y) of pixels or several."""
-    back = -_as_list("shifts", shifts, (2,))
-    x, y = back[:, 0], back[:, 1]
-    zero, one = raw_ops.ZerosLike(x), raw_ops.OnesLike(x)
-    return raw_ops.Pack([one, zero, x, zero, one, y, zero, zero], 1)
+    return _native.shift_transforms(_floating(shifts))
 
 
 def scaling_transforms(factors: TensorLike, height: int, width: int) -> Tensor:
     """Magnify images of this size about their centre, by one pair (x, y) or several."""
-    step = raw_ops.Reciprocal(_as_list("factors", factors, (2,)))
-    x, y = step[:, 0], step[:, 1]
-    zero = raw_ops.ZerosLike(x)
-    return _about_centre((x, zero, zero, y), height, width)
+    return _native.scaling_transforms(_floating(factors), height, width)
 
 
 def compose_transforms(first: TensorLike, second: TensorLike) -> Tensor:
     """Do to images what `first` and then `second` would. One row goes with any number of them."""
-    a = _as_list("first", first, (8,))
-    b = _as_list("second", second, (8,), a.dtype)
-    if a.dtype is not b.dtype or (a.shape[0] != b.shape[0] and 1 not in (a.shape[0], b.shape[0])):
-        raise errors.InvalidArgumentError(
-            f"`first` ({a.dtype.name}{list(a.shape)}) and `second` ({b.dtype.name}{list(b.shape)}) "
-            "must have the same dtype, and as many rows unless either has one"
-        )
-    # Not a matrix product op, which a GPU may be allowed to round to a thousandth.
-    product = raw_ops.Sum(_matrices(a)[..., None] * _matrices(b)[:, None], [2])
-    rows = raw_ops.Reshape(product, [product.shape[0], 9])
-    return rows[:, :8] / rows[:, 8:]
+    rows = _floating(first)
+    return _native.compose_transforms(rows, _floating(second, rows.dtype))
 
 
 def resize(images: TensorLike, size: IntsLike, method: str = "bilinear") -> Tensor:

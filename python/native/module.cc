@@ -27,6 +27,7 @@ NB_MODULE(_native, module) {
   BindDLPack(module);
   BindFiles(module);
   BindOps(module);
+  BindImages(module);
   BindTraining(module);
   BindOptimizers(module);
   BindTransforms(module);

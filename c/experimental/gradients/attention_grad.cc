@@ -86,7 +86,8 @@ class AttentionGradient final : public JointGradient<4, 1> {
     Tensor of_mask;
     if (Wants(3)) {
       const Tensor weights = saved_.Weights();
-      const Tensor of_weights = RowDots(saved_.Swapped(g[0]), saved_.Swapped(saved_.value));
+      const Tensor of_weights =
+          SelectV2(weights == 0, 0, RowDots(saved_.Swapped(g[0]), saved_.Swapped(saved_.value)));
       of_mask = SumToShape(Centered(of_weights, weights) * weights, saved_.options.mask.shape());
     }
     auto [query, key, value] = ScaledDotProductAttentionGrad(saved_.query, saved_.key, saved_.value,
@@ -107,14 +108,21 @@ class AttentionGradGradient final : public JointGradient<5, 3> {
 
  private:
   Gradients Apply(Upstream g) const override {
-    const Tensor q = saved_.Swapped(saved_.query);
-    const Tensor k = saved_.Swapped(saved_.key);
-    const Tensor v = saved_.Swapped(saved_.value);
-    const Tensor dy = saved_.Swapped(dy_);
-    const Tensor of_dq = saved_.Swapped(g[0]);
-    const Tensor of_dk = saved_.Swapped(g[1]);
-    const Tensor of_dv = saved_.Swapped(g[2]);
     const Tensor p = saved_.Weights();
+    // Padding may hold anything, so rows without any weight count as zeros.
+    const Tensor is_hidden = p == 0;
+    const Tensor idle_queries = ExpandDims(All(is_hidden, -1), -1);
+    const Tensor idle_keys = ExpandDims(All(is_hidden, -2), -1);
+    const auto rows = [&](const Tensor& x, const Tensor& idle) {
+      return x.is_null() ? x : SelectV2(idle, 0, saved_.Swapped(x));
+    };
+    const Tensor q = rows(saved_.query, idle_queries);
+    const Tensor k = rows(saved_.key, idle_keys);
+    const Tensor v = rows(saved_.value, idle_keys);
+    const Tensor dy = rows(dy_, idle_queries);
+    const Tensor of_dq = rows(g[0], idle_queries);
+    const Tensor of_dk = rows(g[1], idle_keys);
+    const Tensor of_dv = rows(g[2], idle_keys);
 
     Tensor of_p = RowDots(dy, of_dv);
     Tensor d;

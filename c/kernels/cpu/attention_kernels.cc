@@ -64,22 +64,79 @@ class BlockWorker {
 
   void Forward(int64_t head, int64_t first) {
     const ScoreBlock<T> block = Weigh(head, first);
-    MixKeys(block, weights(), Input(2, head, plan_.keys), Output(head).From(first),
-            plan_.value_depth);
+    const Rows<const T> values = Input(2, head, plan_.keys);
+    const Rows<T> result = Output(head).From(first);
+    MixKeys(block, weights(), values, result, plan_.value_depth);
+    if (IsSpoiled(block, result, plan_.value_depth)) {
+      MixSeenKeys(block, weights(), values, result, plan_.value_depth);
+    }
   }
 
   // Writes the block's part of the queries' gradient, and adds to the other two.
   void Backward(int64_t head, int64_t first, Rows<T> of_keys, Rows<T> of_values) {
     const ScoreBlock<T> block = Weigh(head, first);
     const Rows<const T> dy = Input(4, head, plan_.queries).From(first);
+    const Rows<const T> keys = Input(1, head, plan_.keys);
+    const Rows<const T> values = Input(2, head, plan_.keys);
+    const Rows<T> of_queries = Output(head).From(first);
     AddQueries(block, weights(), dy, of_values, plan_.value_depth);
-    Dot(block, Input(2, head, plan_.keys), dy, plan_.value_depth, spare());
+    Dot(block, values, dy, plan_.value_depth, spare());
     loops_.softmax_gradient(block, weights(), spare());
+    MixKeys(block, spare(), keys, of_queries, plan_.depth);
+    if (IsSpoiled(block, of_queries, plan_.depth)) {
+      Dot(block, values, dy, plan_.value_depth, spare());
+      ClearHidden(block, spare());
+      loops_.softmax_gradient(block, weights(), spare());
+      MixSeenKeys(block, spare(), keys, of_queries, plan_.depth);
+    }
     AddQueries(block, spare(), Input(0, head, plan_.queries).From(first), of_keys, plan_.depth);
-    MixKeys(block, spare(), Input(1, head, plan_.keys), Output(head).From(first), plan_.depth);
   }
 
  private:
+  // Whether a product with these rows may have let a NaN or an infinity through the mask, as 0
+  // times that. Such a block is done again, passing over the weights that are 0.
+  template <typename Element>
+  bool IsSpoiled(const ScoreBlock<T>& block, Rows<Element> per_query, int64_t depth) const {
+    if (plan_.mask.data == nullptr) return false;
+    const auto all_finite = std::get<FiniteLoop<T>>(simd_.reduction).all_finite;
+    if (per_query.stride == depth) return !all_finite(per_query.data, block.queries * depth);
+    for (int64_t query = 0; query < block.queries; ++query) {
+      if (!all_finite(per_query.From(query).data, depth)) return true;
+    }
+    return false;
+  }
+
+  // Calls `visit(key, query)` for each weight that is not 0.
+  template <typename Visit>
+  void ForEachSeen(const ScoreBlock<T>& block, Visit visit) const {
+    for (int64_t key = 0; key < block.keys; ++key) {
+      for (int64_t query = 0; query < block.queries; ++query) {
+        if (weights()[key * kBlockQueries + query] != 0) visit(key, query);
+      }
+    }
+  }
+
+  void ClearHidden(const ScoreBlock<T>& block, T* scores) const {
+    for (int64_t i = 0; i < block.keys * kBlockQueries; ++i) {
+      if (weights()[i] == 0) scores[i] = 0;
+    }
+  }
+
+  static void AddScaled(T factor, const T* from, T* to, int64_t depth) {
+    for (int64_t i = 0; i < depth; ++i) to[i] += factor * from[i];
+  }
+
+  void MixSeenKeys(const ScoreBlock<T>& block, const T* scores, Rows<const T> per_key,
+                   Rows<T> per_query, int64_t depth) const {
+    for (int64_t query = 0; query < block.queries; ++query) {
+      std::fill_n(per_query.From(query).data, depth, T{0});
+    }
+    ForEachSeen(block, [&](int64_t key, int64_t query) {
+      AddScaled(scores[key * kBlockQueries + query], per_key.From(key).data,
+                per_query.From(query).data, depth);
+    });
+  }
+
   T* weights() const { return scratch_.data(); }
   // For the mask, and then for gradients.
   T* spare() const { return scratch_.data() + block_size_; }
@@ -142,6 +199,12 @@ class BlockWorker {
   // per_key += scores per_query.
   void AddQueries(const ScoreBlock<T>& block, const T* scores, Rows<const T> per_query,
                   Rows<T> per_key, int64_t depth) {
+    if (IsSpoiled(block, per_query, depth)) {
+      return ForEachSeen(block, [&](int64_t key, int64_t query) {
+        AddScaled(scores[key * kBlockQueries + query], per_query.From(query).data,
+                  per_key.From(key).data, depth);
+      });
+    }
     Gemm<T>(simd_, this_thread_,
             {block.keys, depth, block.queries, scores, kBlockQueries, false, per_query.data,
              per_query.stride, false, per_key.data, per_key.stride, true});

@@ -24,6 +24,8 @@ class TapeContext final : public WrappingContext {
         registry_(registry),
         watch_variables_(watch_variables) {}
 
+  Tape* tape() const { return tape_; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 

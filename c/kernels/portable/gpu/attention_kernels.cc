@@ -71,10 +71,12 @@ struct ScoreGradientBody {
     const T* weights = all_weights + i * keys;
     T* gradients = all_gradients + i * keys;
     RunningSum<T> sum;
-    for (int64_t j = team.rank(); j < keys; j += team.size()) sum.Add(weights[j] * gradients[j]);
+    for (int64_t j = team.rank(); j < keys; j += team.size()) {
+      sum.Add(weights[j] == 0 ? 0 : weights[j] * gradients[j]);
+    }
     const T mean = static_cast<T>(sum.Total(team));
     for (int64_t j = team.rank(); j < keys; j += team.size()) {
-      gradients[j] = (gradients[j] - mean) * weights[j] * scale;
+      gradients[j] = weights[j] == 0 ? 0 : (gradients[j] - mean) * weights[j] * scale;
     }
   }
 };
@@ -92,6 +94,58 @@ struct Matrices {
   T* data;
   int64_t row_stride, outer_stride, inner_stride;
   MatrixOp op = MatrixOp::kNone;
+
+  BACKTAPE_HOST_DEVICE T* Row(int64_t head, int64_t inner, int64_t row) const {
+    return data + head / inner * outer_stride + head % inner * inner_stride + row * row_stride;
+  }
+};
+
+template <typename T>
+BACKTAPE_HOST_DEVICE bool IsFiniteNumber(T x) {
+  return x >= math::kLowest<T> && x <= math::kHighest<T>;
+}
+
+// A product lets a NaN or an infinity through the mask, as 0 times that. This sums each element
+// that is not finite again, passing over the scores that are 0.
+template <typename T>
+struct RemixBody {
+  Block block;
+  int64_t inner, depth;
+  const T* scores;
+  Matrices<const T> per_key;
+  Matrices<T> per_query;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t row = i / depth;
+    const int64_t head = row / block.queries;
+    T& result = per_query.Row(head, inner, row % block.queries)[i % depth];
+    if (IsFiniteNumber(result)) return;
+    const T* column = per_key.Row(head, inner, 0) + i % depth;
+    double sum = 0;
+    for (int64_t j = 0; j < block.keys; ++j) {
+      const T score = scores[row * block.keys + j];
+      if (score != 0) sum += score * column[j * per_key.row_stride];
+    }
+    result = static_cast<T>(sum);
+  }
+};
+
+// Copies a block's rows, with 0 for what is not finite in those of queries that see no key.
+template <typename T>
+struct CleanRowsBody {
+  Block block;
+  int64_t inner, depth;
+  const T* weights;
+  Matrices<const T> per_query;
+  T* copy;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t row = i / depth;
+    const T x = per_query.Row(row / block.queries, inner, row % block.queries)[i % depth];
+    bool keeps = IsFiniteNumber(x);
+    for (int64_t j = 0; !keeps && j < block.keys; ++j) keeps = weights[row * block.keys + j] != 0;
+    copy[i] = keeps ? x : 0;
+  }
 };
 
 template <typename T>
@@ -107,10 +161,8 @@ class Attention {
   void Forward() {
     if (plan_.is_empty()) return Zero(0);
     T* weights = NewScores();
-    ForEachBlock(weights, [&](const Block& block) {
-      Multiply(block.queries, plan_.value_depth, block.keys, Scores<const T>(block, weights),
-               Input(2, plan_.keys), Output(0, plan_.queries, block.first));
-    });
+    ForEachBlock(weights,
+                 [&](const Block& block) { MixKeys(block, weights, 2, plan_.value_depth); });
   }
 
   void Backward() {
@@ -119,8 +171,10 @@ class Attention {
     if (plan_.is_empty()) return Zero(0);
     T* weights = NewScores();
     T* gradients = NewScores();
+    const int64_t widest = std::max(plan_.depth, plan_.value_depth);
+    T* rows = has_mask() ? call_.Temporary<T>(plan_.heads() * BlockQueries() * widest) : nullptr;
     ForEachBlock(weights, [&](const Block& block) {
-      const Matrices<const T> dy = Input(4, plan_.queries, block.first);
+      const Matrices<const T> dy = QueryRows(block, weights, 4, rows);
       Multiply(block.keys, plan_.value_depth, block.queries,
                Transposed(Scores<const T>(block, weights)), dy, Output(2, plan_.keys),
                /*accumulate=*/true);
@@ -129,14 +183,37 @@ class Attention {
       ForEachRow(call_, plan_.heads() * block.queries, block.keys,
                  ScoreGradientBody<T>{block.keys, static_cast<T>(plan_.scale), weights, gradients});
       Multiply(block.keys, plan_.depth, block.queries,
-               Transposed(Scores<const T>(block, gradients)), Input(0, plan_.queries, block.first),
+               Transposed(Scores<const T>(block, gradients)), QueryRows(block, weights, 0, rows),
                Output(1, plan_.keys), /*accumulate=*/true);
-      Multiply(block.queries, plan_.depth, block.keys, Scores<const T>(block, gradients),
-               Input(1, plan_.keys), Output(0, plan_.queries, block.first));
+      MixKeys(block, gradients, 1, plan_.depth);
     });
   }
 
  private:
+  bool has_mask() const { return plan_.mask.data != nullptr; }
+
+  // The block's rows of the first output: `scores` times an input that has a row per key.
+  void MixKeys(const Block& block, const T* scores, size_t input, int64_t depth) {
+    const Matrices<const T> per_key = Input(input, plan_.keys);
+    const Matrices<T> result = Output(0, plan_.queries, block.first);
+    Multiply(block.queries, depth, block.keys, Scores(block, scores), per_key, result);
+    if (!has_mask()) return;
+    ForEach(call_, plan_.heads() * block.queries * depth,
+            RemixBody<T>{block, plan_.inner, depth, scores, per_key, result});
+  }
+
+  // The block's rows of an input that has one per query. Under a mask they are cleaned in `copy`.
+  Matrices<const T> QueryRows(const Block& block, const T* weights, size_t input, T* copy) {
+    const Matrices<const T> rows = Input(input, plan_.queries, block.first);
+    if (!has_mask()) return rows;
+    const int64_t depth = call_.input(input).shape().back();
+    const int64_t size = block.queries * depth;
+    if (size == 0) return rows;
+    ForEach(call_, plan_.heads() * size,
+            CleanRowsBody<T>{block, plan_.inner, depth, weights, rows, copy});
+    return {copy, depth, plan_.inner * size, size};
+  }
+
   void Zero(size_t output) {
     ForEach(call_, call_.output(output).num_elements(), ZeroBody<T>{call_.output_data<T>(output)});
   }
