@@ -64,6 +64,7 @@ Tensor UnitLike(const AbstractTensorHandle& like, int64_t batch, int64_t positio
 Tensor Interleave(Tensors parts, int64_t outer, const Shape& shape) {
   const auto some = std::ranges::find_if(parts, &Tensor::ok);
   if (some == parts.end()) return {};
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the loop changes the parts.
   const Tensor like = *some;
   for (Tensor& part : parts) {
     if (part.is_null()) part = ZerosLike(like);

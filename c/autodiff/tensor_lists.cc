@@ -51,7 +51,8 @@ absl::StatusOr<std::vector<Tensor>> GradientsOn(Tape& tape, AbstractContext* ctx
 }
 
 absl::StatusOr<std::vector<Tensor>> RunBlock(AbstractContext* ctx, HandleSpan inputs,
-                                             HandleSpan values, RefPtr<BlockGradient> gradient) {
+                                             HandleSpan values,
+                                             const RefPtr<BlockGradient>& gradient) {
   HandleList outputs(values.size());
   BACKTAPE_RETURN_IF_ERROR(ExecuteBlock(ctx, inputs, values, *gradient, absl::MakeSpan(outputs)));
   return AdoptAll(absl::MakeSpan(outputs));

@@ -40,7 +40,8 @@ absl::StatusOr<std::vector<Tensor>> GradientsOn(Tape& tape, AbstractContext* ctx
 
 // `ExecuteBlock`, likewise.
 absl::StatusOr<std::vector<Tensor>> RunBlock(AbstractContext* ctx, HandleSpan inputs,
-                                             HandleSpan values, RefPtr<BlockGradient> gradient);
+                                             HandleSpan values,
+                                             const RefPtr<BlockGradient>& gradient);
 
 // Whether no derivative passes through `op`, whatever the registry.
 inline bool GivesConstants(const OpDef& op) {

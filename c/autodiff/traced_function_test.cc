@@ -284,6 +284,7 @@ TEST(TracedFunction, ServesManyThreads) {
     return Sum((x[0] + 1) * (x[0] - 1));
   });
   std::vector<std::thread> threads;
+  threads.reserve(kThreads);
   for (int t = 0; t < kThreads; ++t) {
     threads.emplace_back([&, t] {
       for (int i = 0; i < kCalls; ++i) {

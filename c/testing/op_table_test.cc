@@ -137,10 +137,11 @@ TEST_F(PlantedFaultTest, WrongGradientAndMissingError) {
   EXPECT_THAT(CheckErrors(row_, targets_), ElementsAre(HasSubstr("gives OK")));
 }
 
+// Forward mode itself refuses g + 1, so the constant comes in by a way that it does not see.
 TEST_F(PlantedFaultTest, GradientThatIsNotLinear) {
   Plant(Copy);
   const auto registerer = [](const ForwardOperation& op) {
-    return MakeGradient(op, [](const Tensor& g) { return Square(g); });
+    return MakeGradient(op, [](const Tensor& g) { return Sum(Pack({g, OnesLike(g)}), 0); });
   };
   ASSERT_EQ(runtime().gradients().Register("Planted", registerer), absl::OkStatus());
   EXPECT_THAT(CheckForwardMode(row_, targets_), Contains(HasSubstr("<Jv, u> is")));
