@@ -142,7 +142,7 @@ job_test(
 backtape_binary(
     name = "large_transfer_check",
     srcs = ["large_transfer_check.cc"],
-    tags = ["manual"],
+    tags = ["no_sanitizer"],
     deps = [
         "//:backtape",
         "//:distributed",
