@@ -95,7 +95,8 @@ backtape_library(
 
 backtape_test(
     name = "op_table_test",
-    size = "large",
+    # For the time that it takes under the sanitizers.
+    size = "enormous",
     any_device = True,
     deps = [
         ":op_suites",
