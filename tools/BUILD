@@ -8,6 +8,12 @@ config_setting(
     visibility = ["//visibility:public"],
 )
 
+config_setting(
+    name = "unbatched",
+    define_values = {"backtape_batches": "off"},
+    visibility = ["//visibility:public"],
+)
+
 # --no//tools:cuda builds without CUDA even where there is a toolkit.
 cuda_flag(
     name = "cuda",

@@ -2,6 +2,7 @@
 
 load("@backtape_cuda//:toolkit.bzl", "NVCC")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load(":batches.bzl", "batched")
 load(":rules.bzl", "backtape_library")
 
 # Built into Bazel 7.
@@ -81,7 +82,7 @@ def _nvcc_objects_impl(ctx):
     objects = []
     for source in ctx.files.srcs:
         # An archive's members have no folders, and sources in two folders may share a name.
-        stem = (source.owner.package + "/" + source.owner.name).replace("/", "_")
+        stem = source.short_path.removeprefix("../").replace("/", "_")
         output = ctx.actions.declare_file("_objs/%s/%s.o" % (ctx.label.name, stem))
         ctx.actions.run(
             executable = NVCC,
@@ -123,8 +124,7 @@ def backtape_cuda_library(
 
     Args:
       name: The library.
-      srcs: Compiled as CUDA by nvcc, whatever their suffix. Including Abseil or CUB costs each
-        file several seconds, so prefer few files.
+      srcs: Compiled as CUDA by nvcc, whatever their suffix.
       host_srcs: Compiled by the C++ compiler. They may call the CUDA runtime.
       hdrs: Headers, for both kinds of source and for dependents.
       deps: What the sources include.
@@ -133,7 +133,7 @@ def backtape_cuda_library(
     """
     _nvcc_objects(
         name = name + "_objects",
-        srcs = srcs,
+        srcs = batched(name + "_objects", srcs),
         hdrs = hdrs,
         local_defines = local_defines,
         target_compatible_with = NEEDS_CUDA,

@@ -1,6 +1,7 @@
 """C++ rules with the project's compiler options, which hold in other workspaces too."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":batches.bzl", "batched")
 
 CXX_OPTIONS = [
     "-std=c++20",
@@ -20,15 +21,28 @@ ON_THE_CPU = {"BACKTAPE_DEVICE": "CPU:0"}
 def _if_precompiled(values):
     return select({Label("//tools/precompiled:in_use"): values, "//conditions:default": []})
 
-def _cc_target(rule, header, copts, deps, **kwargs):
+def _cc_target(rule, header, copts, deps, batch = True, **kwargs):
     """Calls `rule`, with the precompiled `header` unless that is None."""
+    srcs = kwargs.get("srcs")
+    sources = [src for src in srcs if src.endswith(".cc")] if type(srcs) == "list" else []
+    if batch and len(sources) > 1:
+        others = [src for src in srcs if src not in sources]
+        kwargs["srcs"] = others + batched(kwargs["name"], sources)
     if header:
         copts = copts + _if_precompiled(["-include", "$(BINDIR)/tools/precompiled/%s.inc" % header])
         deps = deps + _if_precompiled([Label("//tools/precompiled:" + header)])
     rule(copts = CXX_OPTIONS + copts, deps = deps, **kwargs)
 
 def backtape_library(name, copts = [], deps = [], precompiled = True, **kwargs):
-    """A static library. C sources, and options that change code generation, need `precompiled` off."""
+    """A static library.
+
+    Args:
+      name: The library.
+      copts: For cc_library.
+      deps: For cc_library.
+      precompiled: C sources, and options that change code generation, need this off.
+      **kwargs: For cc_library. `batch = False` compiles each source alone; see batches.bzl.
+    """
     header = "library" if precompiled and kwargs.get("srcs") else None
     _cc_target(cc_library, header, copts, deps, name = name, linkstatic = True, **kwargs)
 

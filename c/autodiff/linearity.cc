@@ -17,7 +17,7 @@
 namespace backtape::internal {
 namespace {
 
-constinit thread_local const Transposition* innermost = nullptr;
+constinit thread_local const Transposition* innermost_transposition = nullptr;
 
 constexpr NodeId kZero = kNoNode - 1;
 
@@ -72,12 +72,13 @@ const GradientRegistry& LibraryGradients() {
 }  // namespace
 
 Transposition::Transposition(Tape& transposer)
-    : transposer_(transposer), outer_(std::exchange(innermost, this)) {}
+    : transposer_(transposer), outer_(std::exchange(innermost_transposition, this)) {}
 
-Transposition::~Transposition() { innermost = outer_; }
+Transposition::~Transposition() { innermost_transposition = outer_; }
 
 Tape* Transposition::Watching(HandleSpan upstream) {
-  for (const Transposition* scope = innermost; scope != nullptr; scope = scope->outer_) {
+  for (const Transposition* scope = innermost_transposition; scope != nullptr;
+       scope = scope->outer_) {
     for (const AbstractTensorHandle* gradient : upstream) {
       if (scope->transposer_.IsWatched(gradient)) return &scope->transposer_;
     }

@@ -29,8 +29,8 @@ namespace {
 constexpr absl::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = kMagic.size() + 2;
 // Only a structured dtype, which we do not load, needs more than a few hundred.
-constexpr uint64_t kMaxHeaderBytes = 1 << 20;
-constexpr size_t kDataAlignment = 64;
+constexpr uint64_t kMaxNpyHeaderBytes = 1 << 20;
+constexpr size_t kNpyAlignment = 64;
 
 struct Header {
   std::optional<absl::string_view> descr;
@@ -130,8 +130,8 @@ absl::StatusOr<std::string> ReadHeaderText(const ByteSource& source, uint64_t& e
   }
   const size_t width = major == 1 ? 2 : 4;
   BACKTAPE_ASSIGN_OR_RETURN(const uint64_t length, source.ReadNumber(kLengthOffset, width));
-  if (length > kMaxHeaderBytes) {
-    return Damaged("the header claims ", length, " bytes; the limit is ", kMaxHeaderBytes);
+  if (length > kMaxNpyHeaderBytes) {
+    return Damaged("the header claims ", length, " bytes; the limit is ", kMaxNpyHeaderBytes);
   }
   end = kLengthOffset + width + length;
   return source.ReadString(kLengthOffset + width, length);
@@ -168,7 +168,7 @@ std::string Preamble(const Encoding& encoding, const Shape& shape) {
                    "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape, ", "),
                    shape.size() == 1 ? "," : "", "), }");
   const size_t unpadded = kLengthOffset + 2 + header.size();
-  header.append(kDataAlignment - 1 - unpadded % kDataAlignment, ' ').push_back('\n');
+  header.append(kNpyAlignment - 1 - unpadded % kNpyAlignment, ' ').push_back('\n');
   const char version_and_length[] = {1, 0, static_cast<char>(header.size()),
                                      static_cast<char>(header.size() >> 8)};
   return absl::StrCat(kMagic, absl::string_view(version_and_length, 4), header);

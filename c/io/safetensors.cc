@@ -20,8 +20,8 @@ namespace {
 
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 // The format's own limit.
-constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-constexpr size_t kDataAlignment = 8;
+constexpr uint64_t kMaxJsonHeaderBytes = 100'000'000;
+constexpr size_t kSafetensorsAlignment = 8;
 
 absl::StatusOr<TensorFile> ReadSafetensors(const ByteSource& source) {
   BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
@@ -43,9 +43,9 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source
     return source.NotA("safetensors", absl::StrCat("its header claims ", length,
                                                    " bytes, but the file has ", source.size()));
   }
-  if (length > kMaxHeaderBytes) {
+  if (length > kMaxJsonHeaderBytes) {
     return source.NotA("safetensors", absl::StrCat("its header claims ", length,
-                                                   " bytes; the limit is ", kMaxHeaderBytes));
+                                                   " bytes; the limit is ", kMaxJsonHeaderBytes));
   }
   BACKTAPE_ASSIGN_OR_RETURN(const std::string text, source.ReadString(kLengthBytes, length));
   const uint64_t data_offset = kLengthBytes + length;
@@ -76,11 +76,11 @@ absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
     offset += tensor.handle()->num_bytes();
   }
   BACKTAPE_ASSIGN_OR_RETURN(std::string text, FormatSafetensorsHeader(header));
-  text.append(-text.size() % kDataAlignment, ' ');
+  text.append(-text.size() % kSafetensorsAlignment, ' ');
   const uint64_t length = text.size();
-  if (length > kMaxHeaderBytes) {
+  if (length > kMaxJsonHeaderBytes) {
     return InvalidArgument("the names and the metadata take ", length, " bytes; the limit is ",
-                           kMaxHeaderBytes);
+                           kMaxJsonHeaderBytes);
   }
 
   AtomicFile file;

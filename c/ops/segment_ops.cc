@@ -16,7 +16,7 @@ namespace backtape {
 namespace internal {
 namespace {
 
-constexpr const char* kTies = "Ties share the gradient evenly.";
+constexpr const char* kSegmentTies = "Ties share the gradient evenly.";
 constexpr const char* kZeros = "Exact at any number of zeros.";
 
 // The first input has a row for each element of input `ids`.
@@ -89,14 +89,14 @@ const OpDef& SegmentMeanOp() {
 }
 
 const OpDef& SegmentMinOp() {
-  static const OpDef& op = DefineSorted("SegmentMin", kRealTypes,
-                                        "The minimum of the rows of each sorted id, or 0.", kTies);
+  static const OpDef& op = DefineSorted(
+      "SegmentMin", kRealTypes, "The minimum of the rows of each sorted id, or 0.", kSegmentTies);
   return op;
 }
 
 const OpDef& SegmentMaxOp() {
-  static const OpDef& op = DefineSorted("SegmentMax", kRealTypes,
-                                        "The maximum of the rows of each sorted id, or 0.", kTies);
+  static const OpDef& op = DefineSorted(
+      "SegmentMax", kRealTypes, "The maximum of the rows of each sorted id, or 0.", kSegmentTies);
   return op;
 }
 
@@ -136,16 +136,16 @@ const OpDef& UnsortedSegmentSumOp() {
 }
 
 const OpDef& UnsortedSegmentMinOp() {
-  static const OpDef& op =
-      DefineUnsorted("UnsortedSegmentMin", kRealTypes,
-                     "The minimum of the rows of each id, or the highest finite value.", kTies);
+  static const OpDef& op = DefineUnsorted(
+      "UnsortedSegmentMin", kRealTypes,
+      "The minimum of the rows of each id, or the highest finite value.", kSegmentTies);
   return op;
 }
 
 const OpDef& UnsortedSegmentMaxOp() {
-  static const OpDef& op =
-      DefineUnsorted("UnsortedSegmentMax", kRealTypes,
-                     "The maximum of the rows of each id, or the lowest finite value.", kTies);
+  static const OpDef& op = DefineUnsorted(
+      "UnsortedSegmentMax", kRealTypes,
+      "The maximum of the rows of each id, or the lowest finite value.", kSegmentTies);
   return op;
 }
 
@@ -192,7 +192,7 @@ const OpDef& SegmentPrefixProdOp() {
   return op;
 }
 
-absl::Status RecurrenceShape(const ShapeCall& call) {
+absl::Status SegmentRecurrenceShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 0, 1));
   return PrefixProdShape(call);
 }
@@ -206,7 +206,7 @@ const OpDef& SegmentRecurrenceOp() {
                  {"segment_ids", kIndexTypes}},
       .attributes = {{"num_segments", AttributeKind::kInt}, {"reverse", false}},
       .outputs = {"y"},
-      .shape_rule = RecurrenceShape,
+      .shape_rule = SegmentRecurrenceShape,
   });
   return op;
 }

@@ -125,7 +125,7 @@ Input Bools(Input mask) {
   return mask;
 }
 
-struct Problem {
+struct AttentionProblem {
   Shape query;
   int64_t keys, value_depth;
   // Without a dtype, it takes the query's.
@@ -134,7 +134,7 @@ struct Problem {
   bool positions_first = false;
 };
 
-Case CallOf(const Problem& problem, DType dtype, bool is_backward) {
+Case CallOf(const AttentionProblem& problem, DType dtype, bool is_backward) {
   Shape key = problem.query;
   key[key.size() - (problem.positions_first ? 3 : 2)] = problem.keys;
   Shape value = key;
@@ -148,7 +148,7 @@ Case CallOf(const Problem& problem, DType dtype, bool is_backward) {
 }
 
 Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
-  const Problem problems[] = {
+  const AttentionProblem problems[] = {
       {.query = {2, 2}, .keys = 3, .value_depth = 1, .mask = In({3})},
       {.query = {3, 1}, .keys = 2, .value_depth = 2, .causal = true},
       {{2, 2, 1}, 2, 1, Bools(Given({2, 2, 2}, {1, 1, 0, 0, 0, 1, 1, 1})), false, true},
@@ -169,7 +169,7 @@ Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
       {.query = {263, 4}, .keys = 261, .value_depth = 3, .causal = true},
   };
   Row row = {.op = op, .reference = reference, .epsilons = 16};
-  for (const Problem& problem : problems) {
+  for (const AttentionProblem& problem : problems) {
     for (DType dtype : {DType::kFloat32, DType::kFloat64}) {
       row.cases.push_back(CallOf(problem, dtype, is_backward));
     }

@@ -13,7 +13,7 @@ namespace {
 // The tensors of a convolution. An op gives one of them from the other two.
 enum Part : uint8_t { kInput, kFilter, kOutput };
 
-struct Problem {
+struct Convolution {
   Shape input, filter;
   IntList strides = {1, 1, 1, 1};
   const char* padding = "SAME";
@@ -22,17 +22,17 @@ struct Problem {
   const char* data_format = "NHWC";
 };
 
-Windows WindowsOf(const Problem& p) {
+Windows WindowsOf(const Convolution& p) {
   return PlaceWindows(
       p.input,
       {{1, p.filter[0], p.filter[1], 1}, p.strides, p.padding, p.explicit_paddings, p.dilations});
 }
 
-int64_t OutputChannels(const Problem& p, bool depthwise) {
+int64_t OutputChannels(const Convolution& p, bool depthwise) {
   return depthwise ? p.filter[2] * p.filter[3] : p.filter[3];
 }
 
-Case CaseOf(const Problem& p, Part part, const Shape& output) {
+Case CaseOf(const Convolution& p, Part part, const Shape& output) {
   Case call =
       Call({In(part == kInput ? p.filter : p.input), In(part == kOutput ? p.filter : output)},
            {p.strides, p.padding, p.explicit_paddings, p.data_format, p.dilations});
@@ -45,12 +45,13 @@ Case CaseOf(const Problem& p, Part part, const Shape& output) {
 // Visits every product of the convolution, and adds the two known factors' to the third's place.
 Array ConvolutionReference(Part part, bool depthwise, const Arrays& in, Attributes attributes) {
   const Attributes last = attributes.last(5);
-  const Problem p = {part == kInput ? attributes[0].AsIntList() : in[0].shape,
-                     part == kFilter ? attributes[0].AsIntList() : in[part == kInput ? 0 : 1].shape,
-                     last[0].AsIntList(),
-                     last[1].AsString().c_str(),
-                     last[2].AsIntList(),
-                     last[4].AsIntList()};
+  const Convolution p = {
+      part == kInput ? attributes[0].AsIntList() : in[0].shape,
+      part == kFilter ? attributes[0].AsIntList() : in[part == kInput ? 0 : 1].shape,
+      last[0].AsIntList(),
+      last[1].AsString().c_str(),
+      last[2].AsIntList(),
+      last[4].AsIntList()};
   const Windows windows = WindowsOf(p);
   const int64_t inputs = p.input[3];
   const int64_t outputs = OutputChannels(p, depthwise);
@@ -82,7 +83,7 @@ Array ConvolutionReference(Part part, bool depthwise, const Arrays& in, Attribut
   return result;
 }
 
-std::vector<Problem> PlainProblems() {
+std::vector<Convolution> PlainProblems() {
   return {
       // Small enough for the gradient checker.
       {{1, 3, 2, 2}, {2, 2, 2, 1}},
@@ -127,7 +128,7 @@ std::vector<Problem> PlainProblems() {
   };
 }
 
-std::vector<Problem> DepthwiseProblems() {
+std::vector<Convolution> DepthwiseProblems() {
   return {
       {{1, 3, 2, 2}, {2, 2, 2, 1}},
       {{1, 3, 2, 2}, {2, 1, 2, 2}, {1, 2, 1, 1}},
@@ -153,7 +154,7 @@ std::vector<BadCall> BadCalls(Part part, bool depthwise) {
   const Shape w = {2, 2, 2, 1};
   const Shape y = {1, 3, 3, depthwise ? 2 : 1};
   std::vector<BadCall> calls;
-  const auto add = [&](const Problem& p, const char* error) {
+  const auto add = [&](const Convolution& p, const char* error) {
     calls.push_back({CaseOf(p, part, y), error});
   };
   add({{3, 3, 2}, w}, "([3, 3, 2]) must have 4 axes");
@@ -174,7 +175,8 @@ std::vector<BadCall> BadCalls(Part part, bool depthwise) {
   add({.input = x, .filter = {2, 5, 2, 1}, .padding = "VALID"}, "the window spans 5 columns");
   if (part != kOutput) {
     add({.input = x, .filter = w, .padding = "VALID"}, "the shape of the forward op's output");
-    add(part == kInput ? Problem{{1, -3, 3, 2}, w} : Problem{x, {2, 2, 2, -1}}, "_sizes`: ");
+    add(part == kInput ? Convolution{{1, -3, 3, 2}, w} : Convolution{x, {2, 2, 2, -1}},
+        "_sizes`: ");
   }
   return calls;
 }
@@ -187,7 +189,7 @@ Row ConvolutionRow(Part part, bool depthwise) {
              },
              .epsilons = 4,
              .bad_calls = BadCalls(part, depthwise)};
-  for (const Problem& p : depthwise ? DepthwiseProblems() : PlainProblems()) {
+  for (const Convolution& p : depthwise ? DepthwiseProblems() : PlainProblems()) {
     row.cases.push_back(CaseOf(p, part, WindowsOf(p).Output(OutputChannels(p, depthwise))));
   }
   return row;

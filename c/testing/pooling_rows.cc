@@ -11,7 +11,7 @@
 namespace backtape::internal::op_table {
 namespace {
 
-struct Problem {
+struct Pooling {
   Input input;
   Placement placement;
 };
@@ -57,7 +57,7 @@ void AddTerm(Array& sums, size_t i, double term) {
   sums.magnitudes[i] += std::abs(term);
 }
 
-Arrays MaxReference(const Arrays& in, Attributes attributes) {
+Arrays MaxPoolReference(const Arrays& in, Attributes attributes) {
   return {Read(in[0], PlacesOfMaxima(in[0], attributes))};
 }
 
@@ -95,7 +95,7 @@ Arrays AverageGradReference(const Arrays& in, Attributes attributes) {
   return {sums};
 }
 
-std::vector<Problem> Problems() {
+std::vector<Pooling> Problems() {
   const IntList two = {1, 2, 2, 1};
   const IntList three = {1, 3, 3, 1};
   const IntList one = {1, 1, 1, 1};
@@ -123,7 +123,7 @@ std::vector<Problem> Problems() {
 // The inputs of an op's call, given the pooling's input and the shape of its output.
 using MakeInputs = std::vector<Input> (*)(const Input& input, const Shape& output);
 
-Case CaseOf(const Problem& p, const Shape& output, MakeInputs inputs, bool takes_shape) {
+Case CaseOf(const Pooling& p, const Shape& output, MakeInputs inputs, bool takes_shape) {
   const Placement& at = p.placement;
   Case call = {inputs(p.input, output),
                {at.taps, at.strides, at.padding, at.explicit_paddings, "NHWC"}};
@@ -134,11 +134,11 @@ Case CaseOf(const Problem& p, const Shape& output, MakeInputs inputs, bool takes
 Row PoolingRow(const char* op, const Reference& reference, double epsilons, MakeInputs inputs) {
   Row row = {.op = op, .reference = reference, .epsilons = epsilons};
   const bool takes_shape = row.op == "AvgPoolGrad";
-  for (const Problem& p : Problems()) {
+  for (const Pooling& p : Problems()) {
     const Shape output = PlaceWindows(p.input.shape, p.placement).Output(p.input.shape[3]);
     row.cases.push_back(CaseOf(p, output, inputs, takes_shape));
   }
-  const auto add = [&](const Problem& p, const char* error) {
+  const auto add = [&](const Pooling& p, const char* error) {
     row.bad_calls.push_back({CaseOf(p, {1, 1, 1, 1}, inputs, takes_shape), error});
   };
   const Input x = In({1, 3, 3, 1});
@@ -164,7 +164,7 @@ Rows PoolingRows() {
                 {IntList{1, 2, 2, 1}, IntList{1, 2, 2, 1}, "VALID", IntList(), "NHWC"});
   };
   return {
-      PoolingRow("MaxPool", MaxReference, 0, OnlyInput)
+      PoolingRow("MaxPool", MaxPoolReference, 0, OnlyInput)
           .With({{one_window({1, 2, 2, 2}), {{0, 1, 0, 0}}},
                  {one_window({1, 2, kNan, kNan}), {{0, 0, 1, 0}}}}),
       PoolingRow("MaxPoolGrad", MaxGradReference, 4,

@@ -106,7 +106,7 @@ Arrays ProdReference(const Arrays& in, Attributes attributes) {
   return {y};
 }
 
-Arrays NormReference(const Arrays& in, Attributes attributes) {
+Arrays EuclideanNormReference(const Arrays& in, Attributes attributes) {
   static_assert(std::numeric_limits<long double>::max_exponent > 2048, "squares must fit");
   const Groups groups = GroupsOf(in[0], attributes[0].AsIntList(), attributes[1].AsBool());
   Array y = {in[0].dtype, groups.shape};
@@ -203,9 +203,9 @@ Row ProdRow() {
   return std::move(row).With({{wide, {{5 * 0x1p-70, 5 * 0x1p-70, 1, 5 * 0x1p70, 5 * 0x1p70}}}});
 }
 
-Row NormRow() {
-  Row row = ReductionRow("EuclideanNorm", NormReference, 2);
-  row.complex_reference = NormReference;
+Row EuclideanNormRow() {
+  Row row = ReductionRow("EuclideanNorm", EuclideanNormReference, 2);
+  row.complex_reference = EuclideanNormReference;
   const auto add = [&](DTypeSet dtypes, double a, double b, const std::vector<double>& gradient) {
     const Case call = For(dtypes, Call({Given({2}, {a, b})}, {IntList{0}, false}));
     row.cases.push_back(call);
@@ -275,7 +275,7 @@ Rows ReductionRows() {
       ReductionRow("Max", MaxReference).With({{ties, {{0.5, 0, 0.5, 2, 2, 2}}, {1, 6}}}),
       ReductionRow("Min", MinReference).With({{ties, {{0, 1, 0, 2, 2, 2}}, {1, 6}}}),
       ProdRow(),
-      NormRow(),
+      EuclideanNormRow(),
       LogSumExpRow(),
       LogicalRow("All", AllTrue, 1),
       LogicalRow("Any", AnyTrue, 0),

@@ -9,6 +9,7 @@ backtape_library(
         "own_eigen/train.cc",
         "train.cc",
     ],
+    batch = False,
     copts = TEST_OPTIONS,
     precompiled = False,
     tags = ["no_sanitizer"],

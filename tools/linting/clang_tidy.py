@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from linting import CACHE, PROGRAMS, ROOT
+from linting.batches import Batch, group
 from linting.compile_commands import BazelError, compile_commands, write_database
 
 # These get clang-format alone: parsing them needs a large library that linting does not install.
@@ -71,17 +72,47 @@ def _receipt(source: str, command: list[str]) -> Path:
     return CACHE / "clang-tidy" / digest.hexdigest()
 
 
-def _check(source: str, receipt: Path, database: Path) -> bool:
-    command = [str(PROGRAMS / "clang-tidy"), "-p", str(database.parent), *_OPTIONS, source]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        print(result.stdout + result.stderr, end="", flush=True)
-        return False
+def _run(source: str, command: list[str]) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_database({source: command}, Path(folder))
+        tidy = [str(PROGRAMS / "clang-tidy"), "-p", folder, *_OPTIONS, source]
+        return subprocess.run(tidy, cwd=ROOT, capture_output=True, text=True, check=False)
+
+
+def _remember_clean(source: str, command: list[str]) -> None:
     # A file that was edited meanwhile is not the one that the receipt stands for.
     if all(path.read_bytes() == _read(path) for path in _inputs(source)):
+        receipt = _receipt(source, command)
         receipt.parent.mkdir(parents=True, exist_ok=True)
         receipt.touch()
-    return True
+
+
+def _check_alone(source: str, command: list[str]) -> bool:
+    result = _run(source, command)
+    if result.returncode == 0:
+        _remember_clean(source, command)
+    else:
+        print(result.stdout + result.stderr, end="", flush=True)
+    return result.returncode == 0
+
+
+def _check(commands: dict[str, list[str]]) -> bool:
+    """Checks the sources together, and then alone each that the batch does not clear."""
+    together = dict(commands)
+    while len(together) > 1:
+        with tempfile.TemporaryDirectory() as folder:
+            batch = Batch(together, Path(folder))
+            result = _run(str(batch.path), batch.command)
+        if result.returncode == 0:
+            for source, command in together.items():
+                _remember_clean(source, command)
+            break
+        # An error in a header could be any source's.
+        for source in batch.blamed(result.stdout) or list(together):
+            del together[source]
+    cleared = together.keys() if len(together) > 1 else set()
+    verdicts = [_check_alone(s, command) for s, command in commands.items() if s not in cleared]
+    return all(verdicts)
 
 
 def _needs_cuda(source: str) -> bool:
@@ -119,15 +150,10 @@ def run_clang_tidy(files: list[str]) -> bool:
     unbuilt = sorted(sources - commands.keys())
     for source in unbuilt:
         print(f"{source}: no Bazel target compiles this file")
-    receipts = {source: _receipt(source, commands[source]) for source in sources & commands.keys()}
-    stale = sorted(source for source, receipt in receipts.items() if not receipt.exists())
-    print(
-        f"clang-tidy: {len(stale)} to check, {len(receipts) - len(stale)} known clean", flush=True
-    )
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
-    ):
-        database = write_database(commands, Path(folder))
-        clean = list(pool.map(lambda source: _check(source, receipts[source], database), stale))
+    built = sources & commands.keys()
+    stale = {s: commands[s] for s in built if not _receipt(s, commands[s]).exists()}
+    print(f"clang-tidy: {len(stale)} to check, {len(built) - len(stale)} known clean", flush=True)
+    groups = [{source: stale[source] for source in members} for members in group(stale)]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        clean = list(pool.map(_check, groups))
     return all(clean) and not unbuilt

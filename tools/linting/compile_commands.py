@@ -12,18 +12,21 @@ from linting import ROOT
 
 # Options that only GCC knows or that name outputs, without and with a value after them.
 _DROPPED = re.compile(r"-MD|-fno-canonical-system-headers|-fno-gnu-unique|-frandom-seed=.*")
-_DROPPED_WITH_VALUE = {"-include", "-MF", "-c", "-o"}
+_DROPPED_WITH_VALUE = {"-MF", "-c", "-o"}
+
+# Each source gets a command of its own, with no precompiled header.
+_PLAIN = ["--config=unbatched", "--define=backtape_precompiled_headers=off"]
 
 
 class BazelError(Exception):
     """Bazel could not describe the build."""
 
 
-def _bazel(*arguments: str) -> str:
-    command = [str(ROOT / "tools/bazel"), *arguments]
+def _bazel(verb: str, *arguments: str) -> str:
+    command = [str(ROOT / "tools/bazel"), verb, *_PLAIN, *arguments]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        raise BazelError(f"{result.stderr}tools/bazel {arguments[0]} failed")
+        raise BazelError(f"{result.stderr}tools/bazel {verb} failed")
     return result.stdout
 
 

@@ -21,7 +21,7 @@ namespace backtape::internal {
 namespace {
 
 // The multiply-adds that repay handing a chunk to a thread.
-constexpr double kWorkPerChunk = 1 << 19;
+constexpr double kAttentionChunkWork = 1 << 19;
 // With fewer heads than this, the backward op splits each one's queries.
 constexpr int64_t kEnoughTasks = 16;
 constexpr int64_t kLeastBlocksPerPart = 4;
@@ -224,7 +224,7 @@ class BlockWorker {
 int64_t TasksPerChunk(const AttentionPlan& plan, int64_t queries) {
   const double work = static_cast<double>(queries) * static_cast<double>(plan.keys) *
                       static_cast<double>(plan.depth + plan.value_depth);
-  return static_cast<int64_t>(std::max(1.0, kWorkPerChunk / work));
+  return static_cast<int64_t>(std::max(1.0, kAttentionChunkWork / work));
 }
 
 template <typename T>

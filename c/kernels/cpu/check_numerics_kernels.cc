@@ -17,7 +17,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kChunkElements = int64_t{1} << 17;
+constexpr int64_t kCheckChunk = int64_t{1} << 17;
 
 template <typename T>
 absl::Status CheckFinite(const KernelCall& call) {
@@ -26,7 +26,7 @@ absl::Status CheckFinite(const KernelCall& call) {
   const T* x = call.input_data<T>(0);
   const int64_t count = call.input(0).num_elements();
   std::atomic<bool> finite = true;
-  backend.pool().ForChunks(count, kChunkElements, [&](int64_t begin, int64_t end) {
+  backend.pool().ForChunks(count, kCheckChunk, [&](int64_t begin, int64_t end) {
     if (!all_finite(x + begin, end - begin)) finite.store(false, std::memory_order_relaxed);
   });
   if (finite.load(std::memory_order_relaxed)) return absl::OkStatus();

@@ -32,7 +32,7 @@ namespace {
 using Complex = std::complex<double>;
 
 // In multiply-adds: the work that repays a thread, and what any matrix costs on top of its own.
-constexpr double kWorkPerChunk = 1 << 17;
+constexpr double kFactorizationChunkWork = 1 << 17;
 constexpr double kWorkPerMatrix = 1 << 10;
 
 double Conjugate(double x) { return x; }
@@ -98,7 +98,8 @@ class MatrixTasks {
 int64_t FirstFailure(const KernelCall& call, int64_t count, absl::FunctionRef<bool(int64_t)> run) {
   const auto n = static_cast<double>(RowsOf(call.input(0).shape()));
   const auto columns = static_cast<double>(ColumnsOf(call.input(call.num_inputs() - 1).shape()));
-  const double chunk = std::max(1.0, kWorkPerChunk / (kWorkPerMatrix + n * n * (n + columns)));
+  const double chunk =
+      std::max(1.0, kFactorizationChunkWork / (kWorkPerMatrix + n * n * (n + columns)));
   std::atomic<int64_t> first = count;
   CpuBackend::Of(call).pool().ForChunks(
       count, static_cast<int64_t>(chunk), [&](int64_t begin, int64_t end) {

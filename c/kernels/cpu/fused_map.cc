@@ -18,7 +18,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kTileBytes = 2048;
+constexpr int64_t kFusedTileBytes = 2048;
 constexpr size_t kMaxOperands = kMaxFusedSteps * (kMaxBroadcastInputs + 1);
 
 using Loops = LoopsByDType ElementwiseLoops::*;
@@ -63,7 +63,7 @@ class FusedMap {
     const ElementwiseLoops& loops = CpuBackend::Of(call).simd().elementwise;
     const DType dtype = call.output(0).dtype();
     const int64_t element_size = DTypeSize(dtype);
-    const int64_t tile = std::min(kTileBytes / element_size, end - begin);
+    const int64_t tile = std::min(kFusedTileBytes / element_size, end - begin);
     const size_t num_tensors = call.num_inputs() + call.num_outputs();
     const Scratch<std::byte> temporaries((num_operands_ - num_tensors) * tile * element_size);
 

@@ -22,7 +22,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kChunkElements = int64_t{1} << 16;
+constexpr int64_t kGatherChunk = int64_t{1} << 16;
 // Threads that add to the same slices stay several cache lines apart.
 constexpr int64_t kMinStripElements = 128;
 // Shorter slices do not repay the call to a vector loop.
@@ -42,10 +42,10 @@ struct Part {
 void ForEachPart(ThreadPool& pool, const GatherPlan& plan, int64_t run,
                  absl::FunctionRef<void(const Part&)> visit) {
   const int64_t slices = plan.groups * plan.count;
-  if (slices * plan.inner <= kChunkElements) return visit({0, slices, 0, plan.inner});
-  const int64_t width = std::min(plan.inner, std::max(kMinStripElements, kChunkElements / run));
+  if (slices * plan.inner <= kGatherChunk) return visit({0, slices, 0, plan.inner});
+  const int64_t width = std::min(plan.inner, std::max(kMinStripElements, kGatherChunk / run));
   const int64_t strips = CountBlocks(plan.inner, width);
-  const int64_t step = run * std::max<int64_t>(1, kChunkElements / (run * width));
+  const int64_t step = run * std::max<int64_t>(1, kGatherChunk / (run * width));
   pool.ForChunks(CountBlocks(slices, step) * strips, 1, [&](int64_t task, int64_t /*end*/) {
     const int64_t begin = task / strips * step;
     const int64_t column = task % strips * width;
@@ -105,7 +105,7 @@ absl::Status ScatterAddKernel(const KernelCall& call) {
   const auto* tensor = static_cast<const std::byte*>(call.input_data<void>(0));
   auto* output = static_cast<std::byte*>(call.output_data<void>(0));
   if (output != tensor) {
-    backend.pool().ForChunks(static_cast<int64_t>(call.output(0).num_bytes()), 4 * kChunkElements,
+    backend.pool().ForChunks(static_cast<int64_t>(call.output(0).num_bytes()), 4 * kGatherChunk,
                              [&](int64_t begin, int64_t end) {
                                std::memcpy(output + begin, tensor + begin, end - begin);
                              });

@@ -17,7 +17,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kChunkElements = int64_t{1} << 14;
+constexpr int64_t kNormalizationChunk = int64_t{1} << 14;
 constexpr int64_t kMostChunks = 256;
 // A chunk that has numbers of its own for each column needs this many rows to repay them.
 constexpr int64_t kLeastRowsOfLayerGrad = 16;
@@ -36,7 +36,7 @@ class NormCall {
         pool_(CpuBackend::Of(call).pool()),
         all_{rows, columns, call.input_data<T>(0), dy, call.output_data<T>(0)},
         chunk_rows_(
-            std::max({least_rows, kChunkElements / columns, CeilDivide(rows, kMostChunks)})) {}
+            std::max({least_rows, kNormalizationChunk / columns, CeilDivide(rows, kMostChunks)})) {}
 
   int64_t chunks() const { return CeilDivide(rows, chunk_rows_); }
 

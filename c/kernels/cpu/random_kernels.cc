@@ -13,7 +13,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kChunkElements = int64_t{1} << 14;
+constexpr int64_t kRandomChunk = int64_t{1} << 14;
 
 absl::Status NextKeyKernel(const KernelCall& call) {
   *call.output_data<int64_t>(0) = TakeRandomKey(call.variable_data<int64_t>(0));
@@ -25,11 +25,11 @@ absl::Status DrawKernel(const KernelCall& call) {
   const CpuBackend& backend = CpuBackend::Of(call);
   const auto key = static_cast<uint64_t>(*call.input_data<int64_t>(0));
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
-    static_assert(kChunkElements % kNumbersPerBlock<T> == 0);
+    static_assert(kRandomChunk % kNumbersPerBlock<T> == 0);
     const auto& loops = std::get<RandomLoopsOf<T>>(backend.simd().random);
     const auto draw = kNormal ? loops.normal : loops.uniform;
     backend.pool().ForChunks(
-        call.output(0).num_elements(), kChunkElements,
+        call.output(0).num_elements(), kRandomChunk,
         [&](int64_t begin, int64_t end) { draw(key, begin, end, call.output_data<T>(0)); });
   });
   return absl::OkStatus();
@@ -40,7 +40,7 @@ absl::Status DropoutKernel(const KernelCall& call) {
   const auto key = static_cast<uint64_t>(*call.input_data<int64_t>(1));
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
     const auto dropout = std::get<RandomLoopsOf<T>>(backend.simd().random).dropout;
-    backend.pool().ForChunks(call.output(0).num_elements(), kChunkElements,
+    backend.pool().ForChunks(call.output(0).num_elements(), kRandomChunk,
                              [&](int64_t begin, int64_t end) {
                                dropout(key, begin, end, call.attribute(0).AsFloat(),
                                        call.input_data<T>(0), call.output_data<T>(0));

@@ -15,7 +15,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kChunkElements = int64_t{1} << 14;
+constexpr int64_t kSoftmaxChunk = int64_t{1} << 14;
 
 // Calls `body(loops, first_row, rows, classes)` for chunks of the first input, unless it is empty.
 template <typename T, typename Body>
@@ -26,7 +26,7 @@ void ForChunksOfRows(const KernelCall& call, Body body) {
   const auto& loops = std::get<SoftmaxLoopsOf<T>>(backend.simd().softmax);
   const int64_t classes = logits.shape().back();
   backend.pool().ForChunks(
-      logits.num_elements() / classes, std::max<int64_t>(1, kChunkElements / classes),
+      logits.num_elements() / classes, std::max<int64_t>(1, kSoftmaxChunk / classes),
       [&](int64_t begin, int64_t end) { body(loops, begin, end - begin, classes); });
 }
 

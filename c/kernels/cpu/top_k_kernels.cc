@@ -16,7 +16,7 @@
 namespace backtape::internal {
 namespace {
 
-constexpr int64_t kChunkElements = int64_t{1} << 15;
+constexpr int64_t kTopKChunk = int64_t{1} << 15;
 constexpr int64_t kMinCandidates = 16;
 
 // A key and its position, so that the earlier of two equal elements is the lesser.
@@ -71,7 +71,7 @@ absl::Status TopKKernel(const KernelCall& call) {
   if (call.output(0).num_elements() == 0) return absl::OkStatus();
   const int64_t size = call.input(0).shape().back();
   CpuBackend::Of(call).pool().ForChunks(
-      call.input(0).num_elements() / size, std::max<int64_t>(1, kChunkElements / size),
+      call.input(0).num_elements() / size, std::max<int64_t>(1, kTopKChunk / size),
       [&](int64_t begin, int64_t end) {
         Dispatch(RealTypes{}, call.input(0).dtype(),
                  [&]<typename T>() { SelectRows<T>(call, begin, end); });

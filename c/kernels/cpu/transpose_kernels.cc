@@ -20,7 +20,7 @@ namespace {
 
 constexpr int64_t kTileSide = 64;
 constexpr int64_t kTileElements = kTileSide * kTileSide;
-constexpr int64_t kChunkElements = int64_t{1} << 16;
+constexpr int64_t kTransposeChunk = int64_t{1} << 16;
 
 // One axis of the output, which is walked `step` positions at a time. Strides count bytes.
 struct Axis {
@@ -52,7 +52,7 @@ class TiledTranspose {
     for (int i = 0; i < rank_; ++i) tiles *= CountBlocks(axes_[i].size, axes_[i].step);
     const TransposeLoop transpose = backend.simd().transpose.ForElementSize(element_size_);
     backend.pool().ForChunks(
-        tiles, kChunkElements / (axes_[row_axis_].step * axes_[rank_ - 1].step),
+        tiles, kTransposeChunk / (axes_[row_axis_].step * axes_[rank_ - 1].step),
         [&](int64_t begin, int64_t end) { MoveTiles(transpose, begin, end, input, output); });
   }
 

@@ -38,6 +38,15 @@ namespace backtape::internal::BACKTAPE_BUILD {
 template <typename Body>
 void ForEach(DeviceCall& call, int64_t count, const Body& body, int64_t cost = 1);
 
+// A body for `ForEach`.
+template <typename T>
+struct FillBody {
+  T* output;
+  T value;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const { output[i] = value; }
+};
+
 // Calls `body(team, row)` for each row in [0, rows), on every thread of a team that suits rows of
 // `columns` elements. The body is a template over its team, which has:
 //

@@ -85,14 +85,6 @@ struct RecurrenceScan {
   }
 };
 
-template <typename T>
-struct FillBody {
-  T* output;
-  T value;
-
-  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const { output[i] = value; }
-};
-
 // A scan stores nothing for an empty segment or a dropped row, so those get `value` beforehand.
 template <typename T>
 void FillGaps(DeviceCall& call, const ScanPlan& plan, T value) {
@@ -150,7 +142,7 @@ struct UnsortedIds {
   }
 };
 
-struct KeyBody {
+struct SegmentKeyBody {
   UnsortedIds ids;
   uint64_t* keys;
 
@@ -174,7 +166,8 @@ Segments ReadSegments(DeviceCall& call, size_t input, IdOrder order) {
   auto* keys = call.Temporary<uint64_t>(rows);
   auto* sorted_keys = call.Temporary<uint64_t>(rows);
   auto* sorted_rows = call.Temporary<int64_t>(rows);
-  ForEach(call, rows, KeyBody{{IndexInput(call, input), call.CheckIndices(input, count)}, keys});
+  ForEach(call, rows,
+          SegmentKeyBody{{IndexInput(call, input), call.CheckIndices(input, count)}, keys});
   const auto key_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count) | 1));
   SortKeys(call, keys, rows, key_bits, sorted_keys, sorted_rows);
   return {.wide_ids = reinterpret_cast<int64_t*>(sorted_keys), .rows = sorted_rows, .count = count};

@@ -88,9 +88,9 @@ void CutKernel(DeviceCall& call) {
 // A padded tensor as its inside and the slabs of its border. Side 2i is before the inside along
 // axis i, and side 2i + 1 after it. A slab spans the inside along earlier axes, and everything
 // along later ones.
-class Frame {
+class PaddingFrame {
  public:
-  Frame(const DeviceCall& call, const Shape& padded)
+  PaddingFrame(const DeviceCall& call, const Shape& padded)
       : padded_(padded), paddings_(call.attribute(0).AsIntList()) {}
 
   size_t num_sides() const { return paddings_.size(); }
@@ -126,7 +126,7 @@ class Frame {
 };
 
 void PadKernel(DeviceCall& call) {
-  const Frame frame(call, call.output(0).shape());
+  const PaddingFrame frame(call, call.output(0).shape());
   const void* value = call.num_inputs() > 1 ? call.input_data<void>(1) : nullptr;
   for (size_t side = 0; side < frame.num_sides(); ++side) {
     FillWindow(call, call.input(0).dtype(), value, call.output_data<void>(0), frame.Slab(side));
@@ -139,7 +139,7 @@ int64_t MirrorSkip(const DeviceCall& call) {
 }
 
 void MirrorPadKernel(DeviceCall& call) {
-  const Frame frame(call, call.output(0).shape());
+  const PaddingFrame frame(call, call.output(0).shape());
   Insert(call, frame.Inside());
   for (size_t side = frame.num_sides(); side-- > 0;) {
     CopyWithinOutput(call, frame.Original(side, MirrorSkip(call)), frame.Slab(side));
@@ -150,7 +150,7 @@ void MirrorPadKernel(DeviceCall& call) {
 void MirrorPadGradKernel(DeviceCall& call) {
   const AbstractTensorHandle& input = call.input(0);
   if (input.num_elements() == 0) return;
-  const Frame frame(call, input.shape());
+  const PaddingFrame frame(call, input.shape());
   void* sums = call.Temporary<std::byte>(static_cast<int64_t>(input.num_bytes()));
   call.Copy(call.input_data<void>(0), input.num_bytes(), sums);
   for (size_t side = 0; side < frame.num_sides(); ++side) {

@@ -83,6 +83,8 @@ def sealed_object(name, srcs, entry, deps, copts = [], local_defines = []):
         name = name,
         srcs = srcs,
         precompiled = False,
+        # What the compiler inlines into one loop should not depend on the others.
+        batch = False,
         copts = _OPTIONS + copts + select({
             Label(":clang"): [],
             # GCC's unique symbols cannot be made local.

@@ -81,13 +81,6 @@ struct ScoreGradientBody {
   }
 };
 
-template <typename T>
-struct ZeroBody {
-  T* output;
-
-  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const { output[i] = 0; }
-};
-
 // A matrix for each head, with the strides of its rows and of the plan's two axes of heads.
 template <typename T>
 struct Matrices {
@@ -215,7 +208,8 @@ class Attention {
   }
 
   void Zero(size_t output) {
-    ForEach(call_, call_.output(output).num_elements(), ZeroBody<T>{call_.output_data<T>(output)});
+    ForEach(call_, call_.output(output).num_elements(),
+            FillBody<T>{call_.output_data<T>(output), 0});
   }
 
   int64_t ScoresPerQuery() const { return plan_.heads() * plan_.KeysBefore(plan_.queries); }

@@ -78,13 +78,6 @@ struct Geometry {
 };
 
 template <typename T>
-struct ZeroBody {
-  T* result;
-
-  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const { result[i] = 0; }
-};
-
-template <typename T>
 struct DirectOutputBody {
   Geometry g;
   const T* input;
@@ -298,7 +291,7 @@ void Compute(DeviceCall& call, ConvolutionPart part, bool depthwise) {
   T* result = call.output_data<T>(0);
   const int64_t size = call.output(0).num_elements();
   if (size == 0 || call.input(0).num_elements() == 0 || call.input(1).num_elements() == 0) {
-    return ForEach(call, size, ZeroBody<T>{result});
+    return ForEach(call, size, FillBody<T>{result, 0});
   }
   const ConvolutionPlan plan = *PlanConvolution(call, part, depthwise);
   const bool is_narrow =

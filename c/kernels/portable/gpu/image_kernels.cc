@@ -98,7 +98,7 @@ void SampleKernel(DeviceCall& call) {
 
 // Per element of the gradient.
 template <typename T>
-struct AtomicScatterBody {
+struct AtomicTapScatterBody {
   TapFinder<T> finder;
   Divisor channels;
   const T* grads;
@@ -199,8 +199,8 @@ void ScatterKernel(DeviceCall& call) {
     if (!call.allows_atomics()) return ScatterInOrder<T>(call, warp);
     FillWindow(call, images.dtype(), nullptr, call.output_data<T>(0), Window::Of(images.shape()));
     ForEach(call, call.input(0).num_elements(),
-            AtomicScatterBody<T>{TapFinder<T>(warp), Divisor(warp.channels), call.input_data<T>(0),
-                                 call.output_data<T>(0)});
+            AtomicTapScatterBody<T>{TapFinder<T>(warp), Divisor(warp.channels),
+                                    call.input_data<T>(0), call.output_data<T>(0)});
   });
 }
 

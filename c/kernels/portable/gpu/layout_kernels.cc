@@ -183,7 +183,7 @@ void ScatterAdd(DeviceCall& call, const GatherPlan& plan) {
                                 Divisor(sorted.count), Divisor(plan.count)});
 }
 
-void ScatterAddKernel(DeviceCall& call) {
+void GatherAdjointKernel(DeviceCall& call) {
   GatherPlan plan = PlanOf(call);
   // Complex numbers add part by part.
   plan.inner *= PartsPerElement(call.input(0).dtype());
@@ -215,7 +215,7 @@ void MatMulKernel(DeviceCall& call) {
 void AddLayoutKernels(PortableKernelSet& kernels) {
   kernels.Add("Transpose", TransposeKernel);
   kernels.Add("GatherV2", GatherKernel);
-  kernels.Add("AxisScatterAdd", ScatterAddKernel, {.may_overwrite = InputBit(0)});
+  kernels.Add("AxisScatterAdd", GatherAdjointKernel, {.may_overwrite = InputBit(0)});
   kernels.Add("MatMul", MatMulKernel);
 }
 
