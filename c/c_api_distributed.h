@@ -98,7 +98,7 @@ BT_Status* BT_DataParallelGradient(BT_DataParallel* parallel, BT_Tape* tape, BT_
                                    const BT_Tensor* loss, int64_t examples, BT_Tensor** gradients,
                                    int64_t num_gradients);
 
-/* Adds a batch to the next BT_DataParallelGradient, and sends nothing. An error fails that too. */
+/* Adds a batch to the next BT_DataParallelGradient, which an error fails too. */
 BT_Status* BT_DataParallelAccumulate(BT_DataParallel* parallel, BT_Tape* tape, BT_Context* context,
                                      const BT_Tensor* loss, int64_t examples);
 

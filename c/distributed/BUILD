@@ -97,6 +97,13 @@ backtape_test(
 ]
 
 job_test(
+    name = "ranks_test_on_5",
+    args = ["--gtest_filter=*.GivesAllRanksTheSameBitsOfALargeGradient"],
+    program = ":ranks_test",
+    ranks = 5,
+)
+
+job_test(
     name = "emulated_ranks_test_on_2",
     env = {"BACKTAPE_DEVICE": "EMULATED"},
     program = ":ranks_test",

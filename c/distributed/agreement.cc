@@ -72,6 +72,7 @@ absl::Status FirstDifference(Channel& channel, absl::string_view facts) {
 
 absl::Status Agree(Channel& channel, absl::string_view call, absl::string_view facts,
                    const absl::Status& status) {
+  const Lockstep lockstep(channel);
   const Block own = NewBlock(sizeof(Summary));
   const Block maxima = NewBlock(sizeof(Summary));
   *ElementsOf<Summary>(own) = {Hash(call), ~Hash(call), Hash(facts), ~Hash(facts),
@@ -91,6 +92,7 @@ absl::Status Agree(Channel& channel, absl::string_view call, absl::string_view f
 }
 
 absl::StatusOr<std::vector<std::string>> GatherBytes(Channel& channel, absl::string_view bytes) {
+  const Lockstep lockstep(channel);
   const size_t ranks = channel.size();
   const Block own_size = NewBlock(sizeof(size_t));
   const Block all_sizes = NewBlock(ranks * sizeof(size_t));

@@ -80,4 +80,8 @@ absl::Status Channel::Break(const absl::Status& error) {
   return health_->status;
 }
 
+Lockstep::~Lockstep() {
+  if (std::uncaught_exceptions() > exceptions_) channel_.Break(OutOfMemory()).IgnoreError();
+}
+
 }  // namespace backtape::internal

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <mutex>
 
@@ -66,6 +67,20 @@ class Channel {
   int rank_ = 0;
   int size_ = 1;
   size_t max_message_bytes_ = size_t{1} << 30;
+};
+
+// Breaks the channel if std::bad_alloc ends its scope. A rank that skipped a part of a collective
+// call, and went on, would pair its later transfers with the wrong ones of the other ranks.
+class Lockstep {
+ public:
+  explicit Lockstep(Channel& channel) : channel_(channel) {}
+  Lockstep(const Lockstep&) = delete;
+  Lockstep& operator=(const Lockstep&) = delete;
+  ~Lockstep();
+
+ private:
+  Channel& channel_;
+  const int exceptions_ = std::uncaught_exceptions();
 };
 
 }  // namespace backtape::internal

@@ -17,6 +17,7 @@
 #include "c/distributed/transfers.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/origins.h"
+#include "c/eager/traced_handle.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/device_scope.h"
@@ -28,7 +29,8 @@
 namespace backtape::internal {
 namespace {
 
-// Each op's first attribute is the group's id, and its second is its own.
+// Each op's first attribute is the group's id, and its second is its own. In a backward pass, the
+// third numbers the forward call, so that the gradients of different calls are never summed.
 template <typename Call>
 absl::StatusOr<std::shared_ptr<Group>> GroupOf(const Call& call) {
   return Group::Find(call.attribute(0).AsInt());
@@ -39,7 +41,9 @@ const OpDef& DefineCollective(const char* name, const char* summary, DTypeSet dt
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{"input", dtypes}},
-                   .attributes = {{"communicator", AttributeKind::kInt}, std::move(attribute)},
+                   .attributes = {{"communicator", AttributeKind::kInt},
+                                  std::move(attribute),
+                                  {"gradient_of", 0}},
                    .outputs = {"output"},
                    .shape_rule = std::move(shape_rule),
                    .stateful = true});
@@ -102,9 +106,13 @@ const OpDef& AllGatherOp() {
 template <typename Transfer>
 absl::Status Exchange(const OpDef& op, const KernelCall& call, Transfer transfer) {
   BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOf(call));
-  const std::string facts =
-      absl::StrCat("a result of ", call.output(0).TypeString(), "\n`",
-                   op.schema().attributes[1].name, "` = ", call.attribute(1).ToString());
+  const Lockstep lockstep(group->channel());
+  const int64_t forward_call = call.attribute(2).AsInt();
+  const std::string facts = absl::StrCat(
+      forward_call == 0 ? "a call of its own"
+                        : absl::StrCat("the gradient of collective call ", forward_call),
+      "\na result of ", call.output(0).TypeString(), "\n`", op.schema().attributes[1].name,
+      "` = ", call.attribute(1).ToString());
   BACKTAPE_RETURN_IF_ERROR(group->Agree(op.name(), facts));
   Transfers transfers(group->channel());
   transfer(group->channel(), transfers, call.dense_input(0).buffer(),
@@ -149,48 +157,56 @@ absl::Status AllGatherKernel(const KernelCall& call) {
                       const Block& to) { transfers.AllGather(from, bytes, to); });
 }
 
-// The gradients are those of the sum of all ranks' targets. A tape does not keep the group alive.
+// A rank whose call fails before its kernel runs still meets the others, to tell them why.
+Tensor RunCollective(const OpDef& op, Group& group, Operand input, const Attribute& attribute,
+                     int64_t gradient_of = 0) {
+  const int64_t agreements = group.num_agreements();
+  Tensor output = RunOp(op, {&input, 1}, {group.id(), attribute, gradient_of});
+  if (output.ok() || group.num_agreements() != agreements) return output;
+  return Tensor(group.Agree(op.name(), "", output.status()));
+}
+
+// The gradients are those of the sum of all ranks' targets, so each is `rule(rank, attribute, g)`
+// of the sum or `mean` of the ranks' upstream gradients. A tape does not keep the group alive.
 template <typename Rule>
-GradientFunction* MakeCollectiveGradient(const ForwardOperation& op, Rule rule) {
-  return MakeGradient(op, [id = op.attrs[0].AsInt(), own = op.attrs[1], rule](Tensor g) {
+GradientFunction* MakeCollectiveGradient(const ForwardOperation& op, bool mean, Rule rule) {
+  const int64_t id = op.attrs[0].AsInt();
+  const std::shared_ptr<Group> forward = Group::Find(id).value_or(nullptr);
+  // Ranks need not trace at the same step, so a trace holds no number.
+  const bool is_numbered = forward != nullptr && TraceRecording::Current() == nullptr;
+  const int64_t call = is_numbered ? forward->num_agreements() : 0;
+  return MakeGradient(op, [id, call, mean, own = op.attrs[1], rule](Tensor g) {
     const absl::StatusOr<std::shared_ptr<Group>> group = Group::Find(id);
-    return group.ok() ? rule(**group, own, std::move(g)) : Tensor(group.status());
+    if (!group.ok()) return Tensor(group.status());
+    return rule((*group)->channel().rank(), own,
+                RunCollective(AllReduceOp(), **group, std::move(g), mean, call));
   });
 }
 
 GradientFunction* AllReduceRegisterer(const ForwardOperation& op) {
-  return MakeCollectiveGradient(op, [](Group& group, const Attribute& mean, Tensor g) {
-    return AllReduce(group, std::move(g), mean.AsBool());
-  });
+  return MakeCollectiveGradient(
+      op, op.attrs[1].AsBool(),
+      [](int /*rank*/, const Attribute& /*mean*/, Tensor g) { return g; });
 }
 
 // The other ranks' zeros still depend on the sum, so that all ranks take part at higher orders.
 GradientFunction* BroadcastRegisterer(const ForwardOperation& op) {
-  return MakeCollectiveGradient(op, [](Group& group, const Attribute& root, Tensor g) {
-    return SelectV2(HostScalar(group.channel().rank() == root.AsInt()),
-                    AllReduce(group, std::move(g), /*mean=*/false), 0);
+  return MakeCollectiveGradient(op, /*mean=*/false, [](int rank, const Attribute& root, Tensor g) {
+    return SelectV2(HostScalar(rank == root.AsInt()), std::move(g), 0);
   });
 }
 
 GradientFunction* AllGatherRegisterer(const ForwardOperation& op) {
-  return MakeCollectiveGradient(op, [](Group& group, const Attribute& attribute, Tensor g) {
-    const IntList& rows = attribute.AsIntList();
-    const int rank = group.channel().rank();
+  return MakeCollectiveGradient(op, /*mean=*/false, [](int rank, const Attribute& own, Tensor g) {
+    if (!g.ok()) return g;
+    const IntList& rows = own.AsIntList();
     IntList size = g.shape();
     IntList begin = size;
     std::ranges::fill(begin, 0);
     begin[0] = std::accumulate(rows.begin(), rows.begin() + rank, int64_t{0});
     size[0] = rows[rank];
-    return Slice(AllReduce(group, std::move(g), /*mean=*/false), begin, size);
+    return Slice(std::move(g), begin, size);
   });
-}
-
-// A rank whose call fails before its kernel runs still meets the others, to tell them why.
-Tensor RunCollective(const OpDef& op, Group& group, Operand input, const Attribute& attribute) {
-  const int64_t agreements = group.num_agreements();
-  Tensor output = RunOp(op, {&input, 1}, {group.id(), attribute});
-  if (output.ok() || group.num_agreements() != agreements) return output;
-  return Tensor(group.Agree(op.name(), "", output.status()));
 }
 
 absl::StatusOr<IntList> GatherRows(Group& group, const Tensor& input) {
@@ -233,6 +249,11 @@ Tensor BroadcastFrom(Group& group, Operand input, int64_t root) {
 }
 
 Tensor AllGather(Group& group, Operand input) {
+  if (TraceRecording::Current() != nullptr) {
+    return Tensor(absl::FailedPreconditionError(
+        "AllGather: it cannot be traced, since its shape depends on the other ranks"));
+  }
+  const Lockstep lockstep(group.channel());
   const CallerScope caller(input.place());
   Tensor tensor = std::move(input).ToTensor();
   if (tensor.rank() == 0) tensor = ExpandDims(std::move(tensor), 0);

@@ -64,8 +64,8 @@ class DataParallel {
   absl::StatusOr<std::vector<Tensor>> Gradient(GradientTape& tape, const Tensor& loss,
                                                int64_t examples);
 
-  // Adds a batch to the next `Gradient`, and sends nothing. Ranks may add different numbers of
-  // them. An error also fails that `Gradient`, which is how the other ranks learn of it.
+  // Adds a batch to the next `Gradient`, and sends no gradients. Ranks may add different numbers
+  // of them. An error also fails that `Gradient`, which is how the other ranks learn of it.
   absl::Status Accumulate(GradientTape& tape, const Tensor& loss, int64_t examples);
 
   // Collective. Rank 0 writes an ordinary checkpoint, unless the ranks' weights differ. `optimizer`

@@ -135,6 +135,62 @@ TEST_F(DataParallelTest, AllowsCollectivesInsideTheModel) {
   EXPECT_THAT(gradients[1], HasValues({sum * sum}));
 }
 
+// Rank 0 has no examples, but the other ranks' losses depend on its copy of w.
+TEST_F(DataParallelTest, KeepsWhatOtherRanksSendToOneWithoutExamples) {
+  if (world_.size() == 1) GTEST_SKIP() << "it takes two ranks";
+  const Variable w(Constant(3.0));
+  DataParallel parallel = Replicate({{"w", w}});
+  GradientTape tape;
+  const Tensor loss = Square(world_.Broadcast(w));
+  EXPECT_THAT(parallel.Gradient(tape, loss, rank_).value()[0], HasValues({6}));
+}
+
+// Open MPI sums long messages between four or more ranks in another way.
+TEST_F(DataParallelTest, GivesAllRanksTheSameBitsOfALargeGradient) {
+  const Variable w(Zeros({100'003}, DType::kFloat64));
+  const auto slope = [&](int rank) { return Generator(rank).Normal(w.shape(), w.dtype()); };
+  DataParallel parallel = Replicate({{"w", w}});
+  Tensor sum = ZerosLike(w);
+  for (int rank = 0; rank < world_.size(); ++rank) sum += slope(rank);
+  GradientTape tape;
+  const Tensor gradient = parallel.Gradient(tape, Sum(w * slope(rank_)), 1).value()[0];
+  EXPECT_LT(ValuesOf(Max(Abs(gradient - sum / world_.size())))[0], 1e-14);
+  EXPECT_TRUE(ValuesOf(gradient) == ValuesOf(world_.Broadcast(gradient)));
+}
+
+TEST_F(DataParallelTest, TakesATracedModelButNoTracedStep) {
+  const Variable w(Constant(3.0));
+  DataParallel parallel = Replicate({{"w", w}});
+  const TracedFunction loss([&](absl::Span<const Tensor> /*arguments*/) {
+    return std::vector{Square(world_.AllReduce(w, Reduction::kMean))};
+  });
+  for (int step = 0; step < 2; ++step) {
+    GradientTape tape;
+    EXPECT_THAT(parallel.Gradient(tape, loss({}).value()[0], 1).value()[0], HasValues({6}));
+  }
+  const TracedFunction step([&](absl::Span<const Tensor> /*arguments*/) {
+    GradientTape tape;
+    return parallel.Gradient(tape, Square(w), 1);
+  });
+  const TracedFunction gather(
+      [&](absl::Span<const Tensor> /*arguments*/) { return std::vector{world_.AllGather(w)}; });
+  for (const TracedFunction& refused : {step, gather}) {
+    EXPECT_THAT(refused({}).status(),
+                FailsWith(absl::StatusCode::kFailedPrecondition, "cannot be traced"));
+  }
+}
+
+TEST_F(DataParallelTest, RefusesToSumTheGradientsOfDifferentCollectives) {
+  if (world_.size() == 1) GTEST_SKIP() << "it takes two ranks";
+  const Variable u(Constant(1.0)), v(Constant(2.0));
+  DataParallel parallel = Replicate({{"u", u}, {"v", v}});
+  GradientTape tape;
+  const Tensor first = world_.AllReduce(u);
+  const Tensor second = world_.AllReduce(v);
+  EXPECT_THAT(parallel.Gradient(tape, is_last_ ? second : first, 1).status(),
+              IsInvalid("the gradient of collective call"));
+}
+
 TEST_F(DataParallelTest, BucketsSetOffInOrderAsTheyFill) {
   const std::vector<Variable> variables = {Variable(Zeros({2})), Variable(Zeros({2})),
                                            Variable(Zeros({2})), Variable(Zeros({4}))};

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
-#include "c/eager/placement.h"
+#include "c/eager/dense_tensor.h"
 
 namespace backtape::internal {
 namespace {
@@ -73,10 +73,13 @@ absl::Status GradientBuckets::Round::Seal(int64_t examples) {
   owner_.progress_.Watch(nullptr);
   ElementsOf<int64_t>(owner_.own_counts_)[is_put_.size()] = examples;
   transfers_.Sum(DType::kInt64, is_put_.size() + 1, owner_.own_counts_, owner_.counts_);
+  // Once the ranks have agreed on the step, none may run out of memory.
   for (const Slot& slot : owner_.slots_) {
-    BACKTAPE_ASSIGN_OR_RETURN(RefPtr<DenseTensor> mean,
-                              DenseTensor::Allocate(slot.variable.dtype(), slot.variable.shape()));
-    means_.push_back(std::move(mean));
+    const Variable& variable = slot.variable;
+    BACKTAPE_ASSIGN_OR_RETURN(
+        HandlePtr mean,
+        DenseTensor::Allocate(variable.dtype(), variable.shape(), variable.device()));
+    means_.emplace_back(std::move(mean));
   }
   return absl::OkStatus();
 }
@@ -86,20 +89,21 @@ absl::Status GradientBuckets::Round::Wait() { return transfers_.Wait(); }
 absl::StatusOr<std::vector<Tensor>> GradientBuckets::Round::Means() {
   const int64_t* const counts = ElementsOf<int64_t>(owner_.counts_);
   const auto examples = static_cast<double>(counts[means_.size()]);
-  std::vector<Tensor> gradients(means_.size());
   for (size_t i = 0; i < means_.size(); ++i) {
-    if (counts[i] == 0) continue;
-    const Slot& slot = owner_.slots_[i];
-    RefPtr<DenseTensor> mean = std::move(means_[i]);
-    DivideElements(mean->dtype(), mean->num_elements(),
-                   ElementsOf<char>(owner_.buckets_[slot.bucket].sum) + slot.offset, examples,
-                   mean->data());
-    if (&slot.variable.device() != &CpuDevice()) {
-      BACKTAPE_ASSIGN_OR_RETURN(mean, Transfer(*mean, slot.variable.device()));
+    if (counts[i] == 0) {
+      means_[i] = Tensor();
+      continue;
     }
-    gradients[i] = Tensor(HandlePtr(std::move(mean)));
+    const Slot& slot = owner_.slots_[i];
+    const auto& mean = static_cast<const DenseTensor&>(*means_[i].handle());
+    char* const sum = ElementsOf<char>(owner_.buckets_[slot.bucket].sum) + slot.offset;
+    const bool on_host = &mean.device() == &CpuDevice();
+    DivideElements(mean.dtype(), mean.num_elements(), sum, examples, on_host ? mean.data() : sum);
+    if (on_host) continue;
+    BACKTAPE_RETURN_IF_ERROR(
+        MemoryOf(mean.device()).CopyFromHost(sum, mean.num_bytes(), *mean.buffer()));
   }
-  return gradients;
+  return std::move(means_);
 }
 
 }  // namespace backtape::internal

@@ -17,7 +17,6 @@
 #include "c/distributed/channel.h"
 #include "c/distributed/progress_thread.h"
 #include "c/distributed/transfers.h"
-#include "c/eager/dense_tensor.h"
 #include "c/ops/tensor.h"
 
 namespace backtape::internal {
@@ -57,7 +56,7 @@ class GradientBuckets {
     // Per bucket, the variables that are still to come.
     std::vector<size_t> missing_;
     size_t sent_ = 0;
-    std::vector<RefPtr<DenseTensor>> means_;
+    std::vector<Tensor> means_;
   };
 
  private:

@@ -106,12 +106,16 @@ absl::Status CheckNoOtherLauncher() {
 }
 
 absl::Status StartMpi(const Mpi& mpi, Seconds timeout) {
-  if (Mpi::Ask(mpi.initialized) != 0) return absl::OkStatus();
-  BACKTAPE_RETURN_IF_ERROR((new Session(mpi, timeout))->Start());
+  return Mpi::Ask(mpi.initialized) != 0 ? absl::OkStatus() : (new Session(mpi, timeout))->Start();
+}
+
+// MPI that cannot reach its launcher starts all the same, as a world of one.
+absl::Status CheckWorldIsWhole(const Mpi& mpi) {
   int size = 0;
   mpi.comm_size(mpi.comm_world, &size);
   const int launched = NumberIn("OMPI_COMM_WORLD_SIZE");
-  if (launched == 0 || launched == size) return absl::OkStatus();
+  if (launched == 0) return size == 1 ? CheckNoOtherLauncher() : absl::OkStatus();
+  if (launched == size) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat("mpirun started ", launched,
                                                     " ranks, but MPI sees ", size,
                                                     "; they are of different builds"));
@@ -130,9 +134,9 @@ absl::StatusOr<const Mpi*> JoinJob(Seconds timeout) {
     static const auto* const started = new absl::Status(StartMpi(*mpi, timeout));
     BACKTAPE_RETURN_IF_ERROR(*started);
   }
-  if (Mpi::Ask(mpi->initialized) != 0) return mpi;
-  BACKTAPE_RETURN_IF_ERROR(CheckNoOtherLauncher());
-  return nullptr;
+  const bool is_running = Mpi::Ask(mpi->initialized) != 0;
+  BACKTAPE_RETURN_IF_ERROR(is_running ? CheckWorldIsWhole(*mpi) : CheckNoOtherLauncher());
+  return is_running ? mpi : nullptr;
 }
 
 void MarkJobFailed() { job_failed = true; }

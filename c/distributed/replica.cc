@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/distributed/shared_state.h"
+#include "c/eager/traced_handle.h"
 #include "c/nn/model.h"
 #include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
@@ -49,6 +50,7 @@ absl::StatusOr<std::shared_ptr<Replica>> Replica::Create(std::shared_ptr<Group> 
 
 absl::Status Replica::Start(const DataParallelOptions& options) {
   constexpr char kCall[] = "DataParallel";
+  const Lockstep lockstep(group_->channel());
   absl::Status status = CheckOptions(options);
   status.Update(CheckVariables(model_));
   // Each rank updates its own copy, and the last bits of that depend on the instruction set.
@@ -74,6 +76,9 @@ absl::Status Replica::Start(const DataParallelOptions& options) {
 absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward backward,
                                const OnGradient& take) {
   BACKTAPE_RETURN_IF_ERROR(error_);
+  if (TraceRecording::Current() != nullptr) {
+    return absl::FailedPreconditionError("a step cannot be traced; trace the model's loss instead");
+  }
   if (examples < 0 || examples > kMaxExamples - examples_) {
     return InvalidArgument("`examples` is ", examples, ", but a step takes from 0 to 2^40");
   }
@@ -87,10 +92,12 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
                            ") must be one floating-point number");
   }
   examples_ += examples;
-  // Without examples the pass runs only for its collectives: a mean of nothing is NaN.
+  const int64_t agreements = group_->num_agreements();
   return backward(SeedFor(loss, examples), [&](size_t i, const Tensor& gradient) {
     Tensor sum = std::exchange(sums_[i], Tensor());
-    if (examples > 0 && !gradient.is_null()) {
+    // A mean of nothing is NaN, so without examples only what other ranks send back counts.
+    const bool counts = examples > 0 || group_->num_agreements() != agreements;
+    if (counts && !gradient.is_null()) {
       const ContextScope scope(group_->runtime().context());
       if (sum.is_null()) {
         sum = gradient;
@@ -124,6 +131,7 @@ absl::StatusOr<std::vector<Tensor>> Replica::Gradient(const Tensor& loss, int64_
 
 absl::StatusOr<std::vector<Tensor>> Replica::FinishStep(const Tensor& loss, int64_t examples,
                                                         Backward backward) {
+  const Lockstep lockstep(group_->channel());
   BACKTAPE_RETURN_IF_ERROR(group_->channel().status());
   GradientBuckets::Round round(*buckets_);
   std::string weights;
@@ -160,6 +168,7 @@ TrainingState Replica::StateWith(const NamedVariables& optimizer) const {
 absl::Status Replica::Save(const std::string& path, const NamedVariables& optimizer,
                            const FileMetadata& metadata) {
   constexpr char kCall[] = "SaveCheckpoint";
+  const Lockstep lockstep(group_->channel());
   const absl::StatusOr<std::string> weights =
       CatchOutOfMemory([&] { return DescribeWeights(model_); });
   if (const absl::Status status = group_->Agree(kCall, weights.value_or(""), weights.status());
@@ -175,6 +184,7 @@ absl::Status Replica::Save(const std::string& path, const NamedVariables& optimi
 absl::StatusOr<FileMetadata> Replica::Load(const std::string& path,
                                            const NamedVariables& optimizer) {
   constexpr char kCall[] = "LoadCheckpoint";
+  const Lockstep lockstep(group_->channel());
   if (const absl::Status status =
           group_->Agree(kCall, DescribeLayout(optimizer), CheckVariables(optimizer));
       !status.ok()) {

@@ -62,6 +62,7 @@ Transfers::~Transfers() {
 
 template <typename Start>
 void Transfers::Post(const Block& first, const Block& second, Start start) {
+  const Lockstep lockstep(channel_);
   if (!channel_.status().ok()) return;
   const std::scoped_lock lock(mutex_);
   pending_->blocks.insert(pending_->blocks.end(), {first, second});

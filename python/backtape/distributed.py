@@ -1,8 +1,9 @@
 """Training on several processes or machines, which `mpirun` starts.
 
 The processes of a job are called ranks. A collective method must be called by every rank, in the
-same order, and raises on all of them or on none. After `errors.AbortedError` (the ranks made
-different calls) or `errors.DeadlineExceededError`, every later call raises too.
+same order. It raises an `errors.OpError` on all of them or on none; an argument that Python refuses
+raises on its own rank alone. After `errors.AbortedError` (the ranks made different calls) or
+`errors.DeadlineExceededError`, every later call raises too.
 """
 
 from __future__ import annotations
@@ -118,7 +119,7 @@ class DataParallel:
         return self._backward(tape, loss, examples, accumulate=False)
 
     def accumulate(self, tape: GradientTape, loss: TensorBase | None, examples: int) -> None:
-        """Adds a batch to the next `gradient`, and sends nothing. An error fails that too."""
+        """Adds a batch to the next `gradient`, and sends no gradients. An error fails that too."""
         self._backward(tape, loss, examples, accumulate=True)
 
     def save_checkpoint(
