@@ -50,7 +50,15 @@ def backtape_binary(name, copts = [], deps = [], **kwargs):
     """A program, which is compiled as a user's would be."""
     _cc_target(cc_binary, None, copts, deps, name = name, **kwargs)
 
-def backtape_test(name, srcs = None, copts = [], deps = [], size = "medium", any_device = False, **kwargs):
+def backtape_test(
+        name,
+        srcs = None,
+        copts = [],
+        deps = [],
+        size = "medium",
+        any_device = False,
+        emulated_args = [],
+        **kwargs):
     """A GoogleTest program, in which a leaked tensor fails the test.
 
     Args:
@@ -61,6 +69,7 @@ def backtape_test(name, srcs = None, copts = [], deps = [], size = "medium", any
       size: For cc_test.
       any_device: The test runs on the default device, and emulated_<name> runs it again on an
         emulated GPU. Any other test has the CPU for its default device.
+      emulated_args: The arguments of emulated_<name>.
       **kwargs: For cc_test.
     """
     if any_device:
@@ -71,6 +80,7 @@ def backtape_test(name, srcs = None, copts = [], deps = [], size = "medium", any
             name = "emulated_" + name,
             size = size,
             srcs = [name],
+            args = emulated_args,
             env = {"BACKTAPE_DEVICE": "EMULATED"},
         )
     else:

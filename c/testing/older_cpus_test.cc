@@ -32,45 +32,17 @@ Outcome Shell(const std::string& command) {
   return outcome;
 }
 
-// Emulation is some fifteen times slower, so this takes ops from each family of leaf loops.
-std::string Filter() {
-  std::string filter = "*.Gradients/Tanh:*.Gradients/MatMul:*.Gradients/Max";
-  for (const char* op : {"Add",
-                         "ApplyAdam",
-                         "ArgMax",
-                         "Cast",
-                         "Div",
-                         "Equal",
-                         "Erf",
-                         "Exp",
-                         "KeyedRandomNormal",
-                         "Log",
-                         "MatMul",
-                         "MatrixInverse",
-                         "Max",
-                         "Pow",
-                         "Relu",
-                         "SelectV2",
-                         "Sigmoid",
-                         "Sin",
-                         "Softmax",
-                         "SparseSoftmax*",
-                         "Sqrt",
-                         "Sum",
-                         "Tanh",
-                         "Transpose"}) {
-    filter += std::string(":*.Values/") + op;
-  }
-  return filter;
-}
+// Emulation is some fifteen times slower, so this leaves out the large cases and most gradients.
+constexpr char kLimit[] = "BACKTAPE_MOST_ELEMENTS=1000";
+constexpr char kFilter[] = "*.Values/*:*.Gradients/Tanh:*.Gradients/MatMul:*.Gradients/Max";
 
 void RunOpTable(const std::string& cpu, const std::string& best_instruction_set) {
   if (!kIsX86) GTEST_SKIP() << "the host is not x86-64";
   if (Shell("command -v qemu-x86_64").status != 0) GTEST_SKIP() << "qemu-x86_64 is not installed";
   // A clean environment keeps the inner GoogleTest away from this one's filter and result files.
   const Outcome outcome = Shell(
-      "env -i PATH=\"$PATH\" BACKTAPE_BEST_INSTRUCTION_SET=" + best_instruction_set +
-      " qemu-x86_64 -cpu " + cpu + " c/testing/op_table_test --gtest_filter='" + Filter() + "'");
+      "env -i PATH=\"$PATH\" BACKTAPE_BEST_INSTRUCTION_SET=" + best_instruction_set + " " + kLimit +
+      " qemu-x86_64 -cpu " + cpu + " c/testing/op_table_test --gtest_filter='" + kFilter + "'");
   ASSERT_EQ(outcome.status, 0) << outcome.output;
   EXPECT_THAT(outcome.output, testing::HasSubstr("OK ] Table/OpTest.Values/Exp "));
   EXPECT_THAT(outcome.output, testing::HasSubstr("OK ] Table/OpTest.Gradients/MatMul "));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "absl/base/config.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -22,6 +23,13 @@ using Tensors = std::vector<Tensor>;
 constexpr int64_t kMaxJacobianElements = 48;
 // Pinned gradients come from a few roundings.
 constexpr double kPinnedEpsilons = 4;
+
+// Under a sanitizer, a subset of the inputs is checked to first order only, to save time.
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
 
 // One suite's pass over one row. Checks return what is wrong, or nothing.
 class Suite {
@@ -176,8 +184,12 @@ std::string WrongJacobian(const Row& row, const Case& call, const Sample& sample
   Tensors inputs = ToTensors(sample.inputs);
   WrapVariables(*sample.op, inputs);
   const bool is_double = PartDType(inputs[floating[0]].dtype()) == DType::kFloat64;
-  for (size_t subset = 1; subset < size_t{1} << floating.size(); ++subset) {
-    GradientCheckOptions options = {.order = is_double ? 2 : 1, .registry = &runtime.gradients()};
+  const size_t all = (size_t{1} << floating.size()) - 1;
+  // Which rules run for a subset does not depend on the device.
+  const bool on_host = &inputs[0].device() == &CpuDevice();
+  for (size_t subset = on_host ? 1 : all; subset <= all; ++subset) {
+    const bool goes_deep = is_double && (subset == all || !kIsSanitized);
+    GradientCheckOptions options = {.order = goes_deep ? 2 : 1, .registry = &runtime.gradients()};
     for (size_t i = 0; i < floating.size(); ++i) {
       if ((subset >> i & 1) != 0) options.watched_inputs.push_back(floating[i]);
     }

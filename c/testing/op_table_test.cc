@@ -1,6 +1,7 @@
 // Runs the op table on each instruction set. If BACKTAPE_BEST_INSTRUCTION_SET names one, as it does
 // under emulators, the table runs on that alone, and fails unless the library would choose it.
 // Where the default device is a GPU, the table runs there too; on an emulated one, there alone.
+// BACKTAPE_MOST_ELEMENTS leaves out the cases that have a larger input.
 
 #include "c/testing/op_table.h"
 
@@ -57,7 +58,16 @@ class OpTest : public TargetsTest, public testing::WithParamInterface<size_t> {
     targets_.push_back(*std::move(gpu));
   }
 
-  static const Row& row() { return AllRows()[GetParam()]; }
+  static Row row() {
+    Row row = AllRows()[GetParam()];
+    if (const char* most = std::getenv("BACKTAPE_MOST_ELEMENTS")) {
+      std::erase_if(row.cases, [limit = std::strtoll(most, nullptr, 10)](const Case& call) {
+        return std::ranges::any_of(call.inputs,
+                                   [&](const Input& input) { return Count(input.shape) > limit; });
+      });
+    }
+    return row;
+  }
 };
 
 TEST_P(OpTest, Values) { ExpectNone(CheckValues(row(), targets_)); }
