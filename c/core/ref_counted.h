@@ -9,20 +9,42 @@
 #include <type_traits>
 #include <utility>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 namespace backtape {
 namespace internal {
 
-// Starts at one. Thread-safe.
+// Whether the process is known to have no other thread.
+inline bool IsOnlyThread() {
+#if __has_include(<sys/single_threaded.h>)
+  return __libc_single_threaded != 0;
+#else
+  return false;
+#endif
+}
+
+// Starts at one. Thread-safe. Like std::shared_ptr, it spares a process of one thread the locked
+// instructions, which are a good part of a small op's time.
 class RefCount {
  public:
-  void Increment() { count_.fetch_add(1, std::memory_order_relaxed); }
+  void Increment() { Add(1, std::memory_order_relaxed); }
 
   // True when the last reference went. A sole owner cannot race, and skips the atomic write.
-  bool Decrement() { return IsOne() || count_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
+  bool Decrement() { return IsOne() || Add(-1, std::memory_order_acq_rel) == 1; }
 
   bool IsOne() const { return count_.load(std::memory_order_acquire) == 1; }
 
  private:
+  // Returns the count before.
+  [[gnu::always_inline]] int64_t Add(int64_t change, std::memory_order order) {
+    if (!IsOnlyThread()) return count_.fetch_add(change, order);
+    const int64_t before = count_.load(std::memory_order_relaxed);
+    count_.store(before + change, std::memory_order_relaxed);
+    return before;
+  }
+
   std::atomic<int64_t> count_{1};
 };
 
