@@ -201,9 +201,11 @@ struct ScanBody {
   }
 
   // Only the host's strips are wide. Its caches cannot foresee the rows of unsorted segments.
+  // GCC drops a call to a function that only prefetches, so this one must be inlined.
   static constexpr int64_t kRowsAhead = 8;
   template <int kWidth, typename T>
-  void Prefetch(const Strip<kWidth>& strip, int64_t first, int64_t step, const T* input) const {
+  [[gnu::always_inline]] void Prefetch(const Strip<kWidth>& strip, int64_t first, int64_t step,
+                                       const T* input) const {
     if (plan.segments.rows == nullptr || step >= steps) return;
     const T* row = input + first + plan.segments.Row(Entry(step)) * plan.shape.inner;
     for (int64_t j = 0; j < strip.width(); j += kHostAlignment / sizeof(T)) {

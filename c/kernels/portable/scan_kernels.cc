@@ -10,6 +10,7 @@
 #include "c/kernels/complex_math.h"
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/indices.h"
+#include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/scan.h"
 #include "c/kernels/portable/words.h"
 #include "c/kernels/reducers.h"
@@ -217,10 +218,11 @@ struct SpreadBody {
     const int64_t id = ids[at.quotient];
     const int64_t begin = at.remainder * kStripColumns;
     const int64_t end = inner - begin < kStripColumns ? inner : begin + kStripColumns;
-    const bool is_dropped = id == ids.dropped();
-    for (int64_t j = begin; j < end; ++j) {
-      output[at.quotient * inner + j] = is_dropped ? Word{} : values[id * inner + j];
+    Word* const row = output + at.quotient * inner;
+    if (id != ids.dropped()) {
+      return CopyRun<Word>::Move(values + id * inner + begin, 1, row + begin, 1, end - begin);
     }
+    for (int64_t j = begin; j < end; ++j) row[j] = Word{};
   }
 };
 
