@@ -161,8 +161,11 @@ struct Mapping {
   void RunTiles(int64_t begin, int64_t end) const {
     alignas(kHostAlignment) std::byte tiles[kMaxBroadcastInputs][kTileBytes];
     // The last input is the widest: only a condition may have another dtype.
-    const int64_t tile_size = kTileBytes / DTypeSize(call.input(call.num_inputs() - 1).dtype());
-    for (; begin < end; begin += tile_size) {
+    const int64_t room = kTileBytes / DTypeSize(call.input(call.num_inputs() - 1).dtype());
+    // With whole rows' worth in a tile, an input of one row is the same in every tile.
+    const int64_t width = plan.axes[0].size;
+    const int64_t tile_size = room / width * width;
+    for (bool is_first = true; begin < end; begin += tile_size, is_first = false) {
       const int64_t count = std::min(tile_size, end - begin);
       LoopInput inputs[kMaxBroadcastInputs];
       for (size_t i = 0; i < call.num_inputs(); ++i) {
@@ -172,7 +175,10 @@ struct Mapping {
         } else if (input.num_elements() == 1) {
           inputs[i] = {.data = InputAt(i, 0), .repeats = true};
         } else {
-          Expand(plan, i, input.dtype(), InputAt(i, 0), begin, begin + count, tiles[i]);
+          const bool is_one_row = input.num_elements() == width && plan.axes[0].strides[i] != 0;
+          if (is_first || !is_one_row) {
+            Expand(plan, i, input.dtype(), InputAt(i, 0), begin, begin + count, tiles[i]);
+          }
           inputs[i] = {.data = tiles[i], .repeats = false};
         }
       }
