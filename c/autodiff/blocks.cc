@@ -10,6 +10,7 @@
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
 #include "c/ops/current_context.h"
+#include "c/ops/run_op.h"
 
 namespace backtape {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Tensor> OrErrors(absl::StatusOr<std::vector<Tensor>> outputs, size_t
 std::vector<Tensor> CustomGradient(
     const std::function<ValuesWithGradient(absl::Span<const Tensor>)>& block,
     absl::Span<const Tensor> inputs) {
-  return internal::CatchOutOfMemoryInList([&] {
+  return internal::CatchOutOfMemoryInList(1, [&] {
     if (!block) return OrErrors(internal::InvalidArgument("CustomGradient: `block` is null"), 1);
     internal::CustomBlock context(CurrentContext(), inputs);
     ValuesWithGradient result = RunIn(context, block, inputs);
@@ -43,7 +44,7 @@ std::vector<Tensor> CustomGradient(
 std::vector<Tensor> RecomputeGrad(
     std::function<std::vector<Tensor>(absl::Span<const Tensor>)> block,
     absl::Span<const Tensor> inputs) {
-  return internal::CatchOutOfMemoryInList([&] {
+  return internal::CatchOutOfMemoryInList(1, [&] {
     if (!block) return OrErrors(internal::InvalidArgument("RecomputeGrad: `block` is null"), 1);
     internal::RecomputedBlock context(CurrentContext(), inputs);
     const std::vector<Tensor> values = RunIn(context, block, inputs);

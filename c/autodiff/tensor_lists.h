@@ -4,7 +4,6 @@
 #define BACKTAPE_C_AUTODIFF_TENSOR_LISTS_H_
 
 #include <functional>
-#include <new>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -50,20 +49,6 @@ inline bool GivesConstants(const OpDef& op) {
 
 // The default runtime's, if `registry` is null.
 const GradientRegistry& RegistryOrDefault(const GradientRegistry* registry);
-
-// Runs `body`, which returns tensors. If memory runs out there is one, which holds that error.
-template <typename Body>
-std::vector<Tensor> CatchOutOfMemoryInList(Body body) {
-  // Taken first, so that there is room for the error.
-  std::vector<Tensor> failure;
-  try {
-    failure.resize(1);
-    return body();
-  } catch (const std::bad_alloc&) {
-    if (!failure.empty()) failure[0] = Tensor(OutOfMemory());
-    return failure;
-  }
-}
 
 }  // namespace backtape::internal
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -177,13 +178,19 @@ Tensor Join(const OpDef& op, absl::Span<const Tensor> values, int64_t axis) {
       [&] { return RunOp(op, PooledVector<Operand>(values.begin(), values.end()), {axis}); });
 }
 
-std::vector<Tensor> Cut(const OpDef& op, Operand value, Attributes attributes) {
-  const absl::StatusOr<size_t> count = op.CountOutputs(1, attributes);
-  if (!count.ok()) return {Tensor(count.status())};
-  std::vector<Tensor> parts(*count);
-  absl::Status status = RunOp(op, {&value, 1}, attributes, absl::MakeSpan(parts));
-  if (!status.ok() && parts.empty()) parts.emplace_back(std::move(status));
-  return parts;
+// `size_splits` is SplitV's, and null for the others.
+std::vector<Tensor> Cut(const OpDef& op, Operand value, int64_t axis, int64_t num_parts,
+                        const IntList* size_splits = nullptr) {
+  return CatchOutOfMemoryInList(std::clamp<int64_t>(num_parts, 1, INT32_MAX), [&] {
+    const Attribute all[] = {axis, num_parts, size_splits != nullptr ? *size_splits : IntList()};
+    const Attributes attributes(all, op.schema().attributes.size());
+    const absl::StatusOr<size_t> count = op.CountOutputs(1, attributes);
+    if (!count.ok()) return std::vector{Tensor(count.status())};
+    std::vector<Tensor> parts(*count);
+    absl::Status status = RunOp(op, {&value, 1}, attributes, absl::MakeSpan(parts));
+    if (!status.ok() && parts.empty()) parts.emplace_back(std::move(status));
+    return parts;
+  });
 }
 
 }  // namespace
@@ -197,12 +204,12 @@ Tensor Concat(absl::Span<const Tensor> values, int64_t axis) {
 }
 
 std::vector<Tensor> Split(Operand value, int64_t num_split, int64_t axis) {
-  return internal::Cut(internal::SplitOp(), std::move(value), {axis, num_split});
+  return internal::Cut(internal::SplitOp(), std::move(value), axis, num_split);
 }
 
 std::vector<Tensor> SplitV(Operand value, const IntList& size_splits, int64_t axis) {
   return internal::Cut(internal::SplitVOp(), std::move(value),
-                       {axis, static_cast<int64_t>(size_splits.size()), size_splits});
+                       axis, std::ssize(size_splits), &size_splits);
 }
 
 Tensor Pack(absl::Span<const Tensor> values, int64_t axis) {
@@ -210,7 +217,7 @@ Tensor Pack(absl::Span<const Tensor> values, int64_t axis) {
 }
 
 std::vector<Tensor> Unpack(Operand value, int64_t num, int64_t axis) {
-  return internal::Cut(internal::UnpackOp(), std::move(value), {axis, num});
+  return internal::Cut(internal::UnpackOp(), std::move(value), axis, num);
 }
 
 }  // namespace backtape

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <new>
 #include <source_location>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
@@ -96,6 +98,19 @@ class OpCall {
   const OpDef& op_;
   absl::Span<const Operand> inputs_;
 };
+
+std::vector<Tensor> CatchOutOfMemoryInList(size_t count,
+                                           absl::FunctionRef<std::vector<Tensor>()> body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    try {
+      return std::vector<Tensor>(count, Tensor(OutOfMemory()));
+    } catch (const std::bad_alloc&) {
+      return {};
+    }
+  }
+}
 
 }  // namespace internal
 

@@ -5,6 +5,10 @@
 #ifndef BACKTAPE_C_OPS_RUN_OP_H_
 #define BACKTAPE_C_OPS_RUN_OP_H_
 
+#include <cstddef>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "c/core/attribute.h"
@@ -20,6 +24,15 @@ Tensor RunOp(const OpDef& op, absl::Span<const Operand> inputs, Attributes attri
 // For an op with any number of outputs. On failure each of them holds the error too.
 absl::Status RunOp(const OpDef& op, absl::Span<const Operand> inputs, Attributes attributes,
                    absl::Span<Tensor> outputs);
+
+namespace internal {
+
+// Runs `body`. If memory runs out, the result is `count` tensors that hold that error, or none if
+// there is no room even for those.
+std::vector<Tensor> CatchOutOfMemoryInList(size_t count,
+                                           absl::FunctionRef<std::vector<Tensor>()> body);
+
+}  // namespace internal
 
 }  // namespace backtape
 

@@ -12,7 +12,10 @@ backtape_library(
         "fetch.h",
         "idx.h",
     ],
-    visibility = ["//examples:__subpackages__"],
+    visibility = [
+        "//c/testing/fuzz:__pkg__",
+        "//examples:__subpackages__",
+    ],
     deps = [
         "@backtape_zlib//:zlib",
         "@com_google_absl//absl/cleanup",

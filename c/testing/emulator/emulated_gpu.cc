@@ -71,6 +71,11 @@ void EmulatedGpu::set_capacity(size_t bytes) {
   capacity_ = bytes;
 }
 
+void EmulatedGpu::set_refuses(std::function<bool()> refuses) {
+  const std::scoped_lock lock(mutex_);
+  refuses_ = std::move(refuses);
+}
+
 absl::Status EmulatedGpu::Start() {
   return memory_.Reserve() ? absl::OkStatus() : absl::UnavailableError("no address space");
 }
@@ -82,6 +87,7 @@ void EmulatedGpu::AddKernels(PortableKernelSet& kernels) const {
 void* EmulatedGpu::Allocate(size_t bytes) noexcept {
   const std::scoped_lock lock(mutex_);
   if (bytes == 0) fault_.Update(absl::InternalError("an allocation of no bytes"));
+  if (refuses_ && refuses_()) return nullptr;
   if (bytes > capacity_ || memory_.bytes_in_use() > capacity_ - bytes) return nullptr;
   std::byte* data = memory_.Take(bytes);
   if (data == nullptr) return nullptr;

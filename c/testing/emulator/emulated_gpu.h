@@ -52,6 +52,8 @@ class EmulatedGpu : public GpuRuntime {
   size_t bytes_in_use() const;
   // Allocations fail that would take more than this in all.
   void set_capacity(size_t bytes);
+  // So do those for which this returns true, unless it is null.
+  void set_refuses(std::function<bool()> refuses);
 
   std::string Description() const override { return "emulated on the host"; }
   absl::Status Start() override;
@@ -79,6 +81,7 @@ class EmulatedGpu : public GpuRuntime {
   mutable std::mutex mutex_;
   EmulatedMemory memory_;
   size_t capacity_ = kDefaultCapacity;
+  std::function<bool()> refuses_;
   Counts counts_{};
   std::vector<std::function<void()>> queue_;
   // The buffers that exist at the point that the queue has reached.

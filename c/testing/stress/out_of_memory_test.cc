@@ -1,0 +1,170 @@
+// Fails each allocation of some work in turn: once, and then from there on. Under
+// BACKTAPE_DEVICE=EMULATED those are the device's buffers.
+
+#include <cstdint>
+#include <new>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "c/backtape.h"
+#include "c/testing/op_calls.h"
+#include "c/testing/stress/failing_allocation.h"
+#include "c/testing/tensor_matchers.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace backtape {
+namespace {
+
+using Arguments = absl::Span<const Tensor>;
+using Bytes = std::vector<std::string>;
+using Tensors = std::vector<Tensor>;
+
+// A model with a layer of each kind, its batch and its optimizer. Every one starts the same.
+struct Training {
+  Tensor Loss(const Tensor& batch) const {
+    Tensor h = Reshape(MaxPool(Relu(convolution(batch)), {2, 2}), {2, 2, 4}) + embedding(ids);
+    h += attention(norm(h), {.causal = true});
+    return Mean(SparseSoftmaxCrossEntropy(head(Gelu(Sum(h, 1))), labels));
+  }
+
+  absl::Status Step(const Tensor& batch) {
+    GradientTape tape;
+    return adam.Step(tape.Gradient(Loss(batch), adam.variables()));
+  }
+
+  Bytes State() const {
+    Bytes bytes;
+    for (const NamedVariables* part : {&state.model, &state.optimizer}) {
+      for (const auto& [name, variable] : *part) {
+        bytes.push_back(internal::op_table::BytesOf(variable.Read()));
+      }
+    }
+    return bytes;
+  }
+
+  Generator generator{1};
+  Tensor images = generator.Normal({2, 5, 3, 1});
+  Tensor ids = Constant({2, 0});
+  Tensor labels = Constant({1, 2});
+  nn::Conv2D convolution{1, 4, {2, 2}, {.generator = generator}};
+  nn::Embedding embedding{3, 4, {.generator = generator}};
+  nn::LayerNorm norm{4};
+  nn::MultiHeadAttention attention{4, 2, {.generator = generator}};
+  nn::Dense head{4, 3, {.generator = generator}};
+  NamedVariables model = nn::Collect({{"convolution", convolution.State()},
+                                      {"embedding", embedding.State()},
+                                      {"norm", norm.State()},
+                                      {"attention", attention.State()},
+                                      {"head", head.State()}});
+  Adam adam{nn::Trainable(model), {.max_gradient_norm = 0.5, .schedule = [](const Tensor& step) {
+                                     return 1 / (step + 1);
+                                   }}};
+  TrainingState state = {.model = model, .optimizer = adam.State(), .generator = &generator};
+};
+
+// Each kind of work has a `Run` that allocates nothing by itself, and a `State`.
+
+struct TrainingStep : Training {
+  absl::Status Run() { return Step(images); }
+
+  // An update must then copy the variable first.
+  Tensor snapshot = head.weight.Read();
+};
+
+// Its first call records the trace, and a call after a failure may find one there.
+struct TracedStep : Training {
+  absl::Status Run() const { return traced({images}).status(); }
+
+  TracedFunction traced{[this](Arguments batch) -> absl::StatusOr<Tensors> {
+    if (absl::Status status = Step(batch[0]); !status.ok()) return status;
+    return Tensors();
+  }};
+};
+
+struct Load : Training {
+  absl::Status Run() const { return LoadCheckpoint(path, state).status(); }
+
+  static std::string Saved() {
+    Training trained;
+    std::string file = testing::TempDir() + "/trained.safetensors";
+    EXPECT_OK(trained.Step(trained.images));
+    EXPECT_OK(SaveCheckpoint(file, trained.state, {{"step", "1"}}));
+    return file;
+  }
+
+  const std::string& path = []() -> const std::string& {
+    static const std::string saved = Saved();
+    return saved;
+  }();
+};
+
+// Forward mode over two tapes, through slices and a factorisation.
+struct NestedGradient {
+  absl::Status Run() const {
+    ForwardAccumulator forward(x, direction);
+    GradientTape outer;
+    GradientTape inner;
+    outer.Watch(x);
+    inner.Watch(x);
+    const Tensor y = MatrixDeterminant(Tanh(x)) * Prod(Slice(x, {0, 1}, {2, 1}));
+    const absl::StatusOr<Tensors> first = inner.Gradient(y, x);
+    if (!first.ok()) return first.status();
+    const absl::StatusOr<Tensors> second = outer.Gradient(Sum(Square(first->front())), x);
+    return second.ok() ? result.Assign(forward.Jvp(second->front())) : second.status();
+  }
+
+  Bytes State() const { return {internal::op_table::BytesOf(result.Read())}; }
+
+  Tensor x = Constant({1.0, 0.5, -0.25, 2.0}, {2, 2});
+  Tensor direction = x + 1;
+  Variable result{ZerosLike(x)};
+};
+
+template <typename Work>
+class OutOfMemoryTest : public testing::Test {};
+
+using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient>;
+TYPED_TEST_SUITE(OutOfMemoryTest, Works);
+
+TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
+  const Device& device = *DefaultDevice().value();
+  const Bytes before = TypeParam().State();
+  const Bytes after = [] {
+    TypeParam work;
+    EXPECT_OK(work.Run());
+    return work.State();
+  }();
+  ASSERT_TRUE(before != after);
+  const int64_t bytes_in_use = GetMemoryInfo(device).current;
+
+  int64_t position = 0;
+  for (bool has_happened = true; has_happened; ++position) {
+    for (const bool lasts : {false, true}) {
+      SCOPED_TRACE(testing::Message() << "allocation " << position << (lasts ? " and later" : ""));
+      TypeParam work;
+      absl::Status status;
+      try {
+        const internal::FailingAllocation failing(device, position, lasts);
+        status = work.Run();
+        has_happened = failing.has_happened();
+      } catch (const std::bad_alloc&) {
+        status = absl::InternalError("std::bad_alloc escaped");
+      }
+      if (!status.ok()) {
+        EXPECT_EQ(status.code(), absl::StatusCode::kResourceExhausted) << status;
+        if (work.State() == after) continue;
+        EXPECT_TRUE(work.State() == before) << "a part has changed: " << status;
+        EXPECT_OK(work.Run());
+      }
+      EXPECT_TRUE(work.State() == after) << status;
+    }
+    ASSERT_EQ(GetMemoryInfo(device).current, bytes_in_use) << "allocation " << position;
+  }
+  EXPECT_GT(position, 1) << "no allocation failed";
+  this->RecordProperty("allocations", position - 1);
+}
+
+}  // namespace
+}  // namespace backtape
