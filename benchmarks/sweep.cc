@@ -48,7 +48,7 @@ Problem MakeProblem(const SweepCase& spec) {
               [s](const Tensors& x) { return Conv2D(x[0], x[1], HalfPadded(s[1], s[2])); }};
     case SweepOp::kDepthwise:
       return {{n, {s[0], s[0], n[3], 1}}, [s](const Tensors& x) {
-                return DepthwiseConv2D(x[0], x[1], HalfPadded(s[0], s[1]));
+                return DepthwiseConv2dNative(x[0], x[1], HalfPadded(s[0], s[1]));
               }};
     case SweepOp::kMaxPool:
     case SweepOp::kAvgPool:
@@ -82,7 +82,7 @@ Problem MakeProblem(const SweepCase& spec) {
     case SweepOp::kTranspose:
       return {{n}, [s](const Tensors& x) { return Transpose(x[0], s); }};
     case SweepOp::kConcat:
-      return {{n, n}, [s](const Tensors& x) { return Concat(x, s[0]); }};
+      return {{n, n}, [s](const Tensors& x) { return ConcatV2(x, s[0]); }};
     case SweepOp::kGather:
       return {{n}, [rows = RandomIndices(s[0], n[0])](const Tensors& x) {
                 return GatherV2(x[0], rows);

@@ -112,7 +112,7 @@ Workload Pinn(DType dtype, int64_t scale) {
     GradientTape inner;
     outer.Watch(x);
     inner.Watch({x, t});
-    Tensor u = Concat({x, t}, 1);
+    Tensor u = ConcatV2({x, t}, 1);
     for (size_t i = 0; i < p.size(); i += 2) {
       u = MatMul(u, p[i]) + p[i + 1];
       if (i + 2 < p.size()) u = Tanh(std::move(u));

@@ -143,7 +143,8 @@ int64_t BT_DTypeSize(int32_t dtype);
 #define BT_ATTRIBUTE_INT_LIST 5 /* value.integers, `length` of them. */
 #define BT_ATTRIBUTE_STRING 6   /* value.string, `length` bytes of it. */
 
-/* Plain data that the caller fills in. Further kinds will fit in the same layout. */
+/* Plain data that the caller fills in. Further kinds will fit in the same layout. It is only ever
+ * passed by pointer, since many foreign-function interfaces cannot pass a union by value. */
 typedef struct BT_Attribute {
   int64_t kind;
   int64_t length;
@@ -313,7 +314,8 @@ int32_t BT_TensorIsTrainable(const BT_Tensor* tensor);
 
 /* ---- Ops and their schemas ----
  *
- * A BT_Op, and all that it gives, is valid until the last context of its runtime goes. */
+ * A BT_Op, and all that it gives, is valid until the last context of its runtime goes. A later
+ * release may give an op more dtypes, and more attributes: at the end, and with defaults. */
 
 /* BT_NOT_FOUND unless this is an op's name or alias. */
 BT_Status* BT_LookupOp(const BT_Context* context, const char* name, const BT_Op** op);
@@ -356,7 +358,7 @@ const char* BT_OpAttributeName(const BT_Op* op, int64_t index);
 int64_t BT_OpAttributeKind(const BT_Op* op, int64_t index);
 /* Of kind BT_ATTRIBUTE_DEFAULT if there is none, so that a caller must give a value. The dtype 0
  * stands for the one that the op's inputs decide. */
-BT_Attribute BT_OpAttributeDefault(const BT_Op* op, int64_t index);
+void BT_OpAttributeDefault(const BT_Op* op, int64_t index, BT_Attribute* value);
 
 int64_t BT_OpNumOutputs(const BT_Op* op);
 const char* BT_OpOutputName(const BT_Op* op, int64_t index);
@@ -483,21 +485,22 @@ typedef BT_Status* (*BT_TraceCallback)(void* user_data, BT_Context* context,
                                        BT_Tensor* const* inputs, int64_t num_inputs,
                                        BT_TraceOutputs* outputs);
 
-/* For the runtime of `context`. It keeps the `max_traces` traces that were used last. */
+/* For the runtime of `context`. It keeps the traces that were used last, as many as the option
+ * "max_traces" (int, 32) says. */
 BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void* user_data,
-                                BT_Destructor destructor, int64_t max_traces,
+                                BT_Destructor destructor, const BT_NamedAttribute* options, int64_t num_options,
                                 BT_TracedFunction** function);
 void BT_ReleaseTracedFunction(BT_TracedFunction* function);
 
 /* An input may be NULL. If an op fails, the updates before it have happened. */
-BT_Status* BT_CallTracedFunction(BT_TracedFunction* function, BT_Context* context,
+BT_Status* BT_TracedFunctionCall(BT_TracedFunction* function, BT_Context* context,
                                  BT_Tensor* const* inputs, int64_t num_inputs,
                                  BT_TraceOutputs** outputs);
 
 /* A list of results, since their number may depend on the signature. `tensor` may be NULL. */
 BT_Status* BT_TraceOutputsAdd(BT_TraceOutputs* outputs, const BT_Tensor* tensor);
-int64_t BT_TraceOutputsCount(const BT_TraceOutputs* outputs);
-BT_Tensor* BT_TraceOutput(const BT_TraceOutputs* outputs, int64_t index);
+int64_t BT_TraceOutputsSize(const BT_TraceOutputs* outputs);
+BT_Tensor* BT_TraceOutputsGet(const BT_TraceOutputs* outputs, int64_t index);
 void BT_ReleaseTraceOutputs(BT_TraceOutputs* outputs);
 
 /* Whether it is a traced tensor, or a variable while this thread runs a BT_TraceCallback. */
@@ -546,6 +549,7 @@ typedef struct BT_LbfgsResult {
   int64_t iterations;  /* At most "max_iterations". */
   int64_t evaluations; /* Calls of the callback. */
   int64_t converged;   /* 1 if the gradient is within the tolerance, or the loss cannot fall. */
+  int64_t reserved[4]; /* Set to 0. */
 } BT_LbfgsResult;
 
 /* The step of an Lbfgs, which runs the callback under a tape as often as its line searches need.
@@ -567,7 +571,7 @@ BT_Status* BT_ClipByGlobalNorm(BT_Context* context, BT_Tensor* const* gradients,
 /* `name` and its options. Each starts at 1.
  *   "Linear", "Cosine":    go to "final_factor" (float, 0) over "steps" (int), and stay there
  *   "Exponential", "Step": multiply by "factor" (float) every "steps" (int), smoothly or at once
- *   "Piecewise":           multiplies by "factor" (float) at each of "boundaries" (int list)
+ *   "MultiStep":           multiplies by "factor" (float) at each of "boundaries" (int list)
  *   "Constant":            stays at 1
  * All take "warmup_steps" (int, 0), which come first and rise along a line from 0. */
 BT_Status* BT_NewSchedule(BT_Context* context, const char* name, const BT_NamedAttribute* options,
@@ -642,13 +646,13 @@ BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,
 BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
                           uint32_t flags);
 
-/* A checkpoint holds the variables and the metadata of `model`, the variables of `optimizer`, which
- * may be NULL, and the context's random state. Loading restores all of those or none, and replaces
- * the metadata of `model`. A newer format is BT_UNIMPLEMENTED. */
+/* A checkpoint holds the variables of `model` and `optimizer`, the metadata of `metadata`, and the
+ * context's random state. The last two maps may be NULL, and `metadata` may be one of the others.
+ * Loading restores all of those or none. A newer format is BT_UNIMPLEMENTED. */
 BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
-                             const BT_TensorMap* optimizer);
-BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, BT_TensorMap* model,
-                             const BT_TensorMap* optimizer);
+                             const BT_TensorMap* optimizer, const BT_TensorMap* metadata);
+BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
+                             const BT_TensorMap* optimizer, BT_TensorMap* metadata);
 
 /* ---- Ops and gradients of your own ---- */
 
@@ -657,7 +661,7 @@ BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, BT_TensorMap
 int64_t BT_CallNumInputs(const BT_Call* call);
 int64_t BT_CallNumOutputs(const BT_Call* call);
 int64_t BT_CallNumAttributes(const BT_Call* call);
-BT_Attribute BT_CallAttribute(const BT_Call* call, int64_t index);
+void BT_CallAttribute(const BT_Call* call, int64_t index, BT_Attribute* value);
 
 /* A shape rule may use only an input's dtype and shape, and gets no outputs; a kernel may use only
  * an output's. A gradient gets the tensors that it was registered as saving. The rest are NULL. */
@@ -741,7 +745,7 @@ const char* BT_CheckReportText(const BT_CheckReport* report);
 /* "num_compared" (int) and, of the worst element, "order", "input", "output" (ints), "input_index",
  * "output_index" (int lists), "input_is_imag", "output_is_imag" (bools), "analytic", "numeric" and
  * "allowed_error" (floats). Any other name gives the kind BT_ATTRIBUTE_DEFAULT. */
-BT_Attribute BT_CheckReportField(const BT_CheckReport* report, const char* name);
+void BT_CheckReportField(const BT_CheckReport* report, const char* name, BT_Attribute* value);
 
 /* ---- Diagnosis ---- */
 
@@ -761,8 +765,9 @@ BT_Status* BT_NewNumericsCheck(BT_Context* parent, BT_LocationCallback locate, v
 BT_Status* BT_TapeToGraphviz(BT_Tape* tape, BT_String** dot);
 
 /* A profiler's context runs ops in `parent` and times them, waiting for a GPU before and after
- * each. Its trace has only the first `max_events` ops, and its table counts all of them. */
-BT_Status* BT_NewProfiler(BT_Context* parent, int64_t max_events, BT_Profiler** profiler);
+ * each. Its table counts all of them, and its trace has as many as the option "max_events" (int,
+ * 100000) says. */
+BT_Status* BT_NewProfiler(BT_Context* parent, const BT_NamedAttribute* options, int64_t num_options, BT_Profiler** profiler);
 void BT_ReleaseProfiler(BT_Profiler* profiler);
 BT_Context* BT_ProfilerContext(BT_Profiler* profiler);
 

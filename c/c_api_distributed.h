@@ -102,13 +102,12 @@ BT_Status* BT_DataParallelGradient(BT_DataParallel* parallel, BT_Tape* tape, BT_
 BT_Status* BT_DataParallelAccumulate(BT_DataParallel* parallel, BT_Tape* tape, BT_Context* context,
                                      const BT_Tensor* loss, int64_t examples);
 
-/* Collective. Rank 0 writes or reads an ordinary checkpoint of the model, the random state, and the
- * variables and the metadata of `state`: an optimizer's, say, and the step. `state` may be NULL.
- * Loading replaces its metadata, and works with any number of ranks. */
+/* Collective. As BT_SaveCheckpoint and BT_LoadCheckpoint for the model, but only rank 0 uses the
+ * file. Loading works with any number of ranks. */
 BT_Status* BT_DataParallelSaveCheckpoint(BT_DataParallel* parallel, const char* path,
-                                         const BT_TensorMap* state);
+                                         const BT_TensorMap* optimizer, const BT_TensorMap* metadata);
 BT_Status* BT_DataParallelLoadCheckpoint(BT_DataParallel* parallel, const char* path,
-                                         BT_TensorMap* state);
+                                         const BT_TensorMap* optimizer, BT_TensorMap* metadata);
 
 #ifdef __cplusplus
 } /* extern "C" */

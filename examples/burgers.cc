@@ -50,7 +50,7 @@ struct Model {
 
   // Each is [points, 1]. The form meets the initial and boundary conditions for any weights.
   Tensor operator()(const Tensor& x, const Tensor& t) const {
-    Tensor h = bt::Concat({x, 2 * t - 1}, 1);
+    Tensor h = bt::ConcatV2({x, 2 * t - 1}, 1);
     for (const bt::nn::Dense& layer : hidden) h = Tanh(layer(h));
     return t * (1 - x * x) * output(h) - Sin(pi * x);
   }

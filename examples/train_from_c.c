@@ -104,7 +104,7 @@ static long ParseStep(const char* text) {
 
 /* Returns the number of steps that have been taken. */
 static long Resume(BT_Context* context, const char* path, State state) {
-  BT_Status* status = BT_LoadCheckpoint(context, path, state.model, state.optimizer);
+  BT_Status* status = BT_LoadCheckpoint(context, path, state.model, state.optimizer, state.model);
   if (BT_StatusCode(status) == BT_NOT_FOUND) {
     BT_ReleaseStatus(status);
     return 0;
@@ -119,7 +119,7 @@ static void Save(BT_Context* context, const char* path, State state, long step) 
   char text[24];
   snprintf(text, sizeof text, "%ld", step);
   Check(BT_TensorMapSetMetadata(state.model, "step", text));
-  Check(BT_SaveCheckpoint(context, path, state.model, state.optimizer));
+  Check(BT_SaveCheckpoint(context, path, state.model, state.optimizer, state.model));
 }
 
 int main(int argc, char** argv) {

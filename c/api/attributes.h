@@ -25,6 +25,11 @@ absl::StatusOr<AttributeKind> ToAttributeKind(int64_t kind);
 // A list or a string in the result points into `attribute`.
 BT_Attribute ToC(const Attribute& attribute);
 
+// Likewise to `*value`, unless that is null. No attribute gives the kind BT_ATTRIBUTE_DEFAULT.
+inline void StoreAttribute(const Attribute* attribute, BT_Attribute* value) {
+  if (value != nullptr) *value = attribute != nullptr ? ToC(*attribute) : BT_Attribute{};
+}
+
 // Fills `values`, which is empty, with one checked value per definition, taking the default for
 // those that `given` leaves out.
 absl::Status ConvertAttributes(AttributeDefs defs, absl::Span<const BT_Attribute> given,

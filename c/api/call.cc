@@ -39,9 +39,8 @@ int64_t BT_CallNumAttributes(const BT_Call* call) {
   return call != nullptr ? std::ssize(call->attributes) : 0;
 }
 
-BT_Attribute BT_CallAttribute(const BT_Call* call, int64_t index) {
-  const Attribute* attribute = call != nullptr ? ElementAt(call->attributes, index) : nullptr;
-  return attribute != nullptr ? ToC(*attribute) : BT_Attribute{};
+void BT_CallAttribute(const BT_Call* call, int64_t index, BT_Attribute* value) {
+  StoreAttribute(call != nullptr ? ElementAt(call->attributes, index) : nullptr, value);
 }
 
 BT_Tensor* BT_CallInput(const BT_Call* call, int64_t index) {

@@ -45,7 +45,7 @@ BT_Status* ScaleKernel(void* script, BT_Call* call) {
   const auto* x = static_cast<const double*>(BT_CallInputData(call, 0));
   auto* y = static_cast<double*>(BT_CallOutputData(call, 0));
   for (int64_t i = 0; i < BT_TensorNumElements(BT_CallOutput(call, 0)); ++i) {
-    y[i] = BT_CallAttribute(call, 0).value.real * x[i] * x[i];
+    y[i] = AttributeFrom(BT_CallAttribute, call, 0).value.real * x[i] * x[i];
   }
   return static_cast<Script*>(script)->StatusOf("kernel");
 }
@@ -56,7 +56,7 @@ BT_Status* ScaleGradient(void* data, BT_Context* context, const BT_Call* call,
   EXPECT_TRUE(BT_CallNeedsGradient(call, 0) && !BT_CallNeedsGradient(call, 1));
   EXPECT_EQ(BT_CallOutput(call, 0), nullptr);
   BT_RetainContext(*script.kept.out() = context);
-  const auto factor = Vector({2 * BT_CallAttribute(call, 0).value.real + script.gradient_error});
+  const auto factor = Vector({2 * AttributeFrom(BT_CallAttribute, call, 0).value.real + script.gradient_error});
   const auto slope = Apply(context, "Mul", {BT_CallInput(call, 0), factor});
   gradients[0] = Apply(context, "Mul", {slope, upstream[0]}).release();
   return script.StatusOf("gradient");
@@ -171,12 +171,12 @@ TEST(CChecker, TellsRightGradientsFromWrong) {
   EXPECT_OK(check({"tolerance"}));
   EXPECT_FALSE(BT_CheckReportPassed(report));
   EXPECT_STRNE(BT_CheckReportText(report), "");
-  EXPECT_EQ(BT_CheckReportField(report, "num_compared").value.integer, 4);
-  EXPECT_EQ(BT_CheckReportField(report, "input_index").length, 1);
-  EXPECT_NEAR(BT_CheckReportField(report, "analytic").value.real /
-                  BT_CheckReportField(report, "numeric").value.real,
+  EXPECT_EQ(AttributeFrom(BT_CheckReportField, report, "num_compared").value.integer, 4);
+  EXPECT_EQ(AttributeFrom(BT_CheckReportField, report, "input_index").length, 1);
+  EXPECT_NEAR(AttributeFrom(BT_CheckReportField, report, "analytic").value.real /
+                  AttributeFrom(BT_CheckReportField, report, "numeric").value.real,
               6.01 / 6, 1e-6);
-  EXPECT_EQ(BT_CheckReportField(report, "other").kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_CheckReportField, report, "other").kind, BT_ATTRIBUTE_DEFAULT);
   const int64_t negative = -1;
   EXPECT_INVALID(check({"watched_inputs", Ints(&negative, 1)}), "negative");
   EXPECT_INVALID(check({"order"}, 0), "`num_outputs` is 0");

@@ -111,12 +111,12 @@ const char* BT_CheckReportText(const BT_CheckReport* report) {
   return report != nullptr ? report->text.c_str() : nullptr;
 }
 
-BT_Attribute BT_CheckReportField(const BT_CheckReport* report, const char* name) {
-  if (report == nullptr || name == nullptr) return {};
-  for (const auto& [field, value] : report->fields) {
-    if (field == name) return ToC(value);
+void BT_CheckReportField(const BT_CheckReport* report, const char* name, BT_Attribute* value) {
+  StoreAttribute(nullptr, value);
+  if (report == nullptr || name == nullptr) return;
+  for (const auto& [field, attribute] : report->fields) {
+    if (field == name) StoreAttribute(&attribute, value);
   }
-  return {};
 }
 
 }  // extern "C"

@@ -79,7 +79,7 @@ TEST(COps, AreListedWithTheirSchemas) {
   }
   EXPECT_TRUE(aliases.contains("AddV2"));
 
-  const BT_Op* adam = Lookup(context, "ApplyAdam");
+  const BT_Op* adam = Lookup(context, "AdamUpdate");
   EXPECT_EQ(BT_OpFlags(adam), BT_OP_STATEFUL);
   EXPECT_EQ(BT_OpNumInputs(adam), 6);
   EXPECT_STREQ(BT_OpInputName(adam, 1), "variables");
@@ -89,9 +89,9 @@ TEST(COps, AreListedWithTheirSchemas) {
   EXPECT_EQ(BT_OpNumAttributes(adam), 5);
   EXPECT_STREQ(BT_OpAttributeName(adam, 0), "beta1");
   EXPECT_EQ(BT_OpAttributeKind(adam, 0), BT_ATTRIBUTE_FLOAT);
-  EXPECT_EQ(BT_OpAttributeDefault(adam, 0).value.real, 0.9);
+  EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, adam, 0).value.real, 0.9);
   EXPECT_EQ(BT_OpNumOutputs(adam), 0);
-  EXPECT_EQ(BT_OpAttributeDefault(Lookup(context, "Cast"), 0).kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, Lookup(context, "Cast"), 0).kind, BT_ATTRIBUTE_DEFAULT);
   EXPECT_TRUE(Fails(BT_LookupOp(context, "Nope", &adam), BT_NOT_FOUND, "Nope"));
   EXPECT_EQ(adam, nullptr);
 }

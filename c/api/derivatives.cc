@@ -56,10 +56,10 @@ BT_Status* BT_Vjp(BT_Context* context, BT_Function function, void* user_data,
   return Guard([&] {
     const Problem problem(*context, function, user_data, inputs, num_inputs);
     BACKTAPE_ASSIGN_OR_RETURN(
-        ValueAndGradients result,
+        VjpResult result,
         cotangent != nullptr
-            ? Vjp(problem.function, problem.inputs, ShareTensor(cotangent), problem.registry)
-            : ValueAndGradient(problem.function, problem.inputs, problem.registry));
+            ? Vjp(problem.function, problem.inputs, ShareTensor(cotangent), {problem.registry})
+            : ValueAndGradient(problem.function, problem.inputs, {problem.registry}));
     StoreIfWanted(std::move(result.value), value);
     StoreAll(std::move(result.gradients), results);
     return absl::OkStatus();
@@ -78,9 +78,9 @@ BT_Status* BT_Jvp(BT_Context* context, BT_Function function, void* user_data,
   BACKTAPE_REQUIRE(tangent);
   return Guard([&] {
     const Problem problem(*context, function, user_data, inputs, num_inputs);
-    BACKTAPE_ASSIGN_OR_RETURN(ValueAndTangent result,
+    BACKTAPE_ASSIGN_OR_RETURN(JvpResult result,
                               Jvp(problem.function, problem.inputs,
-                                  ShareTensors(tangents, num_inputs), problem.registry));
+                                  ShareTensors(tangents, num_inputs), {problem.registry}));
     StoreIfWanted(std::move(result.value), value);
     StoreIfWanted(std::move(result.tangent), tangent);
     return absl::OkStatus();
@@ -97,7 +97,7 @@ BT_Status* BT_Jacobian(BT_Context* context, BT_Function function, void* user_dat
   return Guard([&] {
     const Problem problem(*context, function, user_data, inputs, num_inputs);
     BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensor> result,
-                              Jacobian(problem.function, problem.inputs, problem.registry));
+                              Jacobian(problem.function, problem.inputs, {problem.registry}));
     StoreAll(std::move(result), results);
     return absl::OkStatus();
   });
@@ -115,7 +115,7 @@ BT_Status* BT_Hessian(BT_Context* context, BT_Function function, void* user_data
   return Guard([&] {
     const Problem problem(*context, function, user_data, inputs, num_inputs);
     BACKTAPE_ASSIGN_OR_RETURN(std::vector<std::vector<Tensor>> rows,
-                              Hessian(problem.function, problem.inputs, problem.registry));
+                              Hessian(problem.function, problem.inputs, {problem.registry}));
     for (size_t i = 0; i < rows.size(); ++i) {
       StoreAll(std::move(rows[i]), results.subspan(i * rows.size(), rows.size()));
     }

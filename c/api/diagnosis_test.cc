@@ -104,7 +104,8 @@ TEST(TapeToGraphvizTest, DrawsATapeUntilItIsUsedUp) {
 TEST(ProfilerTest, TimesOpsUntilItStops) {
   const Owned<BT_Context> root = NewContext();
   Owned<BT_Profiler> profiler;
-  EXPECT_OK(BT_NewProfiler(root, 1, profiler.out()));
+  BT_NamedAttribute events = {"max_events", {.kind = BT_ATTRIBUTE_INT, .value = {1}}};
+  EXPECT_OK(BT_NewProfiler(root, &events, 1, profiler.out()));
   BT_Context* const context = BT_ProfilerContext(profiler);
   const Owned<BT_Tensor> y = Apply(context, "Log", {Apply(context, "Exp", {Vector({0})})});
   BT_ProfilerStop(profiler);
@@ -119,9 +120,10 @@ TEST(ProfilerTest, TimesOpsUntilItStops) {
   EXPECT_INVALID(BT_ProfilerTable(profiler, nullptr), "table");
   EXPECT_INVALID(BT_ProfilerChromeTrace(nullptr, text.out()), "profiler");
   EXPECT_INVALID(BT_ProfilerChromeTrace(profiler, nullptr), "json");
-  EXPECT_INVALID(BT_NewProfiler(root, -1, profiler.out()), "max_events");
-  EXPECT_INVALID(BT_NewProfiler(nullptr, 1, profiler.out()), "parent");
-  EXPECT_INVALID(BT_NewProfiler(root, 1, nullptr), "profiler");
+  events.attribute.value.integer = -1;
+  EXPECT_INVALID(BT_NewProfiler(root, &events, 1, profiler.out()), "max_events");
+  EXPECT_INVALID(BT_NewProfiler(nullptr, nullptr, 0, profiler.out()), "parent");
+  EXPECT_INVALID(BT_NewProfiler(root, nullptr, 0, nullptr), "profiler");
   EXPECT_EQ(BT_ProfilerContext(nullptr), nullptr);
   BT_ProfilerStop(nullptr);
 }

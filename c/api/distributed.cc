@@ -269,23 +269,23 @@ BT_Status* BT_DataParallelAccumulate(BT_DataParallel* parallel, BT_Tape* tape, B
 }
 
 BT_Status* BT_DataParallelSaveCheckpoint(BT_DataParallel* parallel, const char* path,
-                                         const BT_TensorMap* state) {
+                                         const BT_TensorMap* optimizer, const BT_TensorMap* metadata) {
   BACKTAPE_REQUIRE(parallel);
   BACKTAPE_REQUIRE(path);
   return Guard([&] {
-    return parallel->replica->Save(path, VariablesOrError(state, "state"),
-                                   state != nullptr ? state->metadata.map() : FileMetadata());
+    return parallel->replica->Save(path, VariablesOrError(optimizer, "optimizer"),
+                                   metadata != nullptr ? metadata->metadata.map() : FileMetadata());
   });
 }
 
 BT_Status* BT_DataParallelLoadCheckpoint(BT_DataParallel* parallel, const char* path,
-                                         BT_TensorMap* state) {
+                                         const BT_TensorMap* optimizer, BT_TensorMap* metadata) {
   BACKTAPE_REQUIRE(parallel);
   BACKTAPE_REQUIRE(path);
   return Guard([&] {
-    BACKTAPE_ASSIGN_OR_RETURN(FileMetadata metadata,
-                              parallel->replica->Load(path, VariablesOrError(state, "state")));
-    if (state != nullptr) state->metadata = IndexedMap(std::move(metadata));
+    BACKTAPE_ASSIGN_OR_RETURN(FileMetadata loaded,
+                              parallel->replica->Load(path, VariablesOrError(optimizer, "optimizer")));
+    if (metadata != nullptr) metadata->metadata = IndexedMap(std::move(loaded));
     return absl::OkStatus();
   });
 }

@@ -113,14 +113,14 @@ TEST_F(DistributedTest, AveragesGradientsAndKeepsCheckpoints) {
   const std::string path = testing::TempDir() + "/parallel.safetensors";
   const Owned<BT_TensorMap> saved = MapOf(NewVariable({7}));
   EXPECT_OK(BT_TensorMapSetMetadata(saved, "step", "1"));
-  EXPECT_OK(BT_DataParallelSaveCheckpoint(parallel, path.c_str(), saved));
+  EXPECT_OK(BT_DataParallelSaveCheckpoint(parallel, path.c_str(), saved, saved));
   const Owned<BT_TensorMap> loaded = MapOf(NewVariable({0}));
-  EXPECT_OK(BT_DataParallelLoadCheckpoint(parallel, path.c_str(), loaded));
+  EXPECT_OK(BT_DataParallelLoadCheckpoint(parallel, path.c_str(), loaded, loaded));
   EXPECT_EQ(Read(BT_TensorMapGet(loaded, "w")), Values{7});
   EXPECT_STREQ(BT_TensorMapGetMetadata(loaded, "step"), "1");
-  EXPECT_OK(BT_DataParallelLoadCheckpoint(parallel, path.c_str(), nullptr));
-  EXPECT_INVALID(BT_DataParallelSaveCheckpoint(parallel, nullptr, nullptr), "`path`");
-  EXPECT_INVALID(BT_DataParallelLoadCheckpoint(nullptr, "", nullptr), "`parallel`");
+  EXPECT_OK(BT_DataParallelLoadCheckpoint(parallel, path.c_str(), nullptr, nullptr));
+  EXPECT_INVALID(BT_DataParallelSaveCheckpoint(parallel, nullptr, nullptr, nullptr), "`path`");
+  EXPECT_INVALID(BT_DataParallelLoadCheckpoint(nullptr, "", nullptr, nullptr), "`parallel`");
 }
 
 }  // namespace

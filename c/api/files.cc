@@ -129,26 +129,25 @@ BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_Tensor
 }
 
 BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
-                             const BT_TensorMap* optimizer) {
+                             const BT_TensorMap* optimizer, const BT_TensorMap* metadata) {
   BACKTAPE_REQUIRE(context);
   BACKTAPE_REQUIRE(path);
   BACKTAPE_REQUIRE(model);
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(const TrainingState state, StateOf(*context, model, optimizer));
-    return SaveCheckpoint(path, state, model->metadata.map());
+    return SaveCheckpoint(path, state, metadata != nullptr ? metadata->metadata.map() : FileMetadata());
   });
 }
 
-BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, BT_TensorMap* model,
-                             const BT_TensorMap* optimizer) {
+BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model, const BT_TensorMap* optimizer, BT_TensorMap* metadata) {
   BACKTAPE_REQUIRE(context);
   BACKTAPE_REQUIRE(path);
   BACKTAPE_REQUIRE(model);
   const ContextScope scope(context);
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(const TrainingState state, StateOf(*context, model, optimizer));
-    BACKTAPE_ASSIGN_OR_RETURN(FileMetadata metadata, LoadCheckpoint(path, state));
-    model->metadata = IndexedMap(std::move(metadata));
+    BACKTAPE_ASSIGN_OR_RETURN(FileMetadata loaded, LoadCheckpoint(path, state));
+    if (metadata != nullptr) metadata->metadata = IndexedMap(std::move(loaded));
     return absl::OkStatus();
   });
 }

@@ -100,12 +100,12 @@ TEST_F(Files, WeightsGoToVariables) {
 TEST_F(Files, ACheckpointRestoresTheContextsRandomState) {
   EXPECT_OK(BT_ContextSetSeed(context_, 42));
   EXPECT_OK(BT_TensorMapSetMetadata(model_, "step", "7"));
-  EXPECT_OK(BT_SaveCheckpoint(context_, path_, model_, MapOf("m", NewVariable({3}))));
+  EXPECT_OK(BT_SaveCheckpoint(context_, path_, model_, MapOf("m", NewVariable({3})), model_));
 
   const Owned<BT_Context> context = NewContext();
   const Owned<BT_TensorMap> model = MapOf("w", NewVariable({0, 0}));
   const Owned<BT_TensorMap> optimizer = MapOf("m", NewVariable({0}));
-  EXPECT_OK(BT_LoadCheckpoint(context, path_, model, optimizer));
+  EXPECT_OK(BT_LoadCheckpoint(context, path_, model, optimizer, model));
   EXPECT_EQ(Read(BT_TensorMapGet(model, "w")), (Values{1, 2}));
   EXPECT_EQ(Read(BT_TensorMapGet(optimizer, "m")), Values{3});
   EXPECT_STREQ(BT_TensorMapGetMetadata(model, "step"), "7");
@@ -113,9 +113,9 @@ TEST_F(Files, ACheckpointRestoresTheContextsRandomState) {
   EXPECT_OK(BT_TensorCopyTo(BT_ContextRandomState(context), random, sizeof(random)));
   EXPECT_EQ(random[0], 42);
 
-  EXPECT_OK(BT_LoadCheckpoint(context, path_, model, nullptr));
-  EXPECT_INVALID(BT_LoadCheckpoint(context, path_, nullptr, nullptr), "model");
-  EXPECT_INVALID(BT_SaveCheckpoint(nullptr, path_, model, nullptr), "context");
+  EXPECT_OK(BT_LoadCheckpoint(context, path_, model, nullptr, model));
+  EXPECT_INVALID(BT_LoadCheckpoint(context, path_, nullptr, nullptr, nullptr), "model");
+  EXPECT_INVALID(BT_SaveCheckpoint(nullptr, path_, model, nullptr, model), "context");
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ TEST(CSchedule, HasEachKindByName) {
   EXPECT_EQ(factors("Cosine", {steps, {"final_factor", Float(0.5)}}), (Values{1, 0.75, 0.5}));
   EXPECT_DOUBLE_EQ(factors("Exponential", {steps, quarter})[1], 0.5);
   EXPECT_EQ(factors("Step", {steps, quarter}), (Values{1, 1, 0.25}));
-  EXPECT_EQ(factors("Piecewise", {{"boundaries", Ints(boundaries, 2)}, quarter}),
+  EXPECT_EQ(factors("MultiStep", {{"boundaries", Ints(boundaries, 2)}, quarter}),
             (Values{1, 0.25, 0.0625}));
   Owned<BT_Tensor> factor;
   EXPECT_INVALID(BT_ScheduleFactor(schedule, context, nullptr, factor.out()), "`step` is null");

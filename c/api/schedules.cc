@@ -60,14 +60,14 @@ absl::StatusOr<Schedule> MakeSchedule(absl::string_view name, Options options) {
   if (name == "Cosine") return MakeDecay(CosineDecay, final_factor, options);
   if (name == "Exponential") return MakeDecay(ExponentialDecay, factor, options);
   if (name == "Linear") return MakeDecay(LinearDecay, final_factor, options);
-  if (name == "Piecewise") {
+  if (name == "MultiStep") {
     return AfterWarmUp({{"boundaries", AttributeKind::kIntList}, factor}, options,
                        DecayAtBoundaries);
   }
   if (name == "Step") return MakeDecay(StepDecay, factor, options);
   return absl::NotFoundError(
       absl::StrCat("there is no schedule \"", name,
-                   "\"; the schedules are Constant, Cosine, Exponential, Linear, Piecewise, Step"));
+                   "\"; the schedules are Constant, Cosine, Exponential, Linear, MultiStep, Step"));
 }
 
 }  // namespace

@@ -124,10 +124,9 @@ int64_t BT_OpAttributeKind(const BT_Op* op, int64_t index) {
   return attribute != nullptr ? ToC(attribute->kind) : 0;
 }
 
-BT_Attribute BT_OpAttributeDefault(const BT_Op* op, int64_t index) {
+void BT_OpAttributeDefault(const BT_Op* op, int64_t index, BT_Attribute* value) {
   const AttributeDef* attribute = AttributeAt(op, index);
-  if (attribute == nullptr || !attribute->default_value) return {};
-  return ToC(*attribute->default_value);
+  StoreAttribute(attribute != nullptr && attribute->default_value ? &*attribute->default_value : nullptr, value);
 }
 
 int64_t BT_OpNumOutputs(const BT_Op* op) {

@@ -201,9 +201,9 @@ TEST(CNull, GivesZeroFromEveryFunctionWithoutAStatus) {
                  BT_OpOutputName, BT_CallInput, BT_CallOutput, BT_CallInputData, BT_CallOutputData,
                  BT_CallNeedsGradient);
   EXPECT_EQ(BT_StatusPayload(nullptr, nullptr), nullptr);
-  EXPECT_EQ(BT_OpAttributeDefault(nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
-  EXPECT_EQ(BT_CallAttribute(nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
-  EXPECT_EQ(BT_CheckReportField(nullptr, "order").kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_CallAttribute, nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_CheckReportField, nullptr, "order").kind, BT_ATTRIBUTE_DEFAULT);
   BT_RetainContext(nullptr);
   BT_RetainTensor(nullptr);
   BT_TapeStop(nullptr);

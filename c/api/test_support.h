@@ -58,6 +58,13 @@ class Owned {
 
 using Values = std::vector<double>;
 
+// What `get(owner, key, &value)` stores.
+inline BT_Attribute AttributeFrom(auto get, const auto& owner, auto key) {
+  BT_Attribute value = {.kind = -1};
+  get(owner, key, &value);
+  return value;
+}
+
 // Releases `status`.
 inline testing::AssertionResult Fails(BT_Status* status, int32_t code, const char* text) {
   const int32_t actual = BT_StatusCode(status);

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/api/attributes.h"
 #include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/status.h"
@@ -52,14 +53,17 @@ absl::StatusOr<std::vector<Tensor>> Record(const BT_TracedFunction& traced, BT_T
 extern "C" {
 
 BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void* user_data,
-                                BT_Destructor destructor, int64_t max_traces,
+                                BT_Destructor destructor, const BT_NamedAttribute* options, int64_t num_options,
                                 BT_TracedFunction** function) {
   UserData owner(user_data, destructor);
   Clear(function);
   BACKTAPE_REQUIRE(context);
   BACKTAPE_REQUIRE(body);
+  BACKTAPE_REQUIRE_ARRAY(options, num_options);
   BACKTAPE_REQUIRE(function);
   return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values, ConvertOptions({{"max_traces", static_cast<int64_t>(TraceOptions().max_traces)}}, absl::MakeSpan(options, num_options)));
+    const int64_t max_traces = values[0].AsInt();
     if (max_traces < 1) {
       return InvalidArgument("BT_NewTracedFunction: `max_traces` is ", max_traces,
                              ", but must be positive");
@@ -75,7 +79,7 @@ BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void
 
 void BT_ReleaseTracedFunction(BT_TracedFunction* function) { delete function; }
 
-BT_Status* BT_CallTracedFunction(BT_TracedFunction* function, BT_Context* context,
+BT_Status* BT_TracedFunctionCall(BT_TracedFunction* function, BT_Context* context,
                                  BT_Tensor* const* inputs, int64_t num_inputs,
                                  BT_TraceOutputs** outputs) {
   Clear(outputs);
@@ -86,7 +90,7 @@ BT_Status* BT_CallTracedFunction(BT_TracedFunction* function, BT_Context* contex
   return Guard([&] {
     if (context->runtime() != function->runtime) {
       return InvalidArgument(
-          "BT_CallTracedFunction: the context and the function are of different runtimes");
+          "BT_TracedFunctionCall: the context and the function are of different runtimes");
     }
     auto results = std::make_unique<BT_TraceOutputs>();
     const ContextScope scope(context);
@@ -108,11 +112,11 @@ BT_Status* BT_TraceOutputsAdd(BT_TraceOutputs* outputs, const BT_Tensor* tensor)
   });
 }
 
-int64_t BT_TraceOutputsCount(const BT_TraceOutputs* outputs) {
+int64_t BT_TraceOutputsSize(const BT_TraceOutputs* outputs) {
   return outputs != nullptr ? std::ssize(outputs->tensors) : 0;
 }
 
-BT_Tensor* BT_TraceOutput(const BT_TraceOutputs* outputs, int64_t index) {
+BT_Tensor* BT_TraceOutputsGet(const BT_TraceOutputs* outputs, int64_t index) {
   const Tensor* tensor = outputs != nullptr ? ElementAt(outputs->tensors, index) : nullptr;
   return tensor != nullptr ? ToC(tensor->handle()) : nullptr;
 }

@@ -27,7 +27,7 @@ Owned<BT_TraceOutputs> Call(BT_TracedFunction* function, BT_Context* context, BT
                             BT_Tensor* y) {
   BT_Tensor* const inputs[] = {x, y};
   Owned<BT_TraceOutputs> outputs;
-  EXPECT_OK(BT_CallTracedFunction(function, context, inputs, 2, outputs.out()));
+  EXPECT_OK(BT_TracedFunctionCall(function, context, inputs, 2, outputs.out()));
   return outputs;
 }
 
@@ -35,21 +35,21 @@ TEST(CTracing, ReplaysInAnyContextOfItsRuntime) {
   const Owned<BT_Context> context = NewContext();
   int runs = 0;
   Owned<BT_TracedFunction> function;
-  EXPECT_OK(BT_NewTracedFunction(context, Product, &runs, nullptr, 4, function.out()));
+  EXPECT_OK(BT_NewTracedFunction(context, Product, &runs, nullptr, nullptr, 0, function.out()));
   const Owned<BT_Tensor> w = NewVariable({2, 3});
   const Owned<BT_TraceOutputs> first = Call(function, context, w, Vector({1, 10}));
-  EXPECT_EQ(BT_TraceOutputsCount(first), 2);
-  EXPECT_EQ(Read(BT_TraceOutput(first, 0)), (Values{2, 30}));
-  EXPECT_FALSE(BT_TensorIsTraced(BT_TraceOutput(first, 0)));
-  for (const int64_t index : {-1, 1, 2}) EXPECT_EQ(BT_TraceOutput(first, index), nullptr);
+  EXPECT_EQ(BT_TraceOutputsSize(first), 2);
+  EXPECT_EQ(Read(BT_TraceOutputsGet(first, 0)), (Values{2, 30}));
+  EXPECT_FALSE(BT_TensorIsTraced(BT_TraceOutputsGet(first, 0)));
+  for (const int64_t index : {-1, 1, 2}) EXPECT_EQ(BT_TraceOutputsGet(first, index), nullptr);
 
   Owned<BT_Context> scope;
   EXPECT_OK(BT_NewDeviceScope(context, "CPU:0", scope.out()));
-  EXPECT_EQ(Read(BT_TraceOutput(Call(function, scope, w, Vector({2, 2})), 0)), (Values{4, 6}));
+  EXPECT_EQ(Read(BT_TraceOutputsGet(Call(function, scope, w, Vector({2, 2})), 0)), (Values{4, 6}));
 
   const Owned<BT_Tape> tape = Watching(context, w);
   const Owned<BT_TraceOutputs> taped = Call(function, BT_TapeContext(tape), w, Vector({5, 7}));
-  EXPECT_EQ(Read(Gradient(tape, context, BT_TraceOutput(taped, 0), w)), (Values{5, 7}));
+  EXPECT_EQ(Read(Gradient(tape, context, BT_TraceOutputsGet(taped, 0), w)), (Values{5, 7}));
   EXPECT_EQ(runs, 1);
 }
 
@@ -62,38 +62,39 @@ TEST(CTracing, ATracedTensorShowsNoMemory) {
     return nullptr;
   };
   Owned<BT_TracedFunction> function;
-  EXPECT_OK(BT_NewTracedFunction(context, peek, nullptr, nullptr, 1, function.out()));
+  EXPECT_OK(BT_NewTracedFunction(context, peek, nullptr, nullptr, nullptr, 0, function.out()));
   Owned<BT_TraceOutputs> outputs;
-  EXPECT_TRUE(Fails(BT_CallTracedFunction(function, context, Vector({1}).array(), 1, outputs.out()),
+  EXPECT_TRUE(Fails(BT_TracedFunctionCall(function, context, Vector({1}).array(), 1, outputs.out()),
                     BT_FAILED_PRECONDITION, "argument 0"));
-  EXPECT_EQ(BT_TraceOutputsCount(outputs), 0);
+  EXPECT_EQ(BT_TraceOutputsSize(outputs), 0);
 }
 
 TEST(CTracing, RefusesBadArguments) {
   const Owned<BT_Context> context = NewContext();
   int count = 0;
   Owned<BT_TracedFunction> function;
-  EXPECT_INVALID(BT_NewTracedFunction(nullptr, Product, &count, Count, 1, function.out()),
+  EXPECT_INVALID(BT_NewTracedFunction(nullptr, Product, &count, Count, nullptr, 0, function.out()),
                  "context");
-  EXPECT_INVALID(BT_NewTracedFunction(context, nullptr, &count, Count, 1, function.out()), "body");
-  EXPECT_INVALID(BT_NewTracedFunction(context, Product, &count, Count, 0, function.out()),
+  EXPECT_INVALID(BT_NewTracedFunction(context, nullptr, &count, Count, nullptr, 0, function.out()), "body");
+  const BT_NamedAttribute none = {"max_traces", {.kind = BT_ATTRIBUTE_INT}};
+  EXPECT_INVALID(BT_NewTracedFunction(context, Product, &count, Count, &none, 1, function.out()),
                  "max_traces");
-  EXPECT_OK(BT_NewTracedFunction(context, Product, &count, Count, 1, function.out()));
+  EXPECT_OK(BT_NewTracedFunction(context, Product, &count, Count, nullptr, 0, function.out()));
   function.reset();
   EXPECT_EQ(count, 4);
 
-  EXPECT_OK(BT_NewTracedFunction(context, Product, &count, nullptr, 1, function.out()));
+  EXPECT_OK(BT_NewTracedFunction(context, Product, &count, nullptr, nullptr, 0, function.out()));
   Owned<BT_TraceOutputs> outputs;
-  EXPECT_INVALID(BT_CallTracedFunction(nullptr, context, nullptr, 0, outputs.out()), "function");
-  EXPECT_INVALID(BT_CallTracedFunction(function, context, nullptr, 2, outputs.out()), "inputs");
-  EXPECT_INVALID(BT_CallTracedFunction(function, context, nullptr, 0, nullptr), "outputs");
-  EXPECT_INVALID(BT_CallTracedFunction(function, NewContext(), nullptr, 0, outputs.out()),
+  EXPECT_INVALID(BT_TracedFunctionCall(nullptr, context, nullptr, 0, outputs.out()), "function");
+  EXPECT_INVALID(BT_TracedFunctionCall(function, context, nullptr, 2, outputs.out()), "inputs");
+  EXPECT_INVALID(BT_TracedFunctionCall(function, context, nullptr, 0, nullptr), "outputs");
+  EXPECT_INVALID(BT_TracedFunctionCall(function, NewContext(), nullptr, 0, outputs.out()),
                  "different runtimes");
-  EXPECT_INVALID(BT_CallTracedFunction(function, context, nullptr, 0, outputs.out()), "Mul: ");
+  EXPECT_INVALID(BT_TracedFunctionCall(function, context, nullptr, 0, outputs.out()), "Mul: ");
   EXPECT_INVALID(BT_TraceOutputsAdd(nullptr, nullptr), "outputs");
   const Owned<BT_Tensor> w = NewVariable({1});
   EXPECT_INVALID(BT_TraceOutputsAdd(Call(function, context, w, w), w), "variable");
-  EXPECT_EQ(BT_TraceOutput(nullptr, 0), nullptr);
+  EXPECT_EQ(BT_TraceOutputsGet(nullptr, 0), nullptr);
   EXPECT_FALSE(BT_TensorIsTraced(nullptr));
 }
 
@@ -113,9 +114,9 @@ TEST(CTracing, ATapeFromOutsideIsRefused) {
   };
   Owned<BT_TracedFunction> function;
   EXPECT_OK(
-      BT_NewTracedFunction(context, body, static_cast<BT_Tape*>(tape), nullptr, 1, function.out()));
+      BT_NewTracedFunction(context, body, static_cast<BT_Tape*>(tape), nullptr, nullptr, 0, function.out()));
   Owned<BT_TraceOutputs> outputs;
-  EXPECT_TRUE(Fails(BT_CallTracedFunction(function, context, x.array(), 1, outputs.out()),
+  EXPECT_TRUE(Fails(BT_TracedFunctionCall(function, context, x.array(), 1, outputs.out()),
                     BT_FAILED_PRECONDITION, "BT_TapeStop: it was made outside"));
   EXPECT_TRUE(BT_TapeIsRecording(tape));
 }

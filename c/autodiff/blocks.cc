@@ -30,12 +30,12 @@ std::vector<Tensor> OrErrors(absl::StatusOr<std::vector<Tensor>> outputs, size_t
 }  // namespace
 
 std::vector<Tensor> CustomGradient(
-    const std::function<ValuesWithGradient(absl::Span<const Tensor>)>& block,
+    const std::function<CustomGradientResult(absl::Span<const Tensor>)>& block,
     absl::Span<const Tensor> inputs) {
   return internal::CatchOutOfMemoryInList(1, [&] {
     if (!block) return OrErrors(internal::InvalidArgument("CustomGradient: `block` is null"), 1);
     internal::CustomBlock context(CurrentContext(), inputs);
-    ValuesWithGradient result = RunIn(context, block, inputs);
+    CustomGradientResult result = RunIn(context, block, inputs);
     return OrErrors(context.Finish(result.values, result.variables, std::move(result.gradient)),
                     result.values.size());
   });

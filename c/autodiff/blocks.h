@@ -15,7 +15,7 @@
 namespace backtape {
 
 // What a block with a custom gradient returns.
-struct ValuesWithGradient {
+struct CustomGradientResult {
   std::vector<Tensor> values;
   // Gets a gradient per value, with zeros where none arrived. Returns one per input of the block,
   // null for zero, and then one per entry of `variables`. It runs after the block has returned, so
@@ -27,14 +27,14 @@ struct ValuesWithGradient {
 
 // Runs `block`, and gives its values the gradient that it returns with them.
 //
-//   Tensor y = CustomGradient([](absl::Span<const Tensor> x) -> ValuesWithGradient {
+//   Tensor y = CustomGradient([](absl::Span<const Tensor> x) -> CustomGradientResult {
 //     return {{Round(x[0])}, [](absl::Span<const Tensor> g) { return std::vector{g[0]}; }};
 //   }, {x})[0];
 //
 // The block may run ops that have no gradient. If it uses a tensor from outside that is not among
 // `inputs`, a backward pass that needs the gradient of that fails.
 std::vector<Tensor> CustomGradient(
-    const std::function<ValuesWithGradient(absl::Span<const Tensor>)>& block,
+    const std::function<CustomGradientResult(absl::Span<const Tensor>)>& block,
     absl::Span<const Tensor> inputs);
 
 // Runs `block` so that tapes keep only what goes into it, and runs it again for its gradient.

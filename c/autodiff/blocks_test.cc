@@ -56,7 +56,7 @@ class BlockOps : public testing::Test {
 };
 
 TEST(CustomGradient, SecondDerivativePassesThroughWhatTheClosureHolds) {
-  const auto softplus = [](Inputs x) -> ValuesWithGradient {
+  const auto softplus = [](Inputs x) -> CustomGradientResult {
     const Tensor e = Exp(x[0]);
     return {{Log(1 + e)}, [e](Inputs g) { return Tensors{g[0] * (1 - 1 / (1 + e))}; }};
   };
@@ -66,7 +66,7 @@ TEST(CustomGradient, SecondDerivativePassesThroughWhatTheClosureHolds) {
 }
 
 TEST(CustomGradient, SecondDerivativeOfASavedValueUsesTheCustomGradient) {
-  const auto exp = [](Inputs x) -> ValuesWithGradient {
+  const auto exp = [](Inputs x) -> CustomGradientResult {
     const Tensor y = StopGradient(Exp(x[0]));
     return {{y}, [y](Inputs g) { return Tensors{g[0] * y}; }};
   };
@@ -75,7 +75,7 @@ TEST(CustomGradient, SecondDerivativeOfASavedValueUsesTheCustomGradient) {
 }
 
 TEST(CustomGradient, UnusedValuesGetZeros) {
-  const auto block = [](Inputs x) -> ValuesWithGradient {
+  const auto block = [](Inputs x) -> CustomGradientResult {
     return {{x[0], x[1], Constant(7)}, [](Inputs g) { return Tensors{g[0] + g[1] + 1, Tensor()}; }};
   };
   const auto f = [&](Inputs x) { return CustomGradient(block, x)[1] * 2; };
@@ -88,7 +88,7 @@ TEST(CustomGradient, EveryTrainableVariableNeedsAGradient) {
   const Variable frozen(Constant(1.0), /*trainable=*/false);
   const auto gradient_of_w = [&](const std::vector<Variable>& listed, const Tensors& given) {
     GradientTape tape;
-    const auto block = [&](Inputs x) -> ValuesWithGradient {
+    const auto block = [&](Inputs x) -> CustomGradientResult {
       return {{x[0] * w * frozen}, [given](Inputs /*g*/) { return given; }, listed};
     };
     return tape.Gradient(CustomGradient(block, {Constant(2.0)})[0], w);
@@ -102,7 +102,7 @@ TEST(CustomGradient, EveryTrainableVariableNeedsAGradient) {
 
 TEST(CustomGradient, ACapturedTensorThatNeedsAGradientIsAnError) {
   const auto f = [](Inputs x) {
-    const auto block = [&](Inputs in) -> ValuesWithGradient {
+    const auto block = [&](Inputs in) -> CustomGradientResult {
       return {{in[0] * x[1]}, [scale = x[1]](Inputs g) { return Tensors{g[0] * scale}; }};
     };
     return CustomGradient(block, {x[0]})[0];
@@ -115,7 +115,7 @@ TEST(CustomGradient, ACapturedTensorThatNeedsAGradientIsAnError) {
 
 TEST(CustomGradient, ACapturedTensorThatIsOnlyPassedOnIsAnErrorToo) {
   const auto f = [](Inputs x) {
-    const auto block = [&](Inputs /*in*/) -> ValuesWithGradient {
+    const auto block = [&](Inputs /*in*/) -> CustomGradientResult {
       return {{x[1]}, [](Inputs g) { return Tensors{g[0] * 3}; }};
     };
     return CustomGradient(block, {x[0]})[0];
@@ -126,15 +126,15 @@ TEST(CustomGradient, ACapturedTensorThatIsOnlyPassedOnIsAnErrorToo) {
 }
 
 TEST_F(BlockOps, CustomGradientCoversAnOpWithoutOne) {
-  const auto block = [&](Inputs x) -> ValuesWithGradient {
+  const auto block = [&](Inputs x) -> CustomGradientResult {
     const Tensor twice = RunOp(double_, {x[0]});
     return {{twice * x[0]}, [twice](Inputs g) { return Tensors{g[0] * twice * 2}; }};
   };
   const auto f = [&](Inputs x) { return CustomGradient(block, x)[0]; };
   const Tensor x = Constant(3.0);
-  EXPECT_THAT(Gradient(f, {x}, registry_).value()[0], HasValues({12}));
-  EXPECT_THAT(Jvp(f, {x}, {x}, registry_).value().tangent, HasValues({36}));
-  EXPECT_THAT(Hessian(f, {x}, registry_).status(),
+  EXPECT_THAT(Gradient(f, {x}, {registry_}).value()[0], HasValues({12}));
+  EXPECT_THAT(Jvp(f, {x}, {x}, {registry_}).value().tangent, HasValues({36}));
+  EXPECT_THAT(Hessian(f, {x}, {registry_}).status(),
               FailsWith(absl::StatusCode::kNotFound, "Double: no gradient is registered"));
 }
 
@@ -166,7 +166,7 @@ TEST(RecomputeGrad, RandomDrawsRepeatAndCountOnce) {
   const auto dropout = [&](const Tensor& x) {
     return x * Cast(generator.Uniform(x.shape()) < 0.5, x.dtype());
   };
-  const ValueAndGradients result =
+  const VjpResult result =
       ValueAndGradient([&](Inputs x) { return RecomputeGrad(dropout, x[0]); },
                        {Ones({64}, DType::kFloat64)})
           .value();
@@ -200,7 +200,7 @@ TEST(RecomputeGrad, ABlockThatChangesIsAnError) {
 TEST_F(BlockOps, RecomputationDifferentiatesAStatefulOpWithoutRunningItAgain) {
   const auto block = [&](const Tensor& x) { return Square(RunOp(triple_, {Square(x)})); };
   const auto f = [&](Inputs x) { return RecomputeGrad(block, x[0]); };
-  EXPECT_THAT(Hessian(f, {Constant(2.0)}, registry_).value()[0][0], HasValues({432}));
+  EXPECT_THAT(Hessian(f, {Constant(2.0)}, {registry_}).value()[0][0], HasValues({432}));
   EXPECT_EQ(num_triples_, 1);
 }
 

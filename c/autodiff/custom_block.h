@@ -28,7 +28,7 @@ class CustomBlock final : public WrappingContext {
   // The trainable ones that the block has read, in the order of their first reads.
   const std::vector<Variable>& variables() const { return trainable_; }
 
-  // The values, with the gradient that `ValuesWithGradient` describes.
+  // The values, with the gradient that `CustomGradientResult` describes.
   absl::StatusOr<std::vector<Tensor>> Finish(absl::Span<const Tensor> values,
                                              absl::Span<const Variable> variables,
                                              ListFunction gradient);

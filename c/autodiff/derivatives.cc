@@ -38,14 +38,14 @@ absl::StatusOr<Tensors> Point(absl::string_view caller, const DifferentiableFunc
 }
 
 // With ones for the weights if there is no cotangent.
-absl::StatusOr<ValueAndGradients> PullBack(absl::string_view caller,
+absl::StatusOr<VjpResult> PullBack(absl::string_view caller,
                                            const DifferentiableFunction& function,
                                            absl::Span<const Tensor> inputs, Tensors cotangent,
                                            const GradientRegistry* registry) {
   BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point(caller, function, inputs));
   GradientTape tape({.watch_variables = false, .registry = registry});
   tape.Watch(point);
-  ValueAndGradients result{function(point)};
+  VjpResult result{function(point)};
   BACKTAPE_ASSIGN_OR_RETURN(
       result.gradients,
       tape.Gradient(result.value, point, {std::move(cotangent), UnconnectedGradients::kZero}));
@@ -81,39 +81,39 @@ absl::StatusOr<std::vector<Tensors>> Jacobians(const internal::ListFunction& fun
 
 absl::StatusOr<Tensors> Gradient(const DifferentiableFunction& function,
                                  absl::Span<const Tensor> inputs,
-                                 const GradientRegistry* registry) {
+                                 const DerivativeOptions& options) {
   return CatchOutOfMemory([&]() -> absl::StatusOr<Tensors> {
-    BACKTAPE_ASSIGN_OR_RETURN(ValueAndGradients result,
-                              PullBack("Gradient", function, inputs, {}, registry));
+    BACKTAPE_ASSIGN_OR_RETURN(VjpResult result,
+                              PullBack("Gradient", function, inputs, {}, options.registry));
     return std::move(result.gradients);
   });
 }
 
-absl::StatusOr<ValueAndGradients> ValueAndGradient(const DifferentiableFunction& function,
+absl::StatusOr<VjpResult> ValueAndGradient(const DifferentiableFunction& function,
                                                    absl::Span<const Tensor> inputs,
-                                                   const GradientRegistry* registry) {
+                                                   const DerivativeOptions& options) {
   return CatchOutOfMemory(
-      [&] { return PullBack("ValueAndGradient", function, inputs, {}, registry); });
+      [&] { return PullBack("ValueAndGradient", function, inputs, {}, options.registry); });
 }
 
-absl::StatusOr<ValueAndGradients> Vjp(const DifferentiableFunction& function,
+absl::StatusOr<VjpResult> Vjp(const DifferentiableFunction& function,
                                       absl::Span<const Tensor> inputs, const Tensor& cotangent,
-                                      const GradientRegistry* registry) {
-  return CatchOutOfMemory([&]() -> absl::StatusOr<ValueAndGradients> {
+                                      const DerivativeOptions& options) {
+  return CatchOutOfMemory([&]() -> absl::StatusOr<VjpResult> {
     if (cotangent.is_null()) return InvalidArgument("Vjp: `cotangent` is null");
     BACKTAPE_RETURN_IF_ERROR(cotangent.status());
-    return PullBack("Vjp", function, inputs, {cotangent}, registry);
+    return PullBack("Vjp", function, inputs, {cotangent}, options.registry);
   });
 }
 
-absl::StatusOr<ValueAndTangent> Jvp(const DifferentiableFunction& function,
+absl::StatusOr<JvpResult> Jvp(const DifferentiableFunction& function,
                                     absl::Span<const Tensor> inputs,
                                     absl::Span<const Tensor> tangents,
-                                    const GradientRegistry* registry) {
-  return CatchOutOfMemory([&]() -> absl::StatusOr<ValueAndTangent> {
+                                    const DerivativeOptions& options) {
+  return CatchOutOfMemory([&]() -> absl::StatusOr<JvpResult> {
     BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point("Jvp", function, inputs));
-    const ForwardAccumulator accumulator(point, tangents, registry);
-    ValueAndTangent result{function(point)};
+    const ForwardAccumulator accumulator(point, tangents, {options.registry});
+    JvpResult result{function(point)};
     result.tangent = accumulator.Jvp(result.value, UnconnectedGradients::kZero);
     BACKTAPE_RETURN_IF_ERROR(result.tangent.status());
     return result;
@@ -122,25 +122,25 @@ absl::StatusOr<ValueAndTangent> Jvp(const DifferentiableFunction& function,
 
 absl::StatusOr<Tensors> Jacobian(const DifferentiableFunction& function,
                                  absl::Span<const Tensor> inputs,
-                                 const GradientRegistry* registry) {
+                                 const DerivativeOptions& options) {
   return CatchOutOfMemory([&]() -> absl::StatusOr<Tensors> {
     BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point("Jacobian", function, inputs));
     const auto value = [&](absl::Span<const Tensor> x) { return Tensors{function(x)}; };
-    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensors> jacobians, Jacobians(value, point, registry));
+    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensors> jacobians, Jacobians(value, point, options.registry));
     return std::move(jacobians[0]);
   });
 }
 
 absl::StatusOr<std::vector<Tensors>> Hessian(const DifferentiableFunction& function,
                                              absl::Span<const Tensor> inputs,
-                                             const GradientRegistry* registry) {
+                                             const DerivativeOptions& options) {
   return CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensors>> {
     BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point("Hessian", function, inputs));
     const auto gradient = [&](absl::Span<const Tensor> x) {
-      absl::StatusOr<Tensors> gradients = Gradient(function, x, registry);
+      absl::StatusOr<Tensors> gradients = Gradient(function, x, options);
       return gradients.ok() ? *std::move(gradients) : Tensors{Tensor(gradients.status())};
     };
-    return Jacobians(gradient, point, registry);
+    return Jacobians(gradient, point, options.registry);
   });
 }
 

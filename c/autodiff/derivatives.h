@@ -5,8 +5,7 @@
 //
 // Each calls the function once, in the current context, so they nest and an outer tape records
 // them. All inputs are floating-point or complex, and each counts as a variable of its own. One
-// that does not reach the value gets zeros. `registry` is borrowed, and null stands for the default
-// runtime's.
+// that does not reach the value gets zeros.
 
 #ifndef BACKTAPE_C_AUTODIFF_DERIVATIVES_H_
 #define BACKTAPE_C_AUTODIFF_DERIVATIVES_H_
@@ -23,13 +22,18 @@ namespace backtape {
 
 using DifferentiableFunction = std::function<Tensor(absl::Span<const Tensor> inputs)>;
 
-struct ValueAndGradients {
+struct DerivativeOptions {
+  // Borrowed. Null stands for the default runtime's.
+  const GradientRegistry* registry = nullptr;
+};
+
+struct VjpResult {
   Tensor value;
   // One per input.
   std::vector<Tensor> gradients;
 };
 
-struct ValueAndTangent {
+struct JvpResult {
   Tensor value;
   Tensor tangent;
 };
@@ -37,32 +41,32 @@ struct ValueAndTangent {
 // Of the sum of the value's elements.
 absl::StatusOr<std::vector<Tensor>> Gradient(const DifferentiableFunction& function,
                                              absl::Span<const Tensor> inputs,
-                                             const GradientRegistry* registry = nullptr);
-absl::StatusOr<ValueAndGradients> ValueAndGradient(const DifferentiableFunction& function,
+                                             const DerivativeOptions& options = {});
+absl::StatusOr<VjpResult> ValueAndGradient(const DifferentiableFunction& function,
                                                    absl::Span<const Tensor> inputs,
-                                                   const GradientRegistry* registry = nullptr);
+                                                   const DerivativeOptions& options = {});
 
 // The gradients of the value's elements weighted by `cotangent`, which has its dtype and shape.
-absl::StatusOr<ValueAndGradients> Vjp(const DifferentiableFunction& function,
+absl::StatusOr<VjpResult> Vjp(const DifferentiableFunction& function,
                                       absl::Span<const Tensor> inputs, const Tensor& cotangent,
-                                      const GradientRegistry* registry = nullptr);
+                                      const DerivativeOptions& options = {});
 
 // The value's derivative along `tangents`, of which there is one per input, in forward mode.
-absl::StatusOr<ValueAndTangent> Jvp(const DifferentiableFunction& function,
+absl::StatusOr<JvpResult> Jvp(const DifferentiableFunction& function,
                                     absl::Span<const Tensor> inputs,
                                     absl::Span<const Tensor> tangents,
-                                    const GradientRegistry* registry = nullptr);
+                                    const DerivativeOptions& options = {});
 
 // Per input, as `GradientTape::Jacobian`. If the inputs have fewer elements than the value, and all
 // have one real dtype, it takes a forward pass per input element instead of the backward passes.
 absl::StatusOr<std::vector<Tensor>> Jacobian(const DifferentiableFunction& function,
                                              absl::Span<const Tensor> inputs,
-                                             const GradientRegistry* registry = nullptr);
+                                             const DerivativeOptions& options = {});
 
 // Entry [i][j] is the Jacobian of input i's gradient with respect to input j.
 absl::StatusOr<std::vector<std::vector<Tensor>>> Hessian(
     const DifferentiableFunction& function, absl::Span<const Tensor> inputs,
-    const GradientRegistry* registry = nullptr);
+    const DerivativeOptions& options = {});
 
 }  // namespace backtape
 

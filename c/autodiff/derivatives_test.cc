@@ -64,7 +64,7 @@ TEST(TapeJacobian, BatchJacobianCanBeDifferentiated) {
 TEST(FunctionForms, TellApartInputsThatAreOneTensor) {
   const Tensor x = Constant({1.0, 2.0});
   const auto f = [&](Inputs in) { return in[0] * Square(in[1]) * x; };
-  const ValueAndGradients both = ValueAndGradient(f, {x, x, x}).value();
+  const VjpResult both = ValueAndGradient(f, {x, x, x}).value();
   EXPECT_THAT(both.value, HasValues({1, 16}));
   EXPECT_THAT(both.gradients,
               testing::ElementsAre(HasValues({1, 8}), HasValues({2, 16}), HasValues({0, 0})));
@@ -89,7 +89,7 @@ TEST(FunctionForms, HessianHasABlockPerPairOfInputs) {
 // The identity, with a gradient that goes through `rule`.
 Tensor Through(const Tensor& x, const std::function<Tensor(const Tensor&)>& rule) {
   return CustomGradient(
-      [&](Inputs in) -> ValuesWithGradient {
+      [&](Inputs in) -> CustomGradientResult {
         return {{in[0]}, [rule](Inputs g) { return Tensors{rule(g[0])}; }};
       },
       {x})[0];
@@ -159,7 +159,7 @@ TEST(FunctionForms, ARegisteredGradientThatClipsGivesNoTangent) {
     return MakeGradient(op, [](const Tensor& g) { return Minimum(g, 0.5); });
   }));
   const Tensor point = Constant(0.0);
-  EXPECT_THAT(Jvp([](Inputs x) { return Sin(x[0]); }, {point}, {point}, &registry).status(),
+  EXPECT_THAT(Jvp([](Inputs x) { return Sin(x[0]); }, {point}, {point}, {&registry}).status(),
               FailsWith(absl::StatusCode::kFailedPrecondition, "goes through Minimum"));
 }
 

@@ -7,8 +7,8 @@
 namespace backtape {
 
 ForwardAccumulator::ForwardAccumulator(const Sources& primals, absl::Span<const Tensor> tangents,
-                                       const GradientRegistry* registry)
-    : context_(nullptr, internal::RegistryOrDefault(registry)),
+                                       const ForwardAccumulatorOptions& options)
+    : context_(nullptr, internal::RegistryOrDefault(options.registry)),
       status_(internal::CatchOutOfMemory([&] {
         BACKTAPE_ASSIGN_OR_RETURN(const internal::HandleList handles, internal::HandlesOf(primals));
         return context_.SetPrimals(handles, tangents);

@@ -21,13 +21,18 @@
 
 namespace backtape {
 
+struct ForwardAccumulatorOptions {
+  // Borrowed. Null stands for the default runtime's.
+  const GradientRegistry* registry = nullptr;
+};
+
 // Belongs to the thread that made it, and may stop in any order with tapes and other accumulators.
 class ForwardAccumulator {
  public:
   // Each primal is a distinct tensor or variable, and its tangent has its dtype and shape. If not,
-  // `Jvp` returns the error. `registry` is borrowed, and null stands for the default runtime's.
+  // `Jvp` returns the error.
   ForwardAccumulator(const Sources& primals, absl::Span<const Tensor> tangents,
-                     const GradientRegistry* registry = nullptr);
+                     const ForwardAccumulatorOptions& options = {});
 
   // What runs between `Stop` and `Resume` is a constant to it. It resumes as the innermost.
   void Stop();

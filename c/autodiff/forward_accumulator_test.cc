@@ -80,7 +80,7 @@ TEST(ForwardAccumulator, AFailedRuleSpoilsOnlyTheTangentsThatDependOnIt) {
     return MakeGradient(op, [](const Tensor& g) { return StopGradient(g); });
   }));
   const Tensor x = Constant(0.0);
-  const ForwardAccumulator accumulator(x, {Constant(1.0)}, &registry);
+  const ForwardAccumulator accumulator(x, {Constant(1.0)}, {&registry});
   const Tensor y = Exp(Sin(x));
   EXPECT_THAT(y, HasValues({1}));
   EXPECT_THAT(accumulator.Jvp(y).status(),

@@ -34,6 +34,7 @@ struct RuntimeOptions {
 
 // Thread-safe. Tensors and variables belong to no runtime, and may outlive the one that made them.
 // To run functions on `Tensor` in a runtime of your own, give its context to a `ContextScope`.
+// That moves only the ops: pass its `gradients()` to tapes, and its `generator()` to what draws.
 class Runtime {
  public:
   static absl::StatusOr<std::unique_ptr<Runtime>> Create(const RuntimeOptions& options = {});

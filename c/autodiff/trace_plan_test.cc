@@ -170,8 +170,8 @@ TEST(TracePlan, RandomProgramsGiveTheEagerBits) {
       const Tensors results = f({x}).value();
       actual.insert(actual.end(), results.begin(), results.end());
     }
-    EXPECT_TRUE(Concat(actual, 0).ToVector<float>().value() ==
-                Concat(expected, 0).ToVector<float>().value())
+    EXPECT_TRUE(ConcatV2(actual, 0).ToVector<float>().value() ==
+                ConcatV2(expected, 0).ToVector<float>().value())
         << "seed " << seed;
   }
 }

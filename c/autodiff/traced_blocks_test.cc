@@ -25,7 +25,7 @@ Unary Traced(const Unary& f) {
 
 TEST(TracedBlocks, EachCallsGradientSeesThatCallsTensors) {
   const Unary f = Traced([](const Tensor& x) {
-    const auto block = [](Arguments in) -> ValuesWithGradient {
+    const auto block = [](Arguments in) -> CustomGradientResult {
       // Only the gradient uses it, and returns it as it is.
       const Tensor slope = in[0] * 10;
       return {{Round(in[0])}, [slope](Arguments /*g*/) { return Tensors{slope}; }};
@@ -62,7 +62,7 @@ TEST(TracedBlocks, RecomputationRepeatsDrawsAndNotUpdates) {
       all.insert(all.end(), some.begin(), some.end());
     }
     EXPECT_THAT(count.Read(), HasValues({3}));
-    return Concat(all, 0).ToVector<double>().value();
+    return ConcatV2(all, 0).ToVector<double>().value();
   };
   const std::vector<double> expected = gradients(block);
   EXPECT_EQ(gradients(Traced(recomputed(block))), expected);

@@ -32,7 +32,7 @@ TEST(TracedDiagnosis, TracesABackwardNanToTheForwardLine) {
 }
 
 TEST(TracedDiagnosis, LetsARuleDiscardABranch) {
-  const auto block = [](Arguments in) -> ValuesWithGradient {
+  const auto block = [](Arguments in) -> CustomGradientResult {
     return {{Abs(in[0])},
             [x = in[0]](Arguments g) { return Tensors{SelectV2(x > 0, g[0] / x, g[0])}; }};
   };

@@ -146,7 +146,7 @@ TEST(TracedFunction, HasTheGradientsOfItsFunction) {
     Tensors all = inner.Gradient(f({x}), {x, w, captured}).value();
     const Tensors second = outer.Gradient(all, {x, w, captured}).value();
     all.insert(all.end(), second.begin(), second.end());
-    return Values(Concat(all, 0));
+    return Values(ConcatV2(all, 0));
   };
   const TracedFunction traced(plain);
   const auto call = [&](const Tensors& x) { return First(traced(x)); };
@@ -218,7 +218,7 @@ TEST(TracedFunction, TrainsAsEagerCodeDoes) {
       const Tensors batch = {Constant({i % 6, 2, 5, 2}), Constant({i % 3, 0, 1, 2})};
       EXPECT_OK((traced ? First(traced_step(batch)) : step(batch)).status());
     }
-    return Concat({Reshape(table, {-1}), Reshape(w, {-1}), b.Read()}, 0).ToVector<float>().value();
+    return ConcatV2({Reshape(table, {-1}), Reshape(w, {-1}), b.Read()}, 0).ToVector<float>().value();
   };
   const std::vector<float> eager = weights_after_training(false);
   EXPECT_NE(eager.back(), 0);

@@ -38,7 +38,7 @@ Elementwise ByForwardMode(const Elementwise& f) {
 
 // The value hides its gradient, so only the custom one can be right.
 Elementwise WithCustomGradient(const Elementwise& f) {
-  const auto block = [f](absl::Span<const Tensor> inputs) -> ValuesWithGradient {
+  const auto block = [f](absl::Span<const Tensor> inputs) -> CustomGradientResult {
     return {{f(StopGradient(inputs[0]))}, [f, x = inputs[0]](absl::Span<const Tensor> upstream) {
               return std::vector{upstream[0] * ByTape(f)(x)};
             }};

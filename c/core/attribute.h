@@ -53,7 +53,7 @@ class Attribute {
   std::variant<bool, int64_t, double, DType, IntList, std::string> value_;
 };
 
-// All attributes of one call, in the order of the op's schema.
+// A view of all attributes of one call, in the order of the op's schema. To keep them, copy them.
 using Attributes = absl::Span<const Attribute>;
 
 }  // namespace backtape

@@ -63,7 +63,7 @@ TEST(DTypeTest, AnUnknownNumberIsInvalid) {
   const auto unknown = static_cast<DType>(200);
   EXPECT_EQ(DTypeName(unknown), "invalid");
   EXPECT_EQ(DTypeSize(unknown), 0);
-  EXPECT_FALSE(kAllTypes.Contains(unknown));
+  EXPECT_FALSE(kComputeTypes.Contains(unknown));
 }
 
 TEST(DTypeTest, SetsListTheirMembers) {

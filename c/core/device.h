@@ -7,6 +7,10 @@
 
 namespace backtape {
 
+namespace internal {
+class DeviceMemory;
+}  // namespace internal
+
 // Devices last as long as the process and belong to no context, so a tensor may outlive the
 // context that made it. Two devices are the same exactly when their addresses are.
 class Device {
@@ -17,7 +21,9 @@ class Device {
   // Such as "CPU:0".
   virtual absl::string_view name() const = 0;
 
- protected:
+ private:
+  friend class internal::DeviceMemory;
+
   constexpr Device() = default;
   ~Device() = default;
 };

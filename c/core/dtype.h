@@ -129,9 +129,9 @@ inline constexpr DTypeSet kRealTypes = kIntegerTypes | kFloatTypes;
 inline constexpr DTypeSet kComplexTypes = {DType::kComplex64, DType::kComplex128};
 inline constexpr DTypeSet kInexactTypes = kFloatTypes | kComplexTypes;
 inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
-inline constexpr DTypeSet kAllTypes = kNumberTypes | kBoolTypes;
+inline constexpr DTypeSet kComputeTypes = kNumberTypes | kBoolTypes;
 inline constexpr DTypeSet kHalfTypes = {DType::kFloat16, DType::kBFloat16};
-inline constexpr DTypeSet kStoredTypes = kAllTypes | kHalfTypes;
+inline constexpr DTypeSet kStoredTypes = kComputeTypes | kHalfTypes;
 
 // Whether tensors of this type have gradients.
 constexpr bool IsDifferentiable(DType dtype) { return kInexactTypes.Contains(dtype); }

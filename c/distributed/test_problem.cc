@@ -42,7 +42,7 @@ NamedVariables TestProblem::State() const {
 Tensor TestProblem::Weights() const {
   std::vector<Tensor> parts;
   for (const NamedVariable& entry : State()) parts.push_back(Reshape(entry.variable, {-1}));
-  return Concat(parts, 0);
+  return ConcatV2(parts, 0);
 }
 
 Tensor TestProblem::ReferenceWeights() {

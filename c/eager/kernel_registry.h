@@ -81,6 +81,8 @@ struct KernelOptions {
   bool outputs_are_views = false;
 };
 
+namespace internal {
+
 // One kind of device's kernels, by op. A thread-safe value.
 class KernelRegistry {
  public:
@@ -100,10 +102,8 @@ class KernelRegistry {
   }
 
  private:
-  internal::OpMap<Entry> kernels_;
+  OpMap<Entry> kernels_;
 };
-
-namespace internal {
 
 // A device with its kernels. A subclass adds what those need, such as threads or a stream.
 class Backend {

@@ -66,7 +66,7 @@ std::unique_ptr<Tape> internal::HandOver(Tape& tape) {
   return lasting;
 }
 
-Tape::Tape(const TapeOps& ops, bool persistent) : ops_(ops), persistent_(persistent) {}
+Tape::Tape(const internal::TapeOps& ops, bool persistent) : ops_(ops), persistent_(persistent) {}
 
 Tape::~Tape() = default;
 

@@ -25,16 +25,6 @@
 
 namespace backtape {
 
-// The few ops that a tape runs by itself. `StandardTapeOps()` gives the library's.
-struct TapeOps {
-  absl::StatusOr<HandlePtr> (*add)(AbstractContext* ctx, HandlePtr x, HandlePtr y);
-  absl::StatusOr<HandlePtr> (*ones_like)(AbstractContext* ctx, HandlePtr x);
-  // Undoes broadcasting: `shape` broadcasts to that of `x`.
-  absl::StatusOr<HandlePtr> (*sum_to_shape)(AbstractContext* ctx, HandlePtr x, const Shape& shape);
-  absl::StatusOr<HandlePtr> (*copy_to_device)(AbstractContext* ctx, HandlePtr x,
-                                              const Device& device);
-};
-
 // Gets a source's position and its gradient (borrowed; null for zero) as soon as that is complete,
 // while the backward pass still runs. An error ends the pass.
 using SourceCallback = std::function<absl::Status(size_t source, AbstractTensorHandle* gradient)>;
@@ -44,6 +34,16 @@ class Tape;
 namespace internal {
 
 class TapeRecords;
+
+// The few ops that a tape runs by itself. `StandardTapeOps()` gives the library's.
+struct TapeOps {
+  absl::StatusOr<HandlePtr> (*add)(AbstractContext* ctx, HandlePtr x, HandlePtr y);
+  absl::StatusOr<HandlePtr> (*ones_like)(AbstractContext* ctx, HandlePtr x);
+  // Undoes broadcasting: `shape` broadcasts to that of `x`.
+  absl::StatusOr<HandlePtr> (*sum_to_shape)(AbstractContext* ctx, HandlePtr x, const Shape& shape);
+  absl::StatusOr<HandlePtr> (*copy_to_device)(AbstractContext* ctx, HandlePtr x,
+                                              const Device& device);
+};
 
 // For several backward passes that count as one: uses a one-shot tape up, and returns a persistent
 // one with its records. Null for a tape that is persistent or used up.
@@ -55,7 +55,7 @@ std::unique_ptr<Tape> HandOver(Tape& tape);
 class Tape {
  public:
   // A one-shot tape computes gradients once, and frees each record as it passes it.
-  Tape(const TapeOps& ops, bool persistent);
+  Tape(const internal::TapeOps& ops, bool persistent);
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
   ~Tape();
@@ -93,7 +93,7 @@ class Tape {
  private:
   friend std::unique_ptr<Tape> internal::HandOver(Tape& tape);
 
-  TapeOps ops_;
+  internal::TapeOps ops_;
   std::unique_ptr<internal::TapeRecords> records_;
   bool persistent_;
   bool used_up_ = false;

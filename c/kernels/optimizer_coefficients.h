@@ -19,7 +19,7 @@ struct SgdCoefficients {
   bool nesterov;
 };
 
-// The attributes of ApplySgd or ApplyMomentum.
+// The attributes of SgdUpdate or MomentumUpdate.
 struct SgdSettings {
   template <typename Call>
   static SgdSettings Of(const Call& call, bool has_momentum) {
@@ -52,7 +52,7 @@ struct AdamCoefficients {
   T kept_weight;
 };
 
-// The attributes of ApplyAdam.
+// The attributes of AdamUpdate.
 struct AdamSettings {
   template <typename Call>
   static AdamSettings Of(const Call& call) {

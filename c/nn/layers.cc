@@ -123,7 +123,7 @@ Tensor FirstBatchNormWeight(int64_t channels, const BatchNormOptions& options) {
 
 constexpr const char* kAttention = "MultiHeadAttention";
 
-Variable NewInProjection(int64_t width, int64_t heads, const DenseOptions& options) {
+Variable NewInProjection(int64_t width, int64_t heads, const MultiHeadAttentionOptions& options) {
   if (width < 0 || width > internal::kMaxElements || heads < 1 || width % heads != 0) {
     return NewVariable(kAttention, Tensor(InvalidArgument("cannot split a `width` of ", width,
                                                           " into ", heads, " equal `heads`")));
@@ -248,10 +248,10 @@ NamedVariables BatchNorm::State() const {
                   {"num_batches_tracked", num_batches_tracked}});
 }
 
-MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, const DenseOptions& options)
+MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, const MultiHeadAttentionOptions& options)
     : in_proj_weight(NewInProjection(width, heads, options)),
       in_proj_bias(NewBias(kAttention, in_proj_weight.resource().size(0), options)),
-      out_proj(width, width, options),
+      out_proj(width, width, {options.bias, options.initializer, options.dtype, options.generator}),
       heads(heads) {}
 
 Tensor MultiHeadAttention::operator()(Operand input, const AttentionOptions& options) const {

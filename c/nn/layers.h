@@ -135,11 +135,18 @@ struct BatchNorm {
   double momentum, epsilon;
 };
 
+struct MultiHeadAttentionOptions {
+  bool bias = true;
+  Initializer initializer = GlorotUniform;
+  DType dtype = DType::kFloat32;
+  Generator generator = Runtime::Default().generator();
+};
+
 // Attention with `heads` heads, which divide `width`. Inputs are [..., positions, width], and the
 // result has the shape of the query. A call's options are those of `ScaledDotProductAttention`,
 // apart from `positions_first`: a bool mask is true where a query may see a key.
 struct MultiHeadAttention {
-  MultiHeadAttention(int64_t width, int64_t heads, const DenseOptions& options = {});
+  MultiHeadAttention(int64_t width, int64_t heads, const MultiHeadAttentionOptions& options = {});
 
   // Self-attention.
   Tensor operator()(Operand input, const AttentionOptions& options = {}) const;

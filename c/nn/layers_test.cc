@@ -100,7 +100,7 @@ TEST(BatchNormLayer, TracksStatisticsOnlyWhileTraining) {
   EXPECT_OK(norm(Zeros({0, 1}, DType::kFloat64), /*training=*/true).status());
   EXPECT_THAT(norm(Constant({1.0}, {1, 1}), /*training=*/true).status(), IsInvalid("one value"));
   EXPECT_THAT(norm(Ones({2, 1}), /*training=*/true).status(), IsInvalid("dtype"));
-  EXPECT_THAT(Concat({norm.running_mean, norm.running_var}), HasValues({1, 0.75 + 0.25 * 18}));
+  EXPECT_THAT(ConcatV2({norm.running_mean, norm.running_var}), HasValues({1, 0.75 + 0.25 * 18}));
   EXPECT_THAT(norm.num_batches_tracked.Read(), HasValues({1}));
   EXPECT_EQ(norm.State().size(), 5);
   EXPECT_EQ(nn::Trainable(norm.State()).size(), 2);
@@ -115,11 +115,11 @@ TEST(BatchNormLayer, ChangesAllItsStatisticsOrNone) {
   uncounted.num_batches_tracked = Variable();
   EXPECT_FALSE(misshapen(x, /*training=*/true).ok());
   EXPECT_FALSE(uncounted(x, /*training=*/true).ok());
-  EXPECT_THAT(Concat({norm.running_mean, norm.running_var}), HasValues({0, 0, 1, 1}));
+  EXPECT_THAT(ConcatV2({norm.running_mean, norm.running_var}), HasValues({0, 0, 1, 1}));
   EXPECT_THAT(norm.num_batches_tracked.Read(), HasValues({0}));
 
   ASSERT_OK(norm(x, /*training=*/true).status());
-  EXPECT_EQ(Concat({norm.running_mean, norm.running_var}).ToVector<float>().value(),
+  EXPECT_EQ(ConcatV2({norm.running_mean, norm.running_var}).ToVector<float>().value(),
             (std::vector<float>{2, 0x1p-21F, 2, 0x1p-41F}));
 }
 
@@ -137,7 +137,7 @@ Tensor PlainAttention(const nn::MultiHeadAttention& layer, const std::vector<Ten
     const Tensor scores = MatMul(project(0), Transpose(project(1))) / std::sqrt(depth);
     heads.push_back(MatMul(Softmax(scores + hidden), project(2)));
   }
-  return layer.out_proj(Concat(heads, 1));
+  return layer.out_proj(ConcatV2(heads, 1));
 }
 
 TEST(MultiHeadAttention, AgreesWithPlainOps) {

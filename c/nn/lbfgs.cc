@@ -40,7 +40,7 @@ Tensor Flatten(std::vector<Tensor> parts) {
     const int64_t size = part.num_elements();
     part = Cast(Reshape(std::move(part), {size}), DType::kFloat64);
   }
-  return Concat(parts);
+  return ConcatV2(parts);
 }
 
 absl::Status CheckOptions(const LbfgsOptions& options) {

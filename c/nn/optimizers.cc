@@ -152,8 +152,8 @@ Sgd::Sgd(std::vector<Variable> variables, const SgdOptions& options)
 }
 
 absl::Status Sgd::Apply(absl::Span<const Operand> inputs) const {
-  if (options_.momentum == 0) return internal::ApplySgd(inputs, options_.weight_decay);
-  return internal::ApplyMomentum(inputs, options_.momentum, options_.nesterov,
+  if (options_.momentum == 0) return internal::SgdUpdate(inputs, options_.weight_decay);
+  return internal::MomentumUpdate(inputs, options_.momentum, options_.nesterov,
                                  options_.weight_decay);
 }
 
@@ -165,7 +165,7 @@ Adam::Adam(std::vector<Variable> variables, const AdamOptions& options)
 }
 
 absl::Status Adam::Apply(absl::Span<const Operand> inputs) const {
-  return internal::ApplyAdam(inputs, options_.beta1, options_.beta2, options_.epsilon,
+  return internal::AdamUpdate(inputs, options_.beta1, options_.beta2, options_.epsilon,
                              options_.weight_decay, /*decoupled=*/false);
 }
 
@@ -177,7 +177,7 @@ AdamW::AdamW(std::vector<Variable> variables, const AdamWOptions& options)
 }
 
 absl::Status AdamW::Apply(absl::Span<const Operand> inputs) const {
-  return internal::ApplyAdam(inputs, options_.beta1, options_.beta2, options_.epsilon,
+  return internal::AdamUpdate(inputs, options_.beta1, options_.beta2, options_.epsilon,
                              options_.weight_decay, /*decoupled=*/true);
 }
 

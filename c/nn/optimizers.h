@@ -62,7 +62,12 @@ class Optimizer {
   // with that state as "variable.i.NAME".
   NamedVariables State() const;
 
- protected:
+ private:
+  // An optimizer of your own needs no base: it assigns to variables.
+  friend class Sgd;
+  friend class Adam;
+  friend class AdamW;
+
   Optimizer(std::vector<Variable> variables, double learning_rate, double max_gradient_norm,
             Schedule schedule);
 
@@ -71,7 +76,6 @@ class Optimizer {
   // Likewise for two moments and an int64 count.
   void AddAdamState();
 
- private:
   // One variable for each entry of `distinct_`.
   struct Piece {
     const char* name;

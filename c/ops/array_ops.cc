@@ -48,13 +48,13 @@ const OpDef& DefineSameShaped(const char* name, const char* input, DTypeSet dtyp
 
 const OpDef& ZerosLikeOp() {
   static const OpDef& op =
-      DefineSameShaped("ZerosLike", "x", kAllTypes, "Zeros with the type of `x`.");
+      DefineSameShaped("ZerosLike", "x", kComputeTypes, "Zeros with the type of `x`.");
   return op;
 }
 
 const OpDef& OnesLikeOp() {
   static const OpDef& op =
-      DefineSameShaped("OnesLike", "x", kAllTypes, "Ones with the type of `x`.");
+      DefineSameShaped("OnesLike", "x", kComputeTypes, "Ones with the type of `x`.");
   return op;
 }
 
@@ -220,7 +220,7 @@ const OpDef& BroadcastToOp() {
   static const OpDef& op = DefineOp({
       .name = "BroadcastTo",
       .summary = "`input` repeated along new leading axes and along those of size 1.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = {{"shape", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = BroadcastToShape,
@@ -250,7 +250,7 @@ const OpDef& TileOp() {
   static const OpDef& op = DefineOp({
       .name = "Tile",
       .summary = "`input` repeated `multiples` times along each axis.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = {{"multiples", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = TileShape,
@@ -267,7 +267,7 @@ const OpDef& ReverseV2Op() {
   static const OpDef& op = DefineOp({
       .name = "ReverseV2",
       .summary = "`tensor` back to front along each axis in `axis`.",
-      .inputs = {{"tensor", kAllTypes}},
+      .inputs = {{"tensor", kComputeTypes}},
       .attributes = {{"axis", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = ReverseShape,

@@ -21,7 +21,7 @@ const OpDef& MatrixBandPartOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixBandPart",
       .summary = "Zeroes each matrix outside a band; a negative count keeps the whole triangle.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = {{"num_lower", AttributeKind::kInt}, {"num_upper", AttributeKind::kInt}},
       .outputs = {"band"},
       .shape_rule = BandPartShape,
@@ -41,7 +41,7 @@ const OpDef& MatrixDiagOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixDiag",
       .summary = "Square matrices with the last axis of `diagonal` on their main diagonal.",
-      .inputs = {{"diagonal", kAllTypes}},
+      .inputs = {{"diagonal", kComputeTypes}},
       .outputs = {"output"},
       .shape_rule = DiagShape,
   });
@@ -61,7 +61,7 @@ const OpDef& MatrixDiagPartOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixDiagPart",
       .summary = "The main diagonal of each matrix.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .outputs = {"diagonal"},
       .shape_rule = DiagPartShape,
   });

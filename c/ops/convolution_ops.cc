@@ -50,7 +50,7 @@ Tensor Conv2DTranspose(Operand input, Operand filter, const Shape& output_shape,
       [&] { return Bind(options).Input(output_shape, std::move(filter), std::move(input)); });
 }
 
-Tensor DepthwiseConv2D(Operand input, Operand filter, const ConvOptions& options) {
+Tensor DepthwiseConv2dNative(Operand input, Operand filter, const ConvOptions& options) {
   return CatchOutOfMemory([&] {
     return Bind(options, /*depthwise=*/true).Output(std::move(input), std::move(filter));
   });

@@ -47,7 +47,7 @@ Tensor Conv2DTranspose(Operand input, Operand filter, const Shape& output_shape,
 
 // Convolves each channel on its own. `filter` is [height, width, channels, multiplier], and channel
 // c gives the output's channels from c * multiplier on.
-Tensor DepthwiseConv2D(Operand input, Operand filter, const ConvOptions& options = {});
+Tensor DepthwiseConv2dNative(Operand input, Operand filter, const ConvOptions& options = {});
 
 struct PoolOptions {
   // By default the window's size, so that windows do not overlap.

@@ -43,9 +43,9 @@ TEST(Conv2DTranspose, PutsACopyOfTheFilterAtEachPixel) {
   EXPECT_THAT(Conv2DTranspose(x, filter, {1, 1, 5, 1}).status(), IsInvalid("[1, 1, 4, 1]"));
 }
 
-TEST(DepthwiseConv2D, KeepsEachChannelsOutputsTogether) {
+TEST(DepthwiseConv2dNative, KeepsEachChannelsOutputsTogether) {
   const Tensor x = Reshape(Constant({1.0, 10.0}), {1, 1, 1, 2});
-  EXPECT_THAT(DepthwiseConv2D(x, Reshape(Range(1.0, 5.0), {1, 1, 2, 2})),
+  EXPECT_THAT(DepthwiseConv2dNative(x, Reshape(Range(1.0, 5.0), {1, 1, 2, 2})),
               HasValues({1, 2, 30, 40}));
 }
 
@@ -83,7 +83,7 @@ TEST(Conv2D, GivesABatchWhatItGivesEachImage) {
       return Conv2D(Slice(x, {first, 0, 0, 0}, {count, 50, 51, 16}), filter,
                     {.padding = Padding::kSame});
     };
-    const Tensor y = apart ? Concat({convolve(0, 1), convolve(1, 1)}, 0) : convolve(0, 2);
+    const Tensor y = apart ? ConcatV2({convolve(0, 1), convolve(1, 1)}, 0) : convolve(0, 2);
     std::vector<Tensor> all = tape.Gradient(y * weights, {x, filter}).value();
     all.push_back(y);
     return all;

@@ -73,7 +73,7 @@ const OpDef& SelectV2Op() {
   static const OpDef& op = DefineOp({
       .name = "SelectV2",
       .summary = "`t` where `condition` is true, and `e` elsewhere.",
-      .inputs = {{"condition", kBoolTypes}, {"t", kAllTypes}, {"e", kAllTypes}},
+      .inputs = {{"condition", kBoolTypes}, {"t", kComputeTypes}, {"e", kComputeTypes}},
       .outputs = {"output"},
       .shape_rule = SelectShape,
       .broadcasts = true,

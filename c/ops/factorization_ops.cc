@@ -169,7 +169,7 @@ Tensor MatrixDeterminant(Operand input) {
   return RunOp(internal::MatrixDeterminantOp(), {&input, 1});
 }
 
-LogDeterminant LogMatrixDeterminant(Operand input) {
+LogDeterminantResult LogMatrixDeterminant(Operand input) {
   Tensor outputs[2];
   // The outputs hold any error.
   RunOp(internal::LogMatrixDeterminantOp(), {&input, 1}, {}, absl::MakeSpan(outputs)).IgnoreError();

@@ -16,13 +16,13 @@ namespace backtape {
 Tensor MatrixDeterminant(Operand input);
 
 // The determinant is sign * exp(log_abs_determinant). Both have the input's dtype.
-struct LogDeterminant {
+struct LogDeterminantResult {
   Tensor sign;
   Tensor log_abs_determinant;
 };
 
 // A singular matrix gives 0 and -inf.
-LogDeterminant LogMatrixDeterminant(Operand input);
+LogDeterminantResult LogMatrixDeterminant(Operand input);
 
 // The inverse of each matrix, or of its adjoint. A singular one is an error.
 Tensor MatrixInverse(Operand input, bool adjoint = false);

@@ -45,7 +45,7 @@ const OpDef& GatherV2Op() {
   static const OpDef& op = DefineOp({
       .name = "GatherV2",
       .summary = "The slices of `params` at `indices` along `axis`.",
-      .inputs = {{"params", kAllTypes}, {"indices", kIndexTypes}},
+      .inputs = {{"params", kComputeTypes}, {"indices", kIndexTypes}},
       .attributes = {{"axis", 0}, {"batch_dims", 0}},
       .outputs = {"output"},
       .shape_rule = GatherShape,
@@ -100,7 +100,7 @@ const OpDef& GatherNdOp() {
   static const OpDef& op = DefineOp({
       .name = "GatherNd",
       .summary = "The slices of `params` at the coordinates in the last axis of `indices`.",
-      .inputs = {{"params", kAllTypes}, {"indices", kIndexTypes}},
+      .inputs = {{"params", kComputeTypes}, {"indices", kIndexTypes}},
       .outputs = {"output"},
       .shape_rule = GatherNdShape,
   });
@@ -158,7 +158,7 @@ const OpDef& TensorScatterUpdateOp() {
   static const OpDef& op = DefineOp({
       .name = "TensorScatterUpdate",
       .summary = "`tensor` with `updates` written to the places that GatherNd would read.",
-      .inputs = {{"tensor", kAllTypes}, {"indices", kIndexTypes}, {"updates", kAllTypes}},
+      .inputs = {{"tensor", kComputeTypes}, {"indices", kIndexTypes}, {"updates", kComputeTypes}},
       .outputs = {"output"},
       .shape_rule = TensorScatterShape,
       .kinks = "Of repeated indices the last counts, and only its update gets a gradient.",

@@ -82,8 +82,8 @@ TEST(Pad, HasTheRightJacobianToSecondOrder) {
 TEST(JoinOps, UndoEachOther) {
   const Tensor x = Counting({2, 3});
   EXPECT_THAT(Pack(Unpack(x, 3, -1)), Is({3, 2}, {0, 3, 1, 4, 2, 5}));
-  EXPECT_THAT(Concat(Split(x, 2), 1), Is({1, 6}, {0, 1, 2, 3, 4, 5}));
-  EXPECT_THAT(Concat(SplitV(x, {-1, 1}, 1), -1), Is({2, 3}, {0, 1, 2, 3, 4, 5}));
+  EXPECT_THAT(ConcatV2(Split(x, 2), 1), Is({1, 6}, {0, 1, 2, 3, 4, 5}));
+  EXPECT_THAT(ConcatV2(SplitV(x, {-1, 1}, 1), -1), Is({2, 3}, {0, 1, 2, 3, 4, 5}));
 }
 
 TEST(JoinOps, AlwaysHaveSomewhereToPutAnError) {
@@ -92,7 +92,7 @@ TEST(JoinOps, AlwaysHaveSomewhereToPutAnError) {
   EXPECT_THAT(Split(x, 2), ElementsAre(fails("does not divide"), fails("does not divide")));
   EXPECT_THAT(Split(x, 0), ElementsAre(fails("does not divide")));
   EXPECT_THAT(Unpack(x, -1), ElementsAre(fails("cannot make -1 outputs")));
-  EXPECT_THAT(Concat({}), fails("not empty"));
+  EXPECT_THAT(ConcatV2({}), fails("not empty"));
 }
 
 TEST(PositionOps, TakePlainNumbers) {

@@ -48,7 +48,7 @@ const OpDef& ConcatV2Op() {
   static const OpDef& op = DefineOp({
       .name = "ConcatV2",
       .summary = "`values` end to end along `axis`.",
-      .inputs = {{.name = "values", .dtypes = kAllTypes, .is_list = true}},
+      .inputs = {{.name = "values", .dtypes = kComputeTypes, .is_list = true}},
       .attributes = {{"axis", AttributeKind::kInt}},
       .outputs = {"output"},
       .shape_rule = ConcatShape,
@@ -71,7 +71,7 @@ const OpDef& PackOp() {
   static const OpDef& op = DefineOp({
       .name = "Pack",
       .summary = "`values`, which have one shape, stacked along the new axis `axis`.",
-      .inputs = {{.name = "values", .dtypes = kAllTypes, .is_list = true}},
+      .inputs = {{.name = "values", .dtypes = kComputeTypes, .is_list = true}},
       .attributes = {{"axis", 0}},
       .outputs = {"output"},
       .shape_rule = PackShape,
@@ -100,7 +100,7 @@ const OpDef& SplitOp() {
   static const OpDef& op = DefineOp({
       .name = "Split",
       .summary = "`value` cut along `axis` into `num_split` equal parts.",
-      .inputs = {{"value", kAllTypes}},
+      .inputs = {{"value", kComputeTypes}},
       .attributes = {{"axis", AttributeKind::kInt}, {"num_split", AttributeKind::kInt}},
       .outputs = {"output"},
       .shape_rule = SplitShape,
@@ -139,7 +139,7 @@ const OpDef& SplitVOp() {
   static const OpDef& op = DefineOp({
       .name = "SplitV",
       .summary = "`value` cut along `axis` into parts of `size_splits`, of which one may be -1.",
-      .inputs = {{"value", kAllTypes}},
+      .inputs = {{"value", kComputeTypes}},
       .attributes = {{"axis", AttributeKind::kInt},
                      {"num_split", AttributeKind::kInt},
                      {"size_splits", AttributeKind::kIntList}},
@@ -164,7 +164,7 @@ const OpDef& UnpackOp() {
   static const OpDef& op = DefineOp({
       .name = "Unpack",
       .summary = "The `num` slices of `value` along `axis`, without that axis.",
-      .inputs = {{"value", kAllTypes}},
+      .inputs = {{"value", kComputeTypes}},
       .attributes = {{"axis", 0}, {"num", AttributeKind::kInt}},
       .outputs = {"output"},
       .shape_rule = UnpackShape,
@@ -199,7 +199,7 @@ OpList JoinOps() { return {&ConcatV2Op(), &PackOp(), &SplitOp(), &SplitVOp(), &U
 
 }  // namespace internal
 
-Tensor Concat(absl::Span<const Tensor> values, int64_t axis) {
+Tensor ConcatV2(absl::Span<const Tensor> values, int64_t axis) {
   return internal::Join(internal::ConcatV2Op(), values, axis);
 }
 

@@ -1,7 +1,8 @@
 // Ops that join tensors along an axis, and cut them apart again.
 //
 // An op that cuts gives as many tensors as it was asked for, each of which holds any error. If that
-// number is itself wrong, it gives one tensor with the error.
+// number is itself wrong, it gives one tensor with the error. With no memory even for the
+// list, it gives none.
 
 #ifndef BACKTAPE_C_OPS_JOIN_OPS_H_
 #define BACKTAPE_C_OPS_JOIN_OPS_H_
@@ -16,9 +17,8 @@
 
 namespace backtape {
 
-// One or more tensors end to end along `axis`, the only one in which they may differ. The op is
-// ConcatV2.
-Tensor Concat(absl::Span<const Tensor> values, int64_t axis = 0);
+// One or more tensors end to end along `axis`, the only one in which they may differ.
+Tensor ConcatV2(absl::Span<const Tensor> values, int64_t axis = 0);
 
 // `value` cut along `axis` into `num_split` equal parts.
 std::vector<Tensor> Split(Operand value, int64_t num_split, int64_t axis = 0);

@@ -1,4 +1,4 @@
-// The parameter type of ops. Callers never name it.
+// The parameter type of ops. Only a function that hands its argument to an op names it.
 
 #ifndef BACKTAPE_C_OPS_OPERAND_H_
 #define BACKTAPE_C_OPS_OPERAND_H_

@@ -37,9 +37,9 @@ absl::Status SgdShape(const ShapeCall& call) {
   return RequireNotNegative(call, 0, "weight_decay");
 }
 
-const OpDef& ApplySgdOp() {
+const OpDef& SgdUpdateOp() {
   static const OpDef& op = DefineOp({
-      .name = "ApplySgd",
+      .name = "SgdUpdate",
       .summary = "Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.",
       .inputs = {LearningRate(), UpdatedList("variables"), Gradients()},
       .attributes = {{"weight_decay", 0.0}},
@@ -55,9 +55,9 @@ absl::Status MomentumShape(const ShapeCall& call) {
   return RequireNotNegative(call, 2, "weight_decay");
 }
 
-const OpDef& ApplyMomentumOp() {
+const OpDef& MomentumUpdateOp() {
   static const OpDef& op = DefineOp({
-      .name = "ApplyMomentum",
+      .name = "MomentumUpdate",
       .summary = "One step of gradient descent with momentum for each variable and its velocity.",
       .inputs = {LearningRate(), UpdatedList("variables"), Gradients(), UpdatedList("velocities")},
       .attributes = {{"momentum", 0.9}, {"nesterov", false}, {"weight_decay", 0.0}},
@@ -86,9 +86,9 @@ absl::Status AdamShape(const ShapeCall& call) {
   return RequireNotNegative(call, 3, "weight_decay");
 }
 
-const OpDef& ApplyAdamOp() {
+const OpDef& AdamUpdateOp() {
   static const OpDef& op = DefineOp({
-      .name = "ApplyAdam",
+      .name = "AdamUpdate",
       .summary = "One step of Adam, or of AdamW if `decoupled`, for each variable and its state.",
       .inputs = {LearningRate(), UpdatedList("variables"), Gradients(),
                  UpdatedList("first_moments"), UpdatedList("second_moments"),
@@ -106,20 +106,20 @@ const OpDef& ApplyAdamOp() {
 
 }  // namespace
 
-OpList OptimizerOps() { return {&ApplySgdOp(), &ApplyMomentumOp(), &ApplyAdamOp()}; }
+OpList OptimizerOps() { return {&SgdUpdateOp(), &MomentumUpdateOp(), &AdamUpdateOp()}; }
 
-absl::Status ApplySgd(absl::Span<const Operand> inputs, double weight_decay) {
-  return RunOp(ApplySgdOp(), inputs, {weight_decay}, {});
+absl::Status SgdUpdate(absl::Span<const Operand> inputs, double weight_decay) {
+  return RunOp(SgdUpdateOp(), inputs, {weight_decay}, {});
 }
 
-absl::Status ApplyMomentum(absl::Span<const Operand> inputs, double momentum, bool nesterov,
+absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, bool nesterov,
                            double weight_decay) {
-  return RunOp(ApplyMomentumOp(), inputs, {momentum, nesterov, weight_decay}, {});
+  return RunOp(MomentumUpdateOp(), inputs, {momentum, nesterov, weight_decay}, {});
 }
 
-absl::Status ApplyAdam(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
+absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
                        double weight_decay, bool decoupled) {
-  return RunOp(ApplyAdamOp(), inputs, {beta1, beta2, epsilon, weight_decay, decoupled}, {});
+  return RunOp(AdamUpdateOp(), inputs, {beta1, beta2, epsilon, weight_decay, decoupled}, {});
 }
 
 }  // namespace backtape::internal

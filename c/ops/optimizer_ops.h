@@ -3,9 +3,9 @@
 //
 // The inputs are a float64 scalar, the learning rate, and then equally long lists:
 //
-//   ApplySgd       variables, gradients
-//   ApplyMomentum  variables, gradients, velocities
-//   ApplyAdam      variables, gradients, first_moments, second_moments, steps (int64 scalars)
+//   SgdUpdate       variables, gradients
+//   MomentumUpdate  variables, gradients, velocities
+//   AdamUpdate      variables, gradients, first_moments, second_moments, steps (int64 scalars)
 //
 // All but the gradients are variables' handles. c/nn/optimizers.h has the formulas.
 
@@ -18,10 +18,10 @@
 
 namespace backtape::internal {
 
-absl::Status ApplySgd(absl::Span<const Operand> inputs, double weight_decay);
-absl::Status ApplyMomentum(absl::Span<const Operand> inputs, double momentum, bool nesterov,
+absl::Status SgdUpdate(absl::Span<const Operand> inputs, double weight_decay);
+absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, bool nesterov,
                            double weight_decay);
-absl::Status ApplyAdam(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
+absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
                        double weight_decay, bool decoupled);
 
 }  // namespace backtape::internal

@@ -29,7 +29,7 @@ const OpDef& SliceOp() {
   static const OpDef& op = DefineOp({
       .name = "Slice",
       .summary = "`size` elements from `begin` on along each axis; -1 takes all that are left.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = {{"begin", AttributeKind::kIntList}, {"size", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = SliceShape<ResolveSlice>,
@@ -61,7 +61,7 @@ const OpDef& StridedSliceOp() {
   static const OpDef& op = DefineOp({
       .name = "StridedSlice",
       .summary = "NumPy's basic indexing: `begin:end:strides`, or what an entry's mask bits say.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = StridedSliceSchema(),
       .outputs = {"output"},
       .shape_rule = SliceShape<ResolveStridedSlice>,
@@ -123,7 +123,7 @@ const OpDef& PadOp() {
   static const OpDef& op = DefineOp({
       .name = "Pad",
       .summary = "`input` in a border of zeros; `paddings` has a before and an after per axis.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = {{"paddings", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = PadShape,
@@ -135,7 +135,7 @@ const OpDef& PadV2Op() {
   static const OpDef& op = DefineOp({
       .name = "PadV2",
       .summary = "Like Pad, with a border of the scalar `constant_values`.",
-      .inputs = {{"input", kAllTypes}, {"constant_values", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}, {"constant_values", kComputeTypes}},
       .attributes = {{"paddings", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = PadShape,
@@ -166,7 +166,7 @@ const OpDef& MirrorPadOp() {
   static const OpDef& op = DefineOp({
       .name = "MirrorPad",
       .summary = "`input` in a border of mirror images: SYMMETRIC repeats the edge, REFLECT not.",
-      .inputs = {{"input", kAllTypes}},
+      .inputs = {{"input", kComputeTypes}},
       .attributes = {{"paddings", AttributeKind::kIntList}, {"mode", AttributeKind::kString}},
       .outputs = {"output"},
       .shape_rule = MirrorPadShape<1>,

@@ -41,7 +41,8 @@ Tensor StridedSlice(Operand input, const IntList& begin, const IntList& end, con
 Tensor TensorStridedSliceAdd(Operand input, Operand value, const IntList& begin, const IntList& end,
                              const IntList& strides, const StridedSliceMasks& masks = {});
 
-// For each axis, how many elements go before and after: `Pad(image, {{1, 1}, {0, 2}})`.
+// For each axis, how many elements go before and after: `Pad(image, {{1, 1}, {0, 2}})`. It is a
+// view: to keep such a list, use a vector of pairs.
 using Paddings = absl::Span<const std::pair<int64_t, int64_t>>;
 
 // `input` in a border of zeros, or of the scalar `constant_values`.

@@ -72,7 +72,7 @@ absl::StatusOr<size_t> CompareModes(const Sample& sample, const std::vector<size
 
   GradientTape tape({.watch_variables = false, .registry = &registry});
   tape.Watch(primals);
-  ForwardAccumulator accumulator(primals, v, &registry);
+  ForwardAccumulator accumulator(primals, v, {&registry});
   BACKTAPE_ASSIGN_OR_RETURN(Tensors outputs, Execute(sample, inputs));
   accumulator.Stop();
   tape.Stop();

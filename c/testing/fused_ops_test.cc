@@ -122,12 +122,12 @@ TEST(AttentionTest, PaddingMayHoldAnything) {
                                        {.mask = mask, .positions_first = positions_first});
     };
     const Tensors point = {x[0], x[1], x[2]};
-    const ValueAndGradients pulled = Vjp(f, point, x[3]).value();
+    const VjpResult pulled = Vjp(f, point, x[3]).value();
     Tensors all = pulled.gradients;
     all.push_back(pulled.value);
     all.push_back(Jvp(f, point, point).value().tangent);
     for (Tensor& each : all) each = Reshape(each, {-1});
-    return Concat(all, 0);
+    return ConcatV2(all, 0);
   };
   for (const bool positions_first : {false, true}) {
     const std::vector<double> expected = results(0, positions_first).ToVector<double>().value();

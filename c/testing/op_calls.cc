@@ -98,7 +98,7 @@ void Choose(const OpDef& op, const Case& call, std::vector<DType> chosen,
   }
   const auto accepted = [&](size_t i) {
     const InputDef* argument = op.ArgumentOf(i, call.inputs.size());
-    return argument == nullptr ? kAllTypes : argument->dtypes;
+    return argument == nullptr ? kComputeTypes : argument->dtypes;
   };
   std::optional<DType> fixed = call.inputs[next].dtype;
   for (size_t i = 0; i < next && !fixed; ++i) {

@@ -30,7 +30,7 @@ the device of its inputs, unless its entry says that it runs through the host.
 )";
 
 // Sets of dtypes that the page names, the larger ones first.
-constexpr std::pair<const char*, DTypeSet> kNamedSets[] = {{"any", kAllTypes},
+constexpr std::pair<const char*, DTypeSet> kNamedSets[] = {{"any", kComputeTypes},
                                                            {"float", kFloatTypes},
                                                            {"complex", kComplexTypes},
                                                            {"integer", kIntegerTypes}};

@@ -45,7 +45,7 @@ Arrays SgdReference(const Arrays& in, Attributes attributes) {
 }
 
 Row SgdRow() {
-  Row row = {.op = "ApplySgd",
+  Row row = {.op = "SgdUpdate",
              .reference = SgdReference,
              .epsilons = 2,
              .cases = {Call({Rate(), In({3}), In({2, 2}), In({3}), In({2, 2})}, {0.0}),
@@ -88,7 +88,7 @@ Row MomentumRow() {
   const Input a = In({3});
   const Input b = In({2, 2});
   Row row = {
-      .op = "ApplyMomentum",
+      .op = "MomentumUpdate",
       .reference = MomentumReference,
       .epsilons = 4,
       .cases = {Call({Rate(), a, b, a, b, a, b}, {0.5, false, 0.0}), call({37}, 0.9, true, 0),
@@ -139,7 +139,7 @@ Row AdamRow() {
   const Input b = In({2, 2}, kPositive);
   const Input zeros = Given({3}, {0});
   Row row = {
-      .op = "ApplyAdam",
+      .op = "AdamUpdate",
       .reference = AdamReference,
       .epsilons = 8,
       .cases = {Call({Rate(), a, b, a, b, a, b, a, b, steps, steps}, {0.5, 0.9, 0.25, 0.0, false}),

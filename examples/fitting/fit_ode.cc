@@ -38,7 +38,7 @@ Tensor Simulate(const Tensor& rates) {
     z += kStep / 6 * (k1 + 2 * (k2 + k3) + k4);
     if (step % kStepsPerObservation == 0) path.push_back(z);
   }
-  return bt::Reshape(bt::Concat(path), {-1, 1});
+  return bt::Reshape(bt::ConcatV2(path), {-1, 1});
 }
 
 struct Fit {

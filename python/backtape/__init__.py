@@ -8,10 +8,10 @@
 """
 
 from backtape import (
+    _array,
     _convert,
     _indexing,  # noqa: F401
     _native,
-    array,
     autodiff,
     config,
     debugging,
@@ -27,8 +27,9 @@ from backtape import (
     random,
     raw_ops,
 )
+from backtape._array import *  # noqa: F403
 from backtape._blocks import custom_gradient, recompute_grad
-from backtape._checker import GradientReport, check_gradients
+from backtape._checker import GradientCheckReport, check_gradients
 from backtape._clipping import clip_by_global_norm
 from backtape._complex import complex
 from backtape._convert import constant, convert_to_tensor, from_dlpack, is_tensor
@@ -47,10 +48,9 @@ from backtape._dtypes import (
     int64,
     uint8,
 )
-from backtape._function import function
+from backtape._function import Function, function
 from backtape._tape import GradientTape, UnconnectedGradients
-from backtape._tensor import Tensor, TensorShape, Variable
-from backtape.array import *  # noqa: F403
+from backtape._tensor import Tensor, TensorLike, TensorShape, Variable
 from backtape.config import device
 from backtape.linalg import einsum, matmul
 from backtape.math import *  # noqa: F403
@@ -59,11 +59,13 @@ __version__ = _native.version()
 
 __all__ = [
     "DType",
-    "GradientReport",
+    "Function",
+    "GradientCheckReport",
     "GradientTape",
     "Operation",
     "RegisterGradient",
     "Tensor",
+    "TensorLike",
     "TensorShape",
     "TensorSpec",
     "UnconnectedGradients",
@@ -109,7 +111,7 @@ __all__ = [
     "register_op",
     "uint8",
 ]
-__all__ += array.__all__
+__all__ += _array.__all__
 __all__ += math.__all__  # type: ignore[attr-defined]
 
 _native.set_hooks(

@@ -11,7 +11,7 @@ from backtape._tensor import Tensor, TensorLike
 
 
 @dataclasses.dataclass(frozen=True)
-class GradientReport:
+class GradientCheckReport:
     """Is true if the check passed. The fields from `order` on describe the worst element."""
 
     passed: bool
@@ -42,7 +42,7 @@ def check_gradients(
     order: int = 1,
     watched_inputs: Sequence[int] | None = None,
     tolerance: float | None = None,
-) -> GradientReport:
+) -> GradientCheckReport:
     """Compares the whole Jacobian of `function(*inputs)` with central differences.
 
     Args:
@@ -62,7 +62,7 @@ def check_gradients(
         ("watched_inputs", Kind.INT_LIST, watched_inputs),
         ("tolerance", Kind.FLOAT, tolerance),
     )
-    fields = [field.name for field in dataclasses.fields(GradientReport)[2:]]
+    fields = [field.name for field in dataclasses.fields(GradientCheckReport)[2:]]
     count = len(outputs(point))
     passed, text, values = _native.check_gradients(outputs, point, count, options, fields)
-    return GradientReport(passed, text, *values)
+    return GradientCheckReport(passed, text, *values)

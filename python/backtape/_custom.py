@@ -32,7 +32,7 @@ class TensorSpec(NamedTuple):
     """A tensor's shape and dtype, which are what a shape rule gets and gives."""
 
     shape: Sequence[int]
-    dtype: DType
+    dtype: DType = float32
 
 
 @dataclass(frozen=True)

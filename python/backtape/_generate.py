@@ -57,6 +57,8 @@ def _parameters(schema: Schema, default: str) -> str:
             parameters.append("*")
         parameters.append(parameter)
     if "name" not in _argument_names(schema):
+        # An op may gain attributes, which would take its position.
+        parameters += [] if "*" in parameters else ["*"]
         parameters.append("name: str | None = None")
     return ", ".join(parameters)
 

@@ -49,9 +49,9 @@ def list_devices() -> list[str]:
     return [name for name, problem in _native.devices().items() if problem is None]
 
 
-def synchronize(device_name: str | None = None) -> None:
+def synchronize(device: str | None = None) -> None:
     """Waits for a device, by default the current one, and raises any error that it found late."""
-    _native.synchronize(_named_or_current(device_name))
+    _native.synchronize(_named_or_current(device))
 
 
 def get_memory_info(device: str | None = None) -> dict[str, int]:
@@ -66,7 +66,10 @@ def reset_memory_stats(device: str | None = None) -> None:
 
 
 def set_gpu_options(*, allow_tf32: bool = False, allow_atomics: bool = False) -> None:
-    """Lets GPUs round float32 in matrix products, and add in any order in scatters, for speed."""
+    """Lets GPUs round float32 in matrix products, and add in any order in scatters, for speed.
+
+    Each call sets both options, so one without arguments restores the defaults.
+    """
     _native.set_gpu_options(allow_tf32, allow_atomics)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from backtape import _native, _recording
-from backtape.array import check_numerics
+from backtape._array import check_numerics
 
 __all__ = ["check_numerics", "disable_check_numerics", "enable_check_numerics"]
 

@@ -36,13 +36,13 @@ def Angle(input: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> 
 def Any(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
     'Whether any is true along `axis`.'
 
-def ApplyAdam(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., weight_decay: FloatLike = ..., decoupled: bool = ..., name: str | None = None) -> None:
+def AdamUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., weight_decay: FloatLike = ..., decoupled: bool = ..., name: str | None = None) -> None:
     'One step of Adam, or of AdamW if `decoupled`, for each variable and its state.'
 
-def ApplyMomentum(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], velocities: Sequence[Variable], momentum: FloatLike = ..., nesterov: bool = ..., weight_decay: FloatLike = ..., name: str | None = None) -> None:
+def MomentumUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], velocities: Sequence[Variable], momentum: FloatLike = ..., nesterov: bool = ..., weight_decay: FloatLike = ..., name: str | None = None) -> None:
     'One step of gradient descent with momentum for each variable and its velocity.'
 
-def ApplySgd(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], weight_decay: FloatLike = ..., name: str | None = None) -> None:
+def SgdUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], weight_decay: FloatLike = ..., name: str | None = None) -> None:
     'Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.'
 
 def ArgMax(input: TensorLike, dimension: IntLike, output_type: DTypeLike = ..., name: str | None = None) -> Tensor:

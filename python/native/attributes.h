@@ -34,6 +34,13 @@ class AttributeStorage {
 // None for BT_ATTRIBUTE_DEFAULT, and a dtype's name for a dtype.
 nb::object AttributeToPython(const BT_Attribute& attribute);
 
+// Likewise for the one that `get(owner, key, &attribute)` gives.
+nb::object AttributeToPython(auto get, const auto* owner, auto key) {
+  BT_Attribute attribute;
+  get(owner, key, &attribute);
+  return AttributeToPython(attribute);
+}
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_PYTHON_NATIVE_ATTRIBUTES_H_

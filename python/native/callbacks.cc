@@ -25,7 +25,7 @@ nb::list ListOf(int64_t count, Item item) {
 
 nb::list AttributesOf(const BT_Call* call) {
   return ListOf(BT_CallNumAttributes(call),
-                [&](int64_t i) { return AttributeToPython(BT_CallAttribute(call, i)); });
+                [&](int64_t i) { return AttributeToPython(BT_CallAttribute, call, i); });
 }
 
 nb::tuple SpecOf(const BT_Tensor* tensor) {
@@ -159,7 +159,7 @@ nb::tuple CheckGradients(nb::handle function, const nb::tuple& input_objects, in
   nb::list values;
   for (const nb::handle field : fields) {
     values.append(
-        AttributeToPython(BT_CheckReportField(report.get(), nb::cast<const char*>(field))));
+        AttributeToPython(BT_CheckReportField, report.get(), nb::cast<const char*>(field)));
   }
   return nb::make_tuple(BT_CheckReportPassed(report.get()) != 0, BT_CheckReportText(report.get()),
                         values);

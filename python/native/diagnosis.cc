@@ -31,7 +31,8 @@ struct NumericsCheck {
 class Profiler {
  public:
   explicit Profiler(int64_t max_events) {
-    Check(BT_NewProfiler(RootContext(), max_events, Out(profiler_)));
+    const BT_NamedAttribute option = {"max_events", {BT_ATTRIBUTE_INT, 0, {max_events}}};
+    Check(BT_NewProfiler(RootContext(), &option, 1, Out(profiler_)));
   }
 
   void Enter() { EnterContext(BT_ProfilerContext(profiler_.get())); }

@@ -113,12 +113,13 @@ void BindFiles(nb::module_& module) {
   });
   module.def("save_checkpoint", [](const nb::bytes& path, const nb::dict& model,
                                    const nb::dict& optimizer, const nb::dict& metadata) {
-    Run(BT_SaveCheckpoint, path.c_str(), ToMap(model, metadata).get(), ToMap(optimizer).get());
+    const MapPtr map = ToMap(model, metadata);
+Run(BT_SaveCheckpoint, path.c_str(), map.get(), ToMap(optimizer).get(), map.get());
   });
   module.def("load_checkpoint",
              [](const nb::bytes& path, const nb::dict& model, const nb::dict& optimizer) {
                const MapPtr map = ToMap(model);
-               Run(BT_LoadCheckpoint, path.c_str(), map.get(), ToMap(optimizer).get());
+               Run(BT_LoadCheckpoint, path.c_str(), map.get(), ToMap(optimizer).get(), map.get());
                return MetadataOf(map);
              });
 }

@@ -107,7 +107,7 @@ class Op {
     }
     for (int64_t i = 0; i < BT_OpNumAttributes(op_); ++i) {
       attributes.append(nb::make_tuple(BT_OpAttributeName(op_, i), BT_OpAttributeKind(op_, i),
-                                       AttributeToPython(BT_OpAttributeDefault(op_, i))));
+                                       AttributeToPython(BT_OpAttributeDefault, op_, i)));
     }
     for (int64_t i = 0; i < num_outputs_; ++i) outputs.append(BT_OpOutputName(op_, i));
     return nb::make_tuple(BT_OpName(op_), BT_OpSummary(op_), aliases, inputs, attributes, outputs,

@@ -30,7 +30,8 @@ BT_Status* RunBody(void* /*user_data*/, BT_Context* context, BT_Tensor* const* i
 class Trace {
  public:
   Trace() {
-    Check(BT_NewTracedFunction(RootContext(), RunBody, nullptr, nullptr, /*max_traces=*/1,
+    const BT_NamedAttribute option = {"max_traces", {BT_ATTRIBUTE_INT, 0, {1}}};
+    Check(BT_NewTracedFunction(RootContext(), RunBody, nullptr, nullptr, &option, 1,
                                Out(function_)));
   }
 
@@ -40,14 +41,14 @@ class Trace {
     Owned<BT_TraceOutputs, BT_ReleaseTraceOutputs> outputs;
     CheckWithoutGil([&] {
       PyObject* const outer_body = std::exchange(current_body, body.ptr());
-      BT_Status* const status = BT_CallTracedFunction(function_.get(), context, arguments.data(),
+      BT_Status* const status = BT_TracedFunctionCall(function_.get(), context, arguments.data(),
                                                       std::ssize(arguments), Out(outputs));
       current_body = outer_body;
       return status;
     });
     nb::list results;
-    for (int64_t i = 0; i < BT_TraceOutputsCount(outputs.get()); ++i) {
-      results.append(WrapBorrowed(BT_TraceOutput(outputs.get(), i)));
+    for (int64_t i = 0; i < BT_TraceOutputsSize(outputs.get()); ++i) {
+      results.append(WrapBorrowed(BT_TraceOutputsGet(outputs.get(), i)));
     }
     return results;
   }

@@ -60,7 +60,7 @@ def test_function(example):
     assert_allclose(np.asarray(function(*arguments)), want, rtol=1e-12, strict=True)
 
 
-@pytest.mark.parametrize("module", [bt.array, bt.linalg, bt.math, bt.nn, bt.random, bt.config])
+@pytest.mark.parametrize("module", [bt._array, bt.linalg, bt.math, bt.nn, bt.random, bt.config])
 def test_every_function_is_exported(module):
     functions = inspect.getmembers(module, inspect.isfunction)
     defined = {name for name, f in functions if f.__module__ == module.__name__ and name[0] != "_"}

@@ -46,7 +46,7 @@ Tensor ThroughProjection(const Tensor& transforms, const Tensor& g) {
 
   const Tensor by_numerators = g / k;
   const Tensor by_parts =
-      Concat({by_numerators, -Sum(by_numerators * coordinates, 1, /*keep_dims=*/true)}, 1);
+      ConcatV2({by_numerators, -Sum(by_numerators * coordinates, 1, /*keep_dims=*/true)}, 1);
   const Tensor by_column = Sum(by_parts, 2);
   return internal::TransformRows(
       Pack({Sum(by_column * x, 2), Sum(Sum(by_parts, 3) * y, 2), Sum(by_column, 2)}, 2));

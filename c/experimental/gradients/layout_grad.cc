@@ -48,7 +48,7 @@ class Parts {
 
   Tensor Join(absl::Span<const Tensor> parts) const {
     const auto axis = static_cast<int64_t>(axis_);
-    return stacked_ ? Pack(parts, axis) : Concat(parts, axis);
+    return stacked_ ? Pack(parts, axis) : ConcatV2(parts, axis);
   }
 
   Tensor Read(const Tensor& whole, size_t i) const {

@@ -37,9 +37,9 @@ namespace {
 // A read passes its gradient to the variable. Nothing flows through an update or a random draw.
 absl::Status RegisterStateGradients(GradientRegistry* registry) {
   return internal::RegisterRows(registry, {
-                                              {"ApplyAdam", nullptr},
-                                              {"ApplyMomentum", nullptr},
-                                              {"ApplySgd", nullptr},
+                                              {"AdamUpdate", nullptr},
+                                              {"MomentumUpdate", nullptr},
+                                              {"SgdUpdate", nullptr},
                                               {"AssignAddVariableOp", nullptr},
                                               {"AssignSubVariableOp", nullptr},
                                               {"AssignVariableOp", nullptr},
@@ -114,8 +114,8 @@ absl::Status RegisterStandardGradients(GradientRegistry* registry) {
   return absl::OkStatus();
 }
 
-const TapeOps& StandardTapeOps() {
-  static constexpr TapeOps kOps = {AddIn, OnesLikeIn, SumToShapeIn, CopyToDeviceIn};
+const internal::TapeOps& StandardTapeOps() {
+  static constexpr internal::TapeOps kOps = {AddIn, OnesLikeIn, SumToShapeIn, CopyToDeviceIn};
   return kOps;
 }
 

@@ -13,7 +13,7 @@ namespace backtape {
 absl::Status RegisterStandardGradients(GradientRegistry* registry);
 
 // Made of Add, OnesLike, Sum and Reshape.
-const TapeOps& StandardTapeOps();
+const internal::TapeOps& StandardTapeOps();
 
 }  // namespace backtape
 

@@ -84,9 +84,9 @@ absl::Status AssignVariableKernel(const KernelCall& call) {
 
 void AddOptimizerKernels(KernelSet& kernels) {
   kernels.Add("AssignVariableOp", AssignVariableKernel);
-  kernels.Add("ApplySgd", SgdKernel</*kMomentum=*/false>);
-  kernels.Add("ApplyMomentum", SgdKernel</*kMomentum=*/true>);
-  kernels.Add("ApplyAdam", AdamKernel);
+  kernels.Add("SgdUpdate", SgdKernel</*kMomentum=*/false>);
+  kernels.Add("MomentumUpdate", SgdKernel</*kMomentum=*/true>);
+  kernels.Add("AdamUpdate", AdamKernel);
 }
 
 }  // namespace backtape::internal

@@ -35,7 +35,7 @@ Tensor ValueAndGradient(const RandomProgram& program, Arguments inputs) {
   Tensors parts = {Reshape(value, {1})};
   for (const Tensor& gradient : *gradients)
     parts.push_back(Reshape(gradient, {gradient.num_elements()}));
-  return Concat(parts, 0);
+  return ConcatV2(parts, 0);
 }
 
 Values ValuesOf(const Tensor& tensor) {

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from backtape import _dtypes, _native
@@ -34,7 +35,10 @@ def _giving_tensors(schedule: _Schedule) -> Callable[[Tensor], Tensor]:
 
 
 class Optimizer:
-    """The base of optimizers. One serves the variables of its first step, or those of `build`."""
+    """The base of optimizers. One serves the variables of its first step, or those of `build`.
+
+    It is for annotations, not for subclasses: an optimizer of your own assigns to variables.
+    """
 
     def __init__(self, kind: str, learning_rate: _Rate, **options: FloatLike | None) -> None:
         """Takes the name and the options of one of the C API's optimizers.
@@ -194,7 +198,8 @@ class AdamW(Optimizer):
         )
 
 
-class LBFGSResult(NamedTuple):
+@dataclass(frozen=True)
+class LBFGSResult:
     """`converged` says that the gradient is within the tolerance, or that the loss cannot fall."""
 
     loss: float

@@ -288,9 +288,9 @@ void DropoutKernel(DeviceCall& call) {
 void AddStateKernels(PortableKernelSet& kernels) {
   constexpr PortableOptions kScalarFirst = {.host_scalars = InputBit(0)};
   kernels.Add("AssignVariableOp", AssignKernel);
-  kernels.Add("ApplySgd", SgdKernel</*kMomentum=*/false>, kScalarFirst);
-  kernels.Add("ApplyMomentum", SgdKernel</*kMomentum=*/true>, kScalarFirst);
-  kernels.Add("ApplyAdam", AdamKernel, kScalarFirst);
+  kernels.Add("SgdUpdate", SgdKernel</*kMomentum=*/false>, kScalarFirst);
+  kernels.Add("MomentumUpdate", SgdKernel</*kMomentum=*/true>, kScalarFirst);
+  kernels.Add("AdamUpdate", AdamKernel, kScalarFirst);
   kernels.Add("NextRandomKey", NextKeyKernel);
   kernels.Add("KeyedRandomUniform", DrawKernel</*kNormal=*/false>, kScalarFirst);
   kernels.Add("KeyedRandomNormal", DrawKernel</*kNormal=*/true>, kScalarFirst);
