@@ -45,6 +45,7 @@ BT_Status* BT_NewAccumulator(BT_Context* parent, BT_Tensor* const* primals,
   BACKTAPE_REQUIRE_ARRAY(tangents, num_primals);
   BACKTAPE_REQUIRE(accumulator);
   return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
     auto made = RefPtr<BT_Accumulator>::Adopt(new BT_Accumulator(*parent));
     BACKTAPE_RETURN_IF_ERROR(made->forward().SetPrimals(Handles(primals, num_primals),
                                                         ShareTensors(tangents, num_primals)));

@@ -90,6 +90,7 @@ BT_Status* BT_NewBlock(BT_Context* parent, int32_t kind, BT_Tensor* const* input
     }
     const std::vector<Tensor> tensors = ShareTensors(inputs, num_inputs);
     BACKTAPE_RETURN_IF_ERROR(ValuesOf("BT_NewBlock: input", tensors).status());
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
     *block = new BT_Block(*parent, kind, tensors);
     return absl::OkStatus();
   });

@@ -217,14 +217,16 @@ TEST(CLifetimes, AnyThreadReleasesInAnyOrder) {
   }
 }
 
-TEST(CLifetimes, ALongChainIsReleasedOnASmallStack) {
+TEST(CLifetimes, TheLongestChainIsReleasedOnASmallStack) {
   Script script;
   BT_Context* last = ContextWithScale(script).release();
-  for (int i = 0; i < 100'000; ++i) {
+  for (int i = 0; i < 1000; ++i) {
     BT_Tape* tape = nullptr;
     EXPECT_OK(BT_NewTape(last, 0, &tape));
     BT_ReleaseContext(std::exchange(last, BT_TapeContext(tape)));
   }
+  BT_Tape* one_more = nullptr;
+  EXPECT_TRUE(Fails(BT_NewTape(last, 0, &one_more), BT_RESOURCE_EXHAUSTED, "more than 1000 deep"));
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, 256 << 10);

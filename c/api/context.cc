@@ -133,10 +133,22 @@ void BT_Context::Unref() {
   }
 }
 
+absl::Status BT_Context::CheckRoomForChild() const {
+  using backtape::internal::kMaxContextDepth;
+  int depth = 0;
+  for (const BT_Context* above = this; above != nullptr; above = above->parent_) {
+    if (++depth > kMaxContextDepth) {
+      return absl::ResourceExhaustedError(absl::StrCat("tapes, scopes and blocks are nested more than ", kMaxContextDepth, " deep"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status BT_Context::SetParent(BT_Context& parent) {
   using backtape::internal::InvalidArgument;
   if (parent_ == nullptr) return InvalidArgument("only a tape or a device scope has a parent");
   if (parent.runtime_ != runtime_) return InvalidArgument("the parent is of another runtime");
+  BACKTAPE_RETURN_IF_ERROR(parent.CheckRoomForChild());
   for (const BT_Context* above = &parent; above != nullptr; above = above->parent_) {
     if (above == this) return InvalidArgument("a context cannot be among its own parents");
   }

@@ -43,6 +43,8 @@ struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::P
   const std::shared_ptr<backtape::Runtime>& runtime() const { return runtime_; }
   BT_Context* parent() const { return parent_; }
   absl::Status SetParent(BT_Context& parent);
+  // An error if a child of this would be nested too deep.
+  absl::Status CheckRoomForChild() const;
 
   backtape::AbstractContext* target() const final { return target_; }
   void set_target(backtape::AbstractContext* target) { target_ = target; }

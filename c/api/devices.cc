@@ -82,6 +82,7 @@ BT_Status* BT_NewDeviceScope(BT_Context* parent, const char* device, BT_Context*
   BACKTAPE_REQUIRE(scope);
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
     *scope = new CDeviceScope(*parent, *found);
     return absl::OkStatus();
   });

@@ -71,6 +71,7 @@ BT_Status* BT_NewNumericsCheck(BT_Context* parent, BT_LocationCallback locate, v
   BACKTAPE_REQUIRE(parent);
   BACKTAPE_REQUIRE(check);
   return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
     *check = new CNumericsCheck(*parent, locate, std::move(owned));
     return absl::OkStatus();
   });
@@ -85,6 +86,7 @@ BT_Status* BT_NewProfiler(BT_Context* parent, const BT_NamedAttribute* options, 
     BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values, ConvertOptions({{"max_events", static_cast<int64_t>(ProfilerOptions().max_events)}}, absl::MakeSpan(options, num_options)));
     const int64_t max_events = values[0].AsInt();
     if (max_events < 0) return InvalidArgument("Profiler: `max_events` is negative: ", max_events);
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
     *profiler = new BT_Profiler(*parent, {.max_events = static_cast<size_t>(max_events)});
     return absl::OkStatus();
   });

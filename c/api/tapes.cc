@@ -88,6 +88,7 @@ BT_Status* BT_NewTape(BT_Context* parent, uint32_t flags, BT_Tape** tape) {
   BACKTAPE_REQUIRE_FLAGS(flags, BT_TAPE_PERSISTENT | BT_TAPE_WATCH_EXPLICITLY);
   BACKTAPE_REQUIRE(tape);
   return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
     *tape = new BT_Tape(*parent, flags);
     return absl::OkStatus();
   });

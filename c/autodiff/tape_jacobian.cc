@@ -10,6 +10,7 @@
 #include "c/autodiff/linearity.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
+#include "c/eager/dense_tensor.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/experimental/gradients/tape/tape_context.h"
 #include "c/ops/array_ops.h"
@@ -73,6 +74,13 @@ Tensor Interleave(Tensors parts, int64_t outer, const Shape& shape) {
   return Reshape(Pack(parts, 1), shape);
 }
 
+// Each row or column is small, so the system would hand out memory until it killed the process.
+// Asking for the whole at once touches none of it.
+absl::Status CheckRoomForJacobian(const AbstractTensorHandle& target, const AbstractTensorHandle& source, bool batched) {
+  const absl::Status status = DenseTensor::Allocate(source.dtype(), JacobianShape(target, source, batched), source.device()).status();
+  return status.ok() ? status : WithPrefix("Jacobian", status);
+}
+
 absl::StatusOr<Tensors> ByRows(Tape& tape, AbstractTensorHandle* target, HandleSpan sources,
                                bool batched) {
   const int64_t batch = batched ? target->shape()[0] : 1;
@@ -82,7 +90,10 @@ absl::StatusOr<Tensors> ByRows(Tape& tape, AbstractTensorHandle* target, HandleS
     BACKTAPE_RETURN_IF_ERROR(unit.status());
     BACKTAPE_ASSIGN_OR_RETURN(
         Tensors gradients, GradientsOn(tape, CurrentContext(), {target}, sources, {unit.handle()}));
-    for (size_t i = 0; i < sources.size(); ++i) rows[i].push_back(std::move(gradients[i]));
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (row == 0 && gradients[i].ok()) BACKTAPE_RETURN_IF_ERROR(CheckRoomForJacobian(*target, *sources[i], batched));
+      rows[i].push_back(std::move(gradients[i]));
+    }
   }
   Tensors jacobians;
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -125,6 +136,7 @@ absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, Hand
   Tensors jacobians(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     if (gradients[i].is_null()) continue;
+    BACKTAPE_RETURN_IF_ERROR(CheckRoomForJacobian(*target, *sources[i], /*batched=*/false));
     Tensors columns;
     for (int64_t column = 0; column < sources[i]->num_elements(); ++column) {
       const Tensor unit = UnitLike(*sources[i], 1, column);

@@ -111,10 +111,12 @@ class ThreadPool::Workers {
     threads_.reserve(num_threads - 1);
   }
 
-  ~Workers() {
-    stopping_.store(true);
-    posted_.Raise(static_cast<int>(threads_.size()));
-    for (pthread_t thread : threads_) pthread_join(thread, nullptr);
+  ~Workers() { Stop(); }
+
+  void StopIfIdle() {
+    if (busy_.exchange(true, std::memory_order_acquire)) return;
+    Stop();
+    busy_.store(false, std::memory_order_release);
   }
 
   // The workers of `pool` in this process, or null if they cannot be had.
@@ -190,6 +192,16 @@ class ThreadPool::Workers {
     }
   }
 
+  void Stop() {
+    stopping_.store(true);
+    posted_.Raise(static_cast<int>(threads_.size()));
+    for (pthread_t thread : threads_) pthread_join(thread, nullptr);
+    threads_.clear();
+    arrived_ = 0;
+    stopping_.store(false);
+    started_ = false;
+  }
+
   void Serve() {
     pthread_setname_np(pthread_self(), "backtape");
     const size_t own_share = ++arrived_;
@@ -241,6 +253,11 @@ ThreadPool::ThreadPool(int num_threads) : num_threads_(std::max(num_threads, 1))
 ThreadPool::~ThreadPool() {
   Workers* workers = workers_.load();
   if (workers != nullptr && workers->InThisProcess()) delete workers;
+}
+
+void ThreadPool::Rest() {
+  Workers* workers = workers_.load();
+  if (workers != nullptr && workers->InThisProcess()) workers->StopIfIdle();
 }
 
 void ThreadPool::Run(int64_t count, absl::FunctionRef<void(int64_t)> task) {

@@ -23,6 +23,9 @@ class ThreadPool {
 
   int num_threads() const { return num_threads_; }
 
+  // Ends the workers until the next use, unless they are at work.
+  void Rest();
+
   // Calls `task(i)` for each i in [0, count), in any order and in the caller's floating-point
   // mode, and returns when all are done. A std::bad_alloc from a task is thrown again here.
   void Run(int64_t count, absl::FunctionRef<void(int64_t)> task);

@@ -138,11 +138,22 @@ TEST_F(DataParallelTest, AllowsCollectivesInsideTheModel) {
 // Rank 0 has no examples, but the other ranks' losses depend on its copy of w.
 TEST_F(DataParallelTest, KeepsWhatOtherRanksSendToOneWithoutExamples) {
   if (world_.size() == 1) GTEST_SKIP() << "it takes two ranks";
+  const Variable s(Constant(0.0)), w(Constant(3.0));
+  DataParallel parallel = Replicate({{"s", s}, {"w", w}});
+  GradientTape tape;
+  const Tensor scale = Exp(s);
+  const Tensor x = Ones({rank_}, DType::kFloat64);
+  const Tensor loss = scale * Mean(Square(x * world_.Broadcast(w)));
+  const std::vector<Tensor> gradients = parallel.Gradient(tape, loss, rank_).value();
+  EXPECT_THAT(gradients[0], HasValues({9}));
+  EXPECT_THAT(gradients[1], HasValues({6}));
+}
+
+TEST_F(DataParallelTest, GivesNoGradientIfNoRankHasExamples) {
   const Variable w(Constant(3.0));
   DataParallel parallel = Replicate({{"w", w}});
   GradientTape tape;
-  const Tensor loss = Square(world_.Broadcast(w));
-  EXPECT_THAT(parallel.Gradient(tape, loss, rank_).value()[0], HasValues({6}));
+  EXPECT_TRUE(parallel.Gradient(tape, Square(world_.Broadcast(w)), 0).value()[0].is_null());
 }
 
 // Open MPI sums long messages between four or more ranks in another way.

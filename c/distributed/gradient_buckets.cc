@@ -90,7 +90,7 @@ absl::StatusOr<std::vector<Tensor>> GradientBuckets::Round::Means() {
   const int64_t* const counts = ElementsOf<int64_t>(owner_.counts_);
   const auto examples = static_cast<double>(counts[means_.size()]);
   for (size_t i = 0; i < means_.size(); ++i) {
-    if (counts[i] == 0) {
+    if (counts[i] == 0 || examples == 0) {
       means_[i] = Tensor();
       continue;
     }

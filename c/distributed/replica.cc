@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/distributed/collective_ops.h"
 #include "c/distributed/shared_state.h"
 #include "c/eager/traced_handle.h"
 #include "c/nn/model.h"
@@ -92,18 +93,15 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
                            ") must be one floating-point number");
   }
   examples_ += examples;
-  const int64_t agreements = group_->num_agreements();
+  const int64_t collectives = CollectivesRunOnThisThread();
   return backward(SeedFor(loss, examples), [&](size_t i, const Tensor& gradient) {
     Tensor sum = std::exchange(sums_[i], Tensor());
     // A mean of nothing is NaN, so without examples only what other ranks send back counts.
-    const bool counts = examples > 0 || group_->num_agreements() != agreements;
+    const bool counts = examples > 0 || CollectivesRunOnThisThread() != collectives;
     if (counts && !gradient.is_null()) {
       const ContextScope scope(group_->runtime().context());
-      if (sum.is_null()) {
-        sum = gradient;
-      } else {
-        sum += gradient;
-      }
+      const Tensor term = examples > 0 ? gradient : SelectV2(Equal(gradient, gradient), gradient, 0);
+      sum = sum.is_null() ? term : std::move(sum) + term;
       BACKTAPE_RETURN_IF_ERROR(sum.status());
     }
     return take(i, sum);

@@ -78,6 +78,11 @@ class WrappingContext : public AbstractContext {
   AbstractContext* parent_;
 };
 
+namespace internal {
+// An op recurses through all wrapping contexts, so their number bounds its use of the stack.
+inline constexpr int kMaxContextDepth = 1000;
+}  // namespace internal
+
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_EAGER_ABSTRACT_CONTEXT_H_

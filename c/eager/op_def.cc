@@ -16,7 +16,7 @@ namespace {
 using internal::InvalidArgument;
 
 // Keeps a wrong attribute from making a caller reserve an enormous array for the outputs.
-constexpr int64_t kMaxOutputs = int64_t{1} << 24;
+constexpr int64_t kMaxOutputs = int64_t{1} << 20;
 
 template <typename Defs>
 std::string JoinNames(const Defs& defs) {

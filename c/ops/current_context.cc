@@ -1,11 +1,35 @@
 #include "c/ops/current_context.h"
 
+#include <algorithm>
+#include <new>
 #include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "c/core/status_macros.h"
 
 namespace backtape {
 namespace {
 
 constinit thread_local internal::ContextEntry* top_entry = nullptr;
+
+// Ends a chain that has grown too long.
+class TooDeepContext final : public AbstractContext {
+ public:
+  absl::Status Execute(const OpDef& op, const OpInputs& /*inputs*/, Attributes /*attributes*/,
+                       absl::Span<AbstractTensorHandle*> outputs) override {
+    std::ranges::fill(outputs, nullptr);
+    return internal::CatchOutOfMemory([&] {
+      return absl::ResourceExhaustedError(absl::StrCat(op.name(), ": tapes, scopes and blocks are nested more than ", internal::kMaxContextDepth, " deep"));
+    });
+  }
+};
+
+// Never destroyed, since other threads may run ops while the process exits.
+AbstractContext* TooDeep() {
+  alignas(TooDeepContext) static char storage[sizeof(TooDeepContext)];
+  static AbstractContext* const context = new (storage) TooDeepContext;
+  return context;
+}
 
 }  // namespace
 
@@ -25,9 +49,21 @@ void ContextEntry::Enter(AbstractContext* context) {
 }
 
 void ContextEntry::Wrap(WrappingContext* context) {
-  context->set_parent(CurrentContext());
   Enter(context);
   wraps_ = true;
+  Attach();
+}
+
+void ContextEntry::Attach() const {
+  AbstractContext* parent = below_ != nullptr ? below_->context_ : DefaultContext();
+  int depth = 0;
+  for (const ContextEntry* entry = this; entry != nullptr && entry->wraps_; entry = entry->below_) {
+    if (++depth > kMaxContextDepth) {
+      parent = TooDeep();
+      break;
+    }
+  }
+  static_cast<WrappingContext*>(context_)->set_parent(parent);
 }
 
 void ContextEntry::Leave() {
@@ -38,10 +74,7 @@ void ContextEntry::Leave() {
     return;
   }
   above_->below_ = below_;
-  if (above_->wraps_) {
-    static_cast<WrappingContext*>(above_->context_)
-        ->set_parent(below_ != nullptr ? below_->context_ : DefaultContext());
-  }
+  if (above_->wraps_) above_->Attach();
 }
 
 }  // namespace internal

@@ -37,6 +37,9 @@ class ContextEntry {
  private:
   friend AbstractContext* backtape::CurrentContext();
 
+  // Sets the parent of the context that it wraps with.
+  void Attach() const;
+
   AbstractContext* context_ = nullptr;
   bool wraps_ = false;
   ContextEntry* below_ = nullptr;

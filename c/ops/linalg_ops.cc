@@ -95,6 +95,10 @@ const OpDef& EinsumOp() {
 
 // Each step keeps the labels that a later input or the output has.
 Tensor EinsumInPairs(absl::string_view equation, absl::Span<const Tensor> inputs) {
+  constexpr size_t kMaxInputs = 1024;
+  if (inputs.size() > kMaxInputs) {
+    return Tensor(InvalidArgument("Einsum: there are ", inputs.size(), " inputs; the limit is ", kMaxInputs));
+  }
   PooledVector<Shape> shapes;
   for (const Tensor& input : inputs) {
     if (!input.ok()) return Tensor(input.status());

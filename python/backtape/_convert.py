@@ -16,16 +16,24 @@ from backtape._tensor import DLPACK_CUDA, HOST, IntsLike, Tensor, TensorBase, Te
 # By NumPy's kind: a value converts to a dtype of its own level or a higher one.
 _LEVELS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 _INT32 = np.iinfo(np.int32)
+_MAX_RANK = 16
 
 
 class NotNumericError(TypeError):
     """A value does not hold numbers at all."""
 
 
-def _has_own_dtype(value: object) -> bool:
-    while isinstance(value, (list, tuple)) and value:
+def _first_leaf(value: object) -> object:
+    """It also refuses a list that holds itself, or is too deep to be walked in good time."""
+    for _ in range(_MAX_RANK + 1):
+        if not (isinstance(value, (list, tuple)) and value):
+            return value
         value = value[0]
-    return hasattr(value, "__array__")
+    raise ValueError(f"lists are nested more than {_MAX_RANK} deep")
+
+
+def _has_own_dtype(value: object) -> bool:
+    return hasattr(_first_leaf(value), "__array__")
 
 
 def _as_array(value: object) -> npt.NDArray[Any]:
@@ -77,6 +85,7 @@ def _to_host_tensor(value: object, dtype: DType | None) -> Tensor:
 def _holds_tensor(value: object) -> bool:
     if not isinstance(value, (list, tuple)):
         return isinstance(value, TensorBase)
+    _first_leaf(value)
     # Long lists of plain numbers are common, and this spares them a call each.
     return not set(map(type, value)) <= {float, int} and any(map(_holds_tensor, value))
 
@@ -182,14 +191,17 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
     given = [value for _, value in flat if isinstance(value, TensorBase)]
     device = max(given, key=lambda x: (x.device != HOST, x.ndim)).device if given else ""
     tensors = []
+    chosen: dict[int, DType] = {}
     for argument, value in flat:
         try:
             if not isinstance(value, TensorBase):
-                peers = [item for other, item in flat if other.dtypes == argument.dtypes]
-                dtype = common_dtype(peers)
-                if not argument.takes(dtype) and not any(map(_has_own_dtype, peers)):
-                    dtype = _dtypes.float32 if argument.takes(_dtypes.float32) else dtype
-                value = _to_host_tensor(value, dtype)
+                if argument.dtypes not in chosen:
+                    peers = [item for other, item in flat if other.dtypes == argument.dtypes]
+                    dtype = common_dtype(peers)
+                    if not argument.takes(dtype) and not any(map(_has_own_dtype, peers)):
+                        dtype = _dtypes.float32 if argument.takes(_dtypes.float32) else dtype
+                    chosen[argument.dtypes] = dtype
+                value = _to_host_tensor(value, chosen[argument.dtypes])
                 value = value if given and value.ndim == 0 else to_device(value, device)
         except TypeError as error:
             raise type(error)(f"{op_name}: `{argument.name}`: {error}") from None
@@ -200,6 +212,7 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
 def to_ints(value: Any) -> list[int]:
     """The integers of an int, an array, a tensor or nested sequences of those, in order."""
     if isinstance(value, (list, tuple, range)):
+        _first_leaf(value)
         return [number for item in value for number in to_ints(item)]
     if isinstance(value, (np.ndarray, TensorBase)):
         return to_ints(np.asarray(value).ravel().tolist())

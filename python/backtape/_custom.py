@@ -9,7 +9,7 @@ import numpy as np
 
 from backtape import _native, raw_ops
 from backtape._convert import convert_like, to_ints
-from backtape._dtypes import DType, DTypeLike, as_dtype
+from backtape._dtypes import DType, DTypeLike, as_dtype, float32
 from backtape._schema import Kind, schema_of
 from backtape._tensor import Tensor, TensorShape
 

@@ -76,6 +76,8 @@ def einsum(equation: str, *inputs: TensorLike) -> Tensor:
     terms = left.split(",")
     if len(inputs) <= 2 or len(terms) != len(inputs):
         return raw_ops.Einsum(list(inputs), equation)
+    if len(inputs) > 1024:
+        raise ValueError(f"einsum: there are {len(inputs)} inputs; the limit is 1024")
     if not arrow:
         counts = collections.Counter(filter(str.isalpha, left))
         output = "..." + "".join(sorted(letter for letter in counts if counts[letter] == 1))

@@ -158,3 +158,16 @@ def test_a_legacy_capsule_is_used_once():
     same(bt.from_dlpack(capsule), [1, 2], "int32")
     with pytest.raises(TypeError, match="unused capsule"):
         bt.from_dlpack(capsule)
+
+
+def test_lists_that_are_too_deep_are_refused():
+    cyclic = []
+    cyclic.append(cyclic)
+    shared = [0]
+    for _ in range(60):
+        shared = [shared, shared]
+    for value in (cyclic, shared):
+        for call in (bt.constant, lambda x: bt.divide(x, 1), lambda x: bt.reshape([1], x)):
+            with pytest.raises((ValueError, TypeError), match="nested more than 16 deep"):
+                call(value)
+    assert bt.constant(np.ones([1] * 16).tolist()).ndim == 16

@@ -109,7 +109,8 @@ absl::Status CpuBackend::SetNumThreads(int num_threads) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<ThreadPool>& pool = pools_[num_threads];
   if (pool == nullptr) pool = std::make_unique<ThreadPool>(num_threads);
-  pool_.store(pool.get(), std::memory_order_release);
+  ThreadPool* const former = pool_.exchange(pool.get(), std::memory_order_acq_rel);
+  if (former != nullptr && former != pool.get()) former->Rest();
   return absl::OkStatus();
 }
 

@@ -67,6 +67,12 @@ backtape_test(
     ],
 )
 
+backtape_test(
+    name = "limits_test",
+    tags = ["no_sanitizer"],
+    deps = ["//c/testing:tensor_matchers"],
+)
+
 backtape_c_test(
     name = "unloading_test",
     srcs = ["unloading_test.c"],

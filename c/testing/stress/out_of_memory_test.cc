@@ -122,10 +122,32 @@ struct NestedGradient {
   Variable result{ZerosLike(x)};
 };
 
+// At this rank shapes and axes no longer fit inline.
+struct HighRank {
+  absl::Status Run() const {
+    GradientTape tape;
+    tape.Watch(x);
+    const std::vector<Tensor> halves = Split(Tile(Transpose(Reshape(x, shape)), ones), 2);
+    if (halves.empty()) return absl::ResourceExhaustedError("");
+    const Tensor y = Slice(BroadcastTo(Squeeze(halves[0], first), shape), zeros, shape);
+    const absl::StatusOr<Tensors> gradients = tape.Gradient(Sum(y * Fill(shape, Constant(2.0))), x);
+    return gradients.ok() ? result.Assign(gradients->front()) : gradients.status();
+  }
+
+  Bytes State() const { return {internal::op_table::BytesOf(result.Read())}; }
+
+  Shape shape = {2, 1, 1, 1, 1, 1, 1, 2};
+  IntList first = {0};
+  IntList zeros = std::vector<int64_t>(8, 0);
+  IntList ones = std::vector<int64_t>(8, 1);
+  Tensor x = Constant({1.0, 2.0, 3.0, 4.0});
+  Variable result{ZerosLike(x)};
+};
+
 template <typename Work>
 class OutOfMemoryTest : public testing::Test {};
 
-using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient>;
+using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient, HighRank>;
 TYPED_TEST_SUITE(OutOfMemoryTest, Works);
 
 TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
