@@ -1,7 +1,8 @@
 // backtape's C++ API: #include <backtape/backtape.h>
 //
 // The names that these headers declare in namespace `backtape` are the public ones. Those in
-// `backtape::internal` may change in any release, and so may a member whose signature names one.
+// `backtape::internal` may change in any release; docs/compatibility.md has the details.
+//
 // No function aborts or prints: errors come back as an absl::Status, or inside a `Tensor`.
 
 #ifndef BACKTAPE_C_BACKTAPE_H_

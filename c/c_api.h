@@ -67,8 +67,8 @@ typedef void (*BT_Destructor)(void* user_data);
 
 /* ---- Version ---- */
 
-#define BT_VERSION_MAJOR 0
-#define BT_VERSION_MINOR 1
+#define BT_VERSION_MAJOR 1
+#define BT_VERSION_MINOR 0
 #define BT_VERSION_PATCH 0
 #define BT_VERSION_NUMBER (BT_VERSION_MAJOR * 1000000 + BT_VERSION_MINOR * 1000 + BT_VERSION_PATCH)
 
@@ -488,8 +488,8 @@ typedef BT_Status* (*BT_TraceCallback)(void* user_data, BT_Context* context,
 /* For the runtime of `context`. It keeps the traces that were used last, as many as the option
  * "max_traces" (int, 32) says. */
 BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void* user_data,
-                                BT_Destructor destructor, const BT_NamedAttribute* options, int64_t num_options,
-                                BT_TracedFunction** function);
+                                BT_Destructor destructor, const BT_NamedAttribute* options,
+                                int64_t num_options, BT_TracedFunction** function);
 void BT_ReleaseTracedFunction(BT_TracedFunction* function);
 
 /* An input may be NULL. If an op fails, the updates before it have happened. */
@@ -767,7 +767,8 @@ BT_Status* BT_TapeToGraphviz(BT_Tape* tape, BT_String** dot);
 /* A profiler's context runs ops in `parent` and times them, waiting for a GPU before and after
  * each. Its table counts all of them, and its trace has as many as the option "max_events" (int,
  * 100000) says. */
-BT_Status* BT_NewProfiler(BT_Context* parent, const BT_NamedAttribute* options, int64_t num_options, BT_Profiler** profiler);
+BT_Status* BT_NewProfiler(BT_Context* parent, const BT_NamedAttribute* options, int64_t num_options,
+                          BT_Profiler** profiler);
 void BT_ReleaseProfiler(BT_Profiler* profiler);
 BT_Context* BT_ProfilerContext(BT_Profiler* profiler);
 

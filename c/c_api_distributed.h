@@ -105,7 +105,8 @@ BT_Status* BT_DataParallelAccumulate(BT_DataParallel* parallel, BT_Tape* tape, B
 /* Collective. As BT_SaveCheckpoint and BT_LoadCheckpoint for the model, but only rank 0 uses the
  * file. Loading works with any number of ranks. */
 BT_Status* BT_DataParallelSaveCheckpoint(BT_DataParallel* parallel, const char* path,
-                                         const BT_TensorMap* optimizer, const BT_TensorMap* metadata);
+                                         const BT_TensorMap* optimizer,
+                                         const BT_TensorMap* metadata);
 BT_Status* BT_DataParallelLoadCheckpoint(BT_DataParallel* parallel, const char* path,
                                          const BT_TensorMap* optimizer, BT_TensorMap* metadata);
 

@@ -18,7 +18,7 @@ sample_tests(
 
 sample_tests(
     name = "cpp_samples",
-    count = 5,
+    count = 6,
     language = "cpp",
     page = "cpp.md",
     test_rule = backtape_program_test,

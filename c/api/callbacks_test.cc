@@ -56,7 +56,8 @@ BT_Status* ScaleGradient(void* data, BT_Context* context, const BT_Call* call,
   EXPECT_TRUE(BT_CallNeedsGradient(call, 0) && !BT_CallNeedsGradient(call, 1));
   EXPECT_EQ(BT_CallOutput(call, 0), nullptr);
   BT_RetainContext(*script.kept.out() = context);
-  const auto factor = Vector({2 * AttributeFrom(BT_CallAttribute, call, 0).value.real + script.gradient_error});
+  const auto factor =
+      Vector({2 * AttributeFrom(BT_CallAttribute, call, 0).value.real + script.gradient_error});
   const auto slope = Apply(context, "Mul", {BT_CallInput(call, 0), factor});
   gradients[0] = Apply(context, "Mul", {slope, upstream[0]}).release();
   return script.StatusOf("gradient");

@@ -138,7 +138,8 @@ absl::Status BT_Context::CheckRoomForChild() const {
   int depth = 0;
   for (const BT_Context* above = this; above != nullptr; above = above->parent_) {
     if (++depth > kMaxContextDepth) {
-      return absl::ResourceExhaustedError(absl::StrCat("tapes, scopes and blocks are nested more than ", kMaxContextDepth, " deep"));
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "tapes, scopes and blocks are nested more than ", kMaxContextDepth, " deep"));
     }
   }
   return absl::OkStatus();

@@ -91,7 +91,8 @@ TEST(COps, AreListedWithTheirSchemas) {
   EXPECT_EQ(BT_OpAttributeKind(adam, 0), BT_ATTRIBUTE_FLOAT);
   EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, adam, 0).value.real, 0.9);
   EXPECT_EQ(BT_OpNumOutputs(adam), 0);
-  EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, Lookup(context, "Cast"), 0).kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, Lookup(context, "Cast"), 0).kind,
+            BT_ATTRIBUTE_DEFAULT);
   EXPECT_TRUE(Fails(BT_LookupOp(context, "Nope", &adam), BT_NOT_FOUND, "Nope"));
   EXPECT_EQ(adam, nullptr);
 }

@@ -78,9 +78,9 @@ BT_Status* BT_Jvp(BT_Context* context, BT_Function function, void* user_data,
   BACKTAPE_REQUIRE(tangent);
   return Guard([&] {
     const Problem problem(*context, function, user_data, inputs, num_inputs);
-    BACKTAPE_ASSIGN_OR_RETURN(JvpResult result,
-                              Jvp(problem.function, problem.inputs,
-                                  ShareTensors(tangents, num_inputs), {problem.registry}));
+    BACKTAPE_ASSIGN_OR_RETURN(
+        JvpResult result, Jvp(problem.function, problem.inputs, ShareTensors(tangents, num_inputs),
+                              {problem.registry}));
     StoreIfWanted(std::move(result.value), value);
     StoreIfWanted(std::move(result.tangent), tangent);
     return absl::OkStatus();

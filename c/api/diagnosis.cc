@@ -77,13 +77,17 @@ BT_Status* BT_NewNumericsCheck(BT_Context* parent, BT_LocationCallback locate, v
   });
 }
 
-BT_Status* BT_NewProfiler(BT_Context* parent, const BT_NamedAttribute* options, int64_t num_options, BT_Profiler** profiler) {
+BT_Status* BT_NewProfiler(BT_Context* parent, const BT_NamedAttribute* options, int64_t num_options,
+                          BT_Profiler** profiler) {
   Clear(profiler);
   BACKTAPE_REQUIRE(parent);
   BACKTAPE_REQUIRE_ARRAY(options, num_options);
   BACKTAPE_REQUIRE(profiler);
   return Guard([&] {
-    BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values, ConvertOptions({{"max_events", static_cast<int64_t>(ProfilerOptions().max_events)}}, absl::MakeSpan(options, num_options)));
+    BACKTAPE_ASSIGN_OR_RETURN(
+        const AttributeList values,
+        ConvertOptions({{"max_events", static_cast<int64_t>(ProfilerOptions().max_events)}},
+                       absl::MakeSpan(options, num_options)));
     const int64_t max_events = values[0].AsInt();
     if (max_events < 0) return InvalidArgument("Profiler: `max_events` is negative: ", max_events);
     BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());

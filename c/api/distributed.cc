@@ -269,7 +269,8 @@ BT_Status* BT_DataParallelAccumulate(BT_DataParallel* parallel, BT_Tape* tape, B
 }
 
 BT_Status* BT_DataParallelSaveCheckpoint(BT_DataParallel* parallel, const char* path,
-                                         const BT_TensorMap* optimizer, const BT_TensorMap* metadata) {
+                                         const BT_TensorMap* optimizer,
+                                         const BT_TensorMap* metadata) {
   BACKTAPE_REQUIRE(parallel);
   BACKTAPE_REQUIRE(path);
   return Guard([&] {
@@ -283,8 +284,9 @@ BT_Status* BT_DataParallelLoadCheckpoint(BT_DataParallel* parallel, const char* 
   BACKTAPE_REQUIRE(parallel);
   BACKTAPE_REQUIRE(path);
   return Guard([&] {
-    BACKTAPE_ASSIGN_OR_RETURN(FileMetadata loaded,
-                              parallel->replica->Load(path, VariablesOrError(optimizer, "optimizer")));
+    BACKTAPE_ASSIGN_OR_RETURN(
+        FileMetadata loaded,
+        parallel->replica->Load(path, VariablesOrError(optimizer, "optimizer")));
     if (metadata != nullptr) metadata->metadata = IndexedMap(std::move(loaded));
     return absl::OkStatus();
   });

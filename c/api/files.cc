@@ -135,11 +135,13 @@ BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_Ten
   BACKTAPE_REQUIRE(model);
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(const TrainingState state, StateOf(*context, model, optimizer));
-    return SaveCheckpoint(path, state, metadata != nullptr ? metadata->metadata.map() : FileMetadata());
+    return SaveCheckpoint(path, state,
+                          metadata != nullptr ? metadata->metadata.map() : FileMetadata());
   });
 }
 
-BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model, const BT_TensorMap* optimizer, BT_TensorMap* metadata) {
+BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
+                             const BT_TensorMap* optimizer, BT_TensorMap* metadata) {
   BACKTAPE_REQUIRE(context);
   BACKTAPE_REQUIRE(path);
   BACKTAPE_REQUIRE(model);

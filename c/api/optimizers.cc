@@ -262,7 +262,7 @@ BT_Status* BT_ClipByGlobalNorm(BT_Context* context, BT_Tensor* const* gradients,
         const std::vector<Variable> owners,
         ToVariables("BT_ClipByGlobalNorm", variables, variables != nullptr ? count : 0));
     const ContextScope scope(context);
-    BACKTAPE_ASSIGN_OR_RETURN(ClippedGradients result,
+    BACKTAPE_ASSIGN_OR_RETURN(ClipResult result,
                               ClipByGlobalNorm(ShareTensors(gradients, count), max_norm, owners));
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = std::move(result.gradients[i]).TakeHandle().release();

@@ -126,7 +126,9 @@ int64_t BT_OpAttributeKind(const BT_Op* op, int64_t index) {
 
 void BT_OpAttributeDefault(const BT_Op* op, int64_t index, BT_Attribute* value) {
   const AttributeDef* attribute = AttributeAt(op, index);
-  StoreAttribute(attribute != nullptr && attribute->default_value ? &*attribute->default_value : nullptr, value);
+  StoreAttribute(
+      attribute != nullptr && attribute->default_value ? &*attribute->default_value : nullptr,
+      value);
 }
 
 int64_t BT_OpNumOutputs(const BT_Op* op) {

@@ -53,8 +53,8 @@ absl::StatusOr<std::vector<Tensor>> Record(const BT_TracedFunction& traced, BT_T
 extern "C" {
 
 BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void* user_data,
-                                BT_Destructor destructor, const BT_NamedAttribute* options, int64_t num_options,
-                                BT_TracedFunction** function) {
+                                BT_Destructor destructor, const BT_NamedAttribute* options,
+                                int64_t num_options, BT_TracedFunction** function) {
   UserData owner(user_data, destructor);
   Clear(function);
   BACKTAPE_REQUIRE(context);
@@ -62,7 +62,10 @@ BT_Status* BT_NewTracedFunction(BT_Context* context, BT_TraceCallback body, void
   BACKTAPE_REQUIRE_ARRAY(options, num_options);
   BACKTAPE_REQUIRE(function);
   return Guard([&] {
-    BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values, ConvertOptions({{"max_traces", static_cast<int64_t>(TraceOptions().max_traces)}}, absl::MakeSpan(options, num_options)));
+    BACKTAPE_ASSIGN_OR_RETURN(
+        const AttributeList values,
+        ConvertOptions({{"max_traces", static_cast<int64_t>(TraceOptions().max_traces)}},
+                       absl::MakeSpan(options, num_options)));
     const int64_t max_traces = values[0].AsInt();
     if (max_traces < 1) {
       return InvalidArgument("BT_NewTracedFunction: `max_traces` is ", max_traces,

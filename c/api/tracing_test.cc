@@ -75,7 +75,8 @@ TEST(CTracing, RefusesBadArguments) {
   Owned<BT_TracedFunction> function;
   EXPECT_INVALID(BT_NewTracedFunction(nullptr, Product, &count, Count, nullptr, 0, function.out()),
                  "context");
-  EXPECT_INVALID(BT_NewTracedFunction(context, nullptr, &count, Count, nullptr, 0, function.out()), "body");
+  EXPECT_INVALID(BT_NewTracedFunction(context, nullptr, &count, Count, nullptr, 0, function.out()),
+                 "body");
   const BT_NamedAttribute none = {"max_traces", {.kind = BT_ATTRIBUTE_INT}};
   EXPECT_INVALID(BT_NewTracedFunction(context, Product, &count, Count, &none, 1, function.out()),
                  "max_traces");
@@ -113,8 +114,8 @@ TEST(CTracing, ATapeFromOutsideIsRefused) {
     return nullptr;
   };
   Owned<BT_TracedFunction> function;
-  EXPECT_OK(
-      BT_NewTracedFunction(context, body, static_cast<BT_Tape*>(tape), nullptr, nullptr, 0, function.out()));
+  EXPECT_OK(BT_NewTracedFunction(context, body, static_cast<BT_Tape*>(tape), nullptr, nullptr, 0,
+                                 function.out()));
   Owned<BT_TraceOutputs> outputs;
   EXPECT_TRUE(Fails(BT_TracedFunctionCall(function, context, x.array(), 1, outputs.out()),
                     BT_FAILED_PRECONDITION, "BT_TapeStop: it was made outside"));

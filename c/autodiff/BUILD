@@ -168,8 +168,6 @@ backtape_library(
     deps = [
         ":autodiff",
         "@com_google_absl//absl/cleanup",
-        "@com_google_absl//absl/container:flat_hash_map",
-        "@com_google_absl//absl/container:flat_hash_set",
     ],
 )
 

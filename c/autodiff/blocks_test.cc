@@ -166,10 +166,9 @@ TEST(RecomputeGrad, RandomDrawsRepeatAndCountOnce) {
   const auto dropout = [&](const Tensor& x) {
     return x * Cast(generator.Uniform(x.shape()) < 0.5, x.dtype());
   };
-  const VjpResult result =
-      ValueAndGradient([&](Inputs x) { return RecomputeGrad(dropout, x[0]); },
-                       {Ones({64}, DType::kFloat64)})
-          .value();
+  const VjpResult result = ValueAndGradient([&](Inputs x) { return RecomputeGrad(dropout, x[0]); },
+                                            {Ones({64}, DType::kFloat64)})
+                               .value();
   EXPECT_THAT(result.gradients[0], HasValues(result.value.ToVector<double>().value()));
   EXPECT_THAT(generator.state().Read(), HasValues({7, 1}));
 }

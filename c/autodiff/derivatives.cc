@@ -38,10 +38,9 @@ absl::StatusOr<Tensors> Point(absl::string_view caller, const DifferentiableFunc
 }
 
 // With ones for the weights if there is no cotangent.
-absl::StatusOr<VjpResult> PullBack(absl::string_view caller,
-                                           const DifferentiableFunction& function,
-                                           absl::Span<const Tensor> inputs, Tensors cotangent,
-                                           const GradientRegistry* registry) {
+absl::StatusOr<VjpResult> PullBack(absl::string_view caller, const DifferentiableFunction& function,
+                                   absl::Span<const Tensor> inputs, Tensors cotangent,
+                                   const GradientRegistry* registry) {
   BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point(caller, function, inputs));
   GradientTape tape({.watch_variables = false, .registry = registry});
   tape.Watch(point);
@@ -90,15 +89,15 @@ absl::StatusOr<Tensors> Gradient(const DifferentiableFunction& function,
 }
 
 absl::StatusOr<VjpResult> ValueAndGradient(const DifferentiableFunction& function,
-                                                   absl::Span<const Tensor> inputs,
-                                                   const DerivativeOptions& options) {
+                                           absl::Span<const Tensor> inputs,
+                                           const DerivativeOptions& options) {
   return CatchOutOfMemory(
       [&] { return PullBack("ValueAndGradient", function, inputs, {}, options.registry); });
 }
 
 absl::StatusOr<VjpResult> Vjp(const DifferentiableFunction& function,
-                                      absl::Span<const Tensor> inputs, const Tensor& cotangent,
-                                      const DerivativeOptions& options) {
+                              absl::Span<const Tensor> inputs, const Tensor& cotangent,
+                              const DerivativeOptions& options) {
   return CatchOutOfMemory([&]() -> absl::StatusOr<VjpResult> {
     if (cotangent.is_null()) return InvalidArgument("Vjp: `cotangent` is null");
     BACKTAPE_RETURN_IF_ERROR(cotangent.status());
@@ -107,9 +106,8 @@ absl::StatusOr<VjpResult> Vjp(const DifferentiableFunction& function,
 }
 
 absl::StatusOr<JvpResult> Jvp(const DifferentiableFunction& function,
-                                    absl::Span<const Tensor> inputs,
-                                    absl::Span<const Tensor> tangents,
-                                    const DerivativeOptions& options) {
+                              absl::Span<const Tensor> inputs, absl::Span<const Tensor> tangents,
+                              const DerivativeOptions& options) {
   return CatchOutOfMemory([&]() -> absl::StatusOr<JvpResult> {
     BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point("Jvp", function, inputs));
     const ForwardAccumulator accumulator(point, tangents, {options.registry});
@@ -126,7 +124,8 @@ absl::StatusOr<Tensors> Jacobian(const DifferentiableFunction& function,
   return CatchOutOfMemory([&]() -> absl::StatusOr<Tensors> {
     BACKTAPE_ASSIGN_OR_RETURN(const Tensors point, Point("Jacobian", function, inputs));
     const auto value = [&](absl::Span<const Tensor> x) { return Tensors{function(x)}; };
-    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensors> jacobians, Jacobians(value, point, options.registry));
+    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensors> jacobians,
+                              Jacobians(value, point, options.registry));
     return std::move(jacobians[0]);
   });
 }

@@ -43,19 +43,18 @@ absl::StatusOr<std::vector<Tensor>> Gradient(const DifferentiableFunction& funct
                                              absl::Span<const Tensor> inputs,
                                              const DerivativeOptions& options = {});
 absl::StatusOr<VjpResult> ValueAndGradient(const DifferentiableFunction& function,
-                                                   absl::Span<const Tensor> inputs,
-                                                   const DerivativeOptions& options = {});
+                                           absl::Span<const Tensor> inputs,
+                                           const DerivativeOptions& options = {});
 
 // The gradients of the value's elements weighted by `cotangent`, which has its dtype and shape.
 absl::StatusOr<VjpResult> Vjp(const DifferentiableFunction& function,
-                                      absl::Span<const Tensor> inputs, const Tensor& cotangent,
-                                      const DerivativeOptions& options = {});
+                              absl::Span<const Tensor> inputs, const Tensor& cotangent,
+                              const DerivativeOptions& options = {});
 
 // The value's derivative along `tangents`, of which there is one per input, in forward mode.
 absl::StatusOr<JvpResult> Jvp(const DifferentiableFunction& function,
-                                    absl::Span<const Tensor> inputs,
-                                    absl::Span<const Tensor> tangents,
-                                    const DerivativeOptions& options = {});
+                              absl::Span<const Tensor> inputs, absl::Span<const Tensor> tangents,
+                              const DerivativeOptions& options = {});
 
 // Per input, as `GradientTape::Jacobian`. If the inputs have fewer elements than the value, and all
 // have one real dtype, it takes a forward pass per input element instead of the backward passes.
@@ -64,9 +63,9 @@ absl::StatusOr<std::vector<Tensor>> Jacobian(const DifferentiableFunction& funct
                                              const DerivativeOptions& options = {});
 
 // Entry [i][j] is the Jacobian of input i's gradient with respect to input j.
-absl::StatusOr<std::vector<std::vector<Tensor>>> Hessian(
-    const DifferentiableFunction& function, absl::Span<const Tensor> inputs,
-    const DerivativeOptions& options = {});
+absl::StatusOr<std::vector<std::vector<Tensor>>> Hessian(const DifferentiableFunction& function,
+                                                         absl::Span<const Tensor> inputs,
+                                                         const DerivativeOptions& options = {});
 
 }  // namespace backtape
 

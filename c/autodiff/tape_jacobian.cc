@@ -76,8 +76,11 @@ Tensor Interleave(Tensors parts, int64_t outer, const Shape& shape) {
 
 // Each row or column is small, so the system would hand out memory until it killed the process.
 // Asking for the whole at once touches none of it.
-absl::Status CheckRoomForJacobian(const AbstractTensorHandle& target, const AbstractTensorHandle& source, bool batched) {
-  const absl::Status status = DenseTensor::Allocate(source.dtype(), JacobianShape(target, source, batched), source.device()).status();
+absl::Status CheckRoomForJacobian(const AbstractTensorHandle& target,
+                                  const AbstractTensorHandle& source, bool batched) {
+  const absl::Status status =
+      DenseTensor::Allocate(source.dtype(), JacobianShape(target, source, batched), source.device())
+          .status();
   return status.ok() ? status : WithPrefix("Jacobian", status);
 }
 
@@ -91,7 +94,8 @@ absl::StatusOr<Tensors> ByRows(Tape& tape, AbstractTensorHandle* target, HandleS
     BACKTAPE_ASSIGN_OR_RETURN(
         Tensors gradients, GradientsOn(tape, CurrentContext(), {target}, sources, {unit.handle()}));
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (row == 0 && gradients[i].ok()) BACKTAPE_RETURN_IF_ERROR(CheckRoomForJacobian(*target, *sources[i], batched));
+      if (row == 0 && gradients[i].ok())
+        BACKTAPE_RETURN_IF_ERROR(CheckRoomForJacobian(*target, *sources[i], batched));
       rows[i].push_back(std::move(gradients[i]));
     }
   }

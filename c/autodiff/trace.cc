@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <numeric>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
@@ -56,7 +56,7 @@ std::string KeyOf(const TraceNode& node) {
 
 // Gives each small host constant the id of the first with the same type and bytes.
 void MergeEqualConstants(const std::vector<TraceValue>& values, std::vector<ValueId>& same_as) {
-  absl::flat_hash_map<std::string, ValueId> first;
+  std::unordered_map<std::string, ValueId> first;
   for (ValueId id = 0; id < values.size(); ++id) {
     const TraceValue& value = values[id];
     if (!value.known || value.known->kind() != HandleKind::kDense || value.device != &CpuDevice() ||
@@ -132,7 +132,7 @@ Trace Simplify(const Trace& trace) {
   std::iota(same_as.begin(), same_as.end(), 0);
   MergeEqualConstants(trace.values, same_as);
 
-  absl::flat_hash_map<std::string, size_t> first;
+  std::unordered_map<std::string, size_t> first;
   for (TraceNode node : trace.nodes) {
     if (node.is_constant) continue;
     for (ValueId& input : node.inputs) input = same_as[input];
@@ -140,7 +140,8 @@ Trace Simplify(const Trace& trace) {
     if (node.op == &BlockOp()) {
       replacements = &node.inputs.back() - node.outputs.size();
       // A recomputation of the block repeats its work on purpose, so as to keep none of it.
-      first.clear();
+      // `clear` would visit every bucket.
+      first = decltype(first)();
     } else if (IsIdentity(node, trace.values)) {
       replacements = node.inputs.data();
     } else if (!HasEffects(*node.op)) {

@@ -7,10 +7,10 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "c/autodiff/devices.h"
@@ -135,7 +135,7 @@ class TraceContext::Link final : public DeathObserver {
   mutable std::mutex mutex_;
   TraceContext* context_;
   // By the ids of the handles that are alive.
-  absl::flat_hash_map<uint64_t, ValueId> values_;
+  std::unordered_map<uint64_t, ValueId> values_;
   absl::Status status_;
 };
 

@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "c/kernels/cpu/fused_map.h"
 
@@ -32,10 +32,10 @@ bool Fits(const Trace& trace, const TraceNode& node, const TraceValue& like) {
 
 TraceNode Fuse(absl::Span<const TraceNode> run) {
   // The values that nothing needs after the run.
-  absl::flat_hash_set<ValueId> deaths;
+  std::unordered_set<ValueId> deaths;
   for (const TraceNode& node : run) deaths.insert(node.last_uses.begin(), node.last_uses.end());
   TraceNode fused{.op = run[0].op, .device = run[0].device};
-  absl::flat_hash_map<ValueId, size_t> operands;
+  std::unordered_map<ValueId, size_t> operands;
   for (const TraceNode& node : run) {
     for (const ValueId id : node.inputs) {
       if (operands.try_emplace(id, fused.inputs.size()).second) fused.inputs.push_back(id);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "c/autodiff/trace_fusion.h"
 #include "c/core/status_macros.h"
 
@@ -152,7 +152,7 @@ class Planner {
   TraceLayout& layout_;
   std::vector<bool> escapes_;
   std::vector<BlockState> blocks_;
-  absl::flat_hash_map<std::pair<const Device*, size_t>, std::vector<size_t>> free_blocks_;
+  std::map<std::pair<const Device*, size_t>, std::vector<size_t>> free_blocks_;
   size_t planned_bytes_ = 0;
 };
 

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
@@ -20,7 +20,7 @@ namespace {
 
 // A block's gradient was made while recording, so its closure holds the recording's handles. This
 // maps their ids to the tensors of one call.
-using Bindings = absl::flat_hash_map<uint64_t, HandlePtr>;
+using Bindings = std::unordered_map<uint64_t, HandlePtr>;
 
 HandlePtr Rebind(BlockGradient& gradient, std::shared_ptr<const Bindings> bindings);
 
@@ -178,7 +178,7 @@ class Replayer {
   AbstractContext& ctx_;
   const absl::Span<const Tensor> arguments_;
   PooledVector<HandlePtr> computed_;
-  absl::flat_hash_map<ValueId, uint64_t> held_ids_;
+  std::unordered_map<ValueId, uint64_t> held_ids_;
   // Filled as the call goes on, since forward mode runs a block's gradient at once.
   const std::shared_ptr<Bindings> bindings_ = std::make_shared<Bindings>();
   PooledVector<AbstractTensorHandle*> inputs_;

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <new>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "c/autodiff/trace.h"
 #include "c/autodiff/trace_context.h"
 #include "c/autodiff/trace_plan.h"
@@ -212,7 +212,7 @@ class TracedFunction::Cache {
   // The function runs on one thread at a time, where it may call itself with another signature.
   std::recursive_mutex recording_mutex_;
   mutable std::mutex mutex_;
-  absl::flat_hash_map<Signature, Entry> entries_;
+  std::map<Signature, Entry> entries_;
   uint64_t clock_ = 0;
 };
 

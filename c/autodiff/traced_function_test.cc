@@ -218,7 +218,9 @@ TEST(TracedFunction, TrainsAsEagerCodeDoes) {
       const Tensors batch = {Constant({i % 6, 2, 5, 2}), Constant({i % 3, 0, 1, 2})};
       EXPECT_OK((traced ? First(traced_step(batch)) : step(batch)).status());
     }
-    return ConcatV2({Reshape(table, {-1}), Reshape(w, {-1}), b.Read()}, 0).ToVector<float>().value();
+    return ConcatV2({Reshape(table, {-1}), Reshape(w, {-1}), b.Read()}, 0)
+        .ToVector<float>()
+        .value();
   };
   const std::vector<float> eager = weights_after_training(false);
   EXPECT_NE(eager.back(), 0);

@@ -100,7 +100,8 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
     const bool counts = examples > 0 || CollectivesRunOnThisThread() != collectives;
     if (counts && !gradient.is_null()) {
       const ContextScope scope(group_->runtime().context());
-      const Tensor term = examples > 0 ? gradient : SelectV2(Equal(gradient, gradient), gradient, 0);
+      const Tensor term =
+          examples > 0 ? gradient : SelectV2(Equal(gradient, gradient), gradient, 0);
       sum = sum.is_null() ? term : std::move(sum) + term;
       BACKTAPE_RETURN_IF_ERROR(sum.status());
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -60,8 +60,10 @@ absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
   std::vector<const TensorMap::value_type*> order;
   for (const auto& entry : tensors) order.push_back(&entry);
   // With the widest elements first, every tensor is aligned for readers that map the file.
-  std::ranges::stable_sort(order, std::greater(),
-                           [](const auto* entry) { return DTypeSize(entry->second.dtype()); });
+  std::ranges::sort(order, {}, [](const auto* entry) {
+    return std::pair(-static_cast<int>(DTypeSize(entry->second.dtype())),
+                     std::string_view(entry->first));
+  });
   SafetensorsHeader header = {.metadata = metadata};
   uint64_t offset = 0;
   for (const auto* entry : order) {

@@ -7,8 +7,10 @@
 #ifndef BACKTAPE_C_KERNELS_IMAGE_TAPS_H_
 #define BACKTAPE_C_KERNELS_IMAGE_TAPS_H_
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "c/kernels/generic_math.h"
 #include "c/kernels/host_device.h"
@@ -28,7 +30,10 @@ template <typename V>
 #else
   V product = a * b;
 #if defined(__x86_64__)
-  asm("" : "+v"(product));
+  // Clang has no register for a vector of two floats.
+  auto held = std::bit_cast<std::conditional_t<sizeof(V) == sizeof(double), double, V>>(product);
+  asm("" : "+v"(held));
+  product = std::bit_cast<V>(held);
 #elif defined(__aarch64__)
   asm("" : "+w"(product));
 #else

@@ -79,9 +79,9 @@ Tensor GlobalNorm(absl::Span<const Tensor> gradients, absl::Span<const Variable>
 
 }  // namespace
 
-absl::StatusOr<ClippedGradients> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,
-                                                  absl::Span<const Variable> variables) {
-  return internal::CatchOutOfMemory([&]() -> absl::StatusOr<ClippedGradients> {
+absl::StatusOr<ClipResult> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,
+                                            absl::Span<const Variable> variables) {
+  return internal::CatchOutOfMemory([&]() -> absl::StatusOr<ClipResult> {
     BACKTAPE_RETURN_IF_ERROR(CheckArguments(gradients, max_norm, variables));
     Tensor norm = GlobalNorm(gradients, variables);
     BACKTAPE_RETURN_IF_ERROR(norm.status());
@@ -101,7 +101,7 @@ absl::StatusOr<ClippedGradients> ClipByGlobalNorm(std::vector<Tensor> gradients,
         BACKTAPE_RETURN_IF_ERROR(gradient.status());
       }
     }
-    return ClippedGradients{std::move(gradients), std::move(norm)};
+    return ClipResult{std::move(gradients), std::move(norm)};
   });
 }
 

@@ -13,7 +13,7 @@
 
 namespace backtape {
 
-struct ClippedGradients {
+struct ClipResult {
   std::vector<Tensor> gradients;
   // A float64 scalar: the Euclidean norm of all elements, before clipping.
   Tensor norm;
@@ -25,8 +25,8 @@ struct ClippedGradients {
 //
 // `variables` is empty, or says whose each gradient is. One that it lists twice then counts once in
 // the norm. The gradients alone cannot show that, since two variables may get the same tensor.
-absl::StatusOr<ClippedGradients> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,
-                                                  absl::Span<const Variable> variables = {});
+absl::StatusOr<ClipResult> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,
+                                            absl::Span<const Variable> variables = {});
 
 }  // namespace backtape
 

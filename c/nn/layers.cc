@@ -17,6 +17,7 @@
 #include "c/ops/linalg_ops.h"
 #include "c/ops/nn_ops.h"
 #include "c/ops/normalization_ops.h"
+#include "c/ops/whole_list.h"
 
 namespace backtape::nn {
 namespace {
@@ -248,7 +249,8 @@ NamedVariables BatchNorm::State() const {
                   {"num_batches_tracked", num_batches_tracked}});
 }
 
-MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads, const MultiHeadAttentionOptions& options)
+MultiHeadAttention::MultiHeadAttention(int64_t width, int64_t heads,
+                                       const MultiHeadAttentionOptions& options)
     : in_proj_weight(NewInProjection(width, heads, options)),
       in_proj_bias(NewBias(kAttention, in_proj_weight.resource().size(0), options)),
       out_proj(width, width, {options.bias, options.initializer, options.dtype, options.generator}),
@@ -259,7 +261,7 @@ Tensor MultiHeadAttention::operator()(Operand input, const AttentionOptions& opt
   return internal::CatchOutOfMemory([&] {
     Tensor all = Affine(kAttention, "input", std::move(input).ToTensor(), in_proj_weight,
                         ReadUnlessLeftOut(in_proj_bias));
-    return Attend(*this, Split(std::move(all), 3, -1), options);
+    return Attend(*this, internal::WholeList(Split(std::move(all), 3, -1)), options);
   });
 }
 
@@ -267,9 +269,10 @@ Tensor MultiHeadAttention::operator()(Operand query, const Tensor& key, const Te
                                       const AttentionOptions& options) const {
   const internal::CallerScope caller(query.place());
   return internal::CatchOutOfMemory([&] {
-    const std::vector<Tensor> weights = Split(in_proj_weight, 3);
-    const std::vector<Tensor> biases =
-        IsLeftOut(in_proj_bias) ? std::vector<Tensor>(3) : Split(in_proj_bias, 3);
+    const std::vector<Tensor> weights = internal::WholeList(Split(in_proj_weight, 3));
+    const std::vector<Tensor> biases = IsLeftOut(in_proj_bias)
+                                           ? std::vector<Tensor>(3)
+                                           : internal::WholeList(Split(in_proj_bias, 3));
     return Attend(*this,
                   {Affine(kAttention, "query", std::move(query).ToTensor(), weights[0], biases[0]),
                    Affine(kAttention, "key", key, weights[1], biases[1]),

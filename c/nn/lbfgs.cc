@@ -20,6 +20,7 @@
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/ops/whole_list.h"
 
 namespace backtape {
 namespace {
@@ -222,7 +223,7 @@ class Lbfgs::Descent {
     const std::vector<Variable>& variables = owner_.distinct_;
     std::vector<int64_t> sizes(variables.size());
     std::ranges::transform(variables, sizes.begin(), &Variable::num_elements);
-    std::vector<Tensor> parts = SplitV(position, sizes);
+    std::vector<Tensor> parts = internal::WholeList(SplitV(position, sizes));
     for (size_t i = 0; i < parts.size(); ++i) {
       BACKTAPE_RETURN_IF_ERROR(variables[i].Assign(
           Cast(Reshape(std::move(parts[i]), variables[i].shape()), variables[i].dtype())));

@@ -96,7 +96,7 @@ absl::Status Optimizer::Step(const std::vector<Tensor>& gradients, std::source_l
       if (!gradients[i].is_null()) BACKTAPE_RETURN_IF_ERROR(gradients[i].status());
     }
     if (max_gradient_norm_ == std::numeric_limits<double>::infinity()) return Update(gradients);
-    BACKTAPE_ASSIGN_OR_RETURN(const ClippedGradients clipped,
+    BACKTAPE_ASSIGN_OR_RETURN(const ClipResult clipped,
                               ClipByGlobalNorm(gradients, max_gradient_norm_, variables_));
     return Update(clipped.gradients);
   });
@@ -154,7 +154,7 @@ Sgd::Sgd(std::vector<Variable> variables, const SgdOptions& options)
 absl::Status Sgd::Apply(absl::Span<const Operand> inputs) const {
   if (options_.momentum == 0) return internal::SgdUpdate(inputs, options_.weight_decay);
   return internal::MomentumUpdate(inputs, options_.momentum, options_.nesterov,
-                                 options_.weight_decay);
+                                  options_.weight_decay);
 }
 
 Adam::Adam(std::vector<Variable> variables, const AdamOptions& options)
@@ -166,7 +166,7 @@ Adam::Adam(std::vector<Variable> variables, const AdamOptions& options)
 
 absl::Status Adam::Apply(absl::Span<const Operand> inputs) const {
   return internal::AdamUpdate(inputs, options_.beta1, options_.beta2, options_.epsilon,
-                             options_.weight_decay, /*decoupled=*/false);
+                              options_.weight_decay, /*decoupled=*/false);
 }
 
 AdamW::AdamW(std::vector<Variable> variables, const AdamWOptions& options)
@@ -178,7 +178,7 @@ AdamW::AdamW(std::vector<Variable> variables, const AdamWOptions& options)
 
 absl::Status AdamW::Apply(absl::Span<const Operand> inputs) const {
   return internal::AdamUpdate(inputs, options_.beta1, options_.beta2, options_.epsilon,
-                             options_.weight_decay, /*decoupled=*/true);
+                              options_.weight_decay, /*decoupled=*/true);
 }
 
 }  // namespace backtape

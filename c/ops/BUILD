@@ -25,6 +25,7 @@ backtape_library(
         "operand.h",
         "run_op.h",
         "tensor.h",
+        "whole_list.h",
     ],
     deps = [
         "//c/core:half",

@@ -286,9 +286,8 @@ OpList ArrayOps() {
 }  // namespace internal
 
 Tensor Fill(const Shape& shape, Operand value) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::FillOp(), {&value, 1}, {shape});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::FillOp(), {&value, 1}, {shape}); });
 }
 
 Tensor Zeros(const Shape& shape, DType dtype) {
@@ -304,9 +303,8 @@ Tensor ZerosLike(Operand x) { return RunOp(internal::ZerosLikeOp(), {&x, 1}); }
 Tensor OnesLike(Operand x) { return RunOp(internal::OnesLikeOp(), {&x, 1}); }
 
 Tensor Reshape(Operand tensor, const Shape& shape) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::ReshapeOp(), {&tensor, 1}, {shape});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::ReshapeOp(), {&tensor, 1}, {shape}); });
 }
 
 Tensor ExpandDims(Operand input, int64_t axis) {
@@ -314,62 +312,56 @@ Tensor ExpandDims(Operand input, int64_t axis) {
 }
 
 Tensor Squeeze(Operand input, const IntList& axis) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::SqueezeOp(), {&input, 1}, {axis});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::SqueezeOp(), {&input, 1}, {axis}); });
 }
 
 Tensor Transpose(Operand x, const IntList& perm) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::TransposeOp(), {&x, 1}, {perm});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::TransposeOp(), {&x, 1}, {perm}); });
 }
 
 Tensor Transpose(Operand x) {
   return internal::CatchOutOfMemory([&] {
-  IntList reversed;
-  for (int axis = x.tensor().rank() - 1; axis >= 0; --axis) reversed.push_back(axis);
-  return Transpose(std::move(x), reversed);
-});
+    IntList reversed;
+    for (int axis = x.tensor().rank() - 1; axis >= 0; --axis) reversed.push_back(axis);
+    return Transpose(std::move(x), reversed);
+  });
 }
 
 Tensor BroadcastTo(Operand input, const Shape& shape) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::BroadcastToOp(), {&input, 1}, {shape});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::BroadcastToOp(), {&input, 1}, {shape}); });
 }
 
 Tensor Tile(Operand input, const IntList& multiples) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::TileOp(), {&input, 1}, {multiples});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::TileOp(), {&input, 1}, {multiples}); });
 }
 
 Tensor ReverseV2(Operand tensor, const IntList& axis) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::ReverseV2Op(), {&tensor, 1}, {axis});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::ReverseV2Op(), {&tensor, 1}, {axis}); });
 }
 
 Tensor Identity(Operand input) { return RunOp(internal::IdentityOp(), {&input, 1}); }
 
 std::vector<Tensor> IdentityN(absl::Span<const Tensor> input) {
   return internal::CatchOutOfMemoryInList(input.size(), [&] {
-  std::vector<Tensor> outputs(input.size());
-  // The outputs carry any error.
-  RunOp(internal::IdentityNOp(), internal::PooledVector<Operand>(input.begin(), input.end()), {},
-        absl::MakeSpan(outputs))
-      .IgnoreError();
-  return outputs;
+    std::vector<Tensor> outputs(input.size());
+    // The outputs carry any error.
+    RunOp(internal::IdentityNOp(), internal::PooledVector<Operand>(input.begin(), input.end()), {},
+          absl::MakeSpan(outputs))
+        .IgnoreError();
+    return outputs;
   });
 }
 
 Tensor StopGradient(Operand input) { return RunOp(internal::StopGradientOp(), {&input, 1}); }
 
 Tensor CheckNumerics(Operand tensor, absl::string_view message) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::CheckNumericsOp(), {&tensor, 1}, {std::string(message)});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::CheckNumericsOp(), {&tensor, 1}, {std::string(message)}); });
 }
 
 }  // namespace backtape

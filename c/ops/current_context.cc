@@ -19,7 +19,9 @@ class TooDeepContext final : public AbstractContext {
                        absl::Span<AbstractTensorHandle*> outputs) override {
     std::ranges::fill(outputs, nullptr);
     return internal::CatchOutOfMemory([&] {
-      return absl::ResourceExhaustedError(absl::StrCat(op.name(), ": tapes, scopes and blocks are nested more than ", internal::kMaxContextDepth, " deep"));
+      return absl::ResourceExhaustedError(
+          absl::StrCat(op.name(), ": tapes, scopes and blocks are nested more than ",
+                       internal::kMaxContextDepth, " deep"));
     });
   }
 };

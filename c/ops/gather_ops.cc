@@ -191,8 +191,8 @@ Tensor GatherNd(Operand params, Operand indices) {
 
 Tensor ScatterNd(Operand indices, Operand updates, const Shape& shape) {
   return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::ScatterNdOp(), {std::move(indices), std::move(updates)}, {shape});
-});
+    return RunOp(internal::ScatterNdOp(), {std::move(indices), std::move(updates)}, {shape});
+  });
 }
 
 Tensor TensorScatterAdd(Operand tensor, Operand indices, Operand updates) {

@@ -221,8 +221,8 @@ Tensor RunTransform(const OpDef& op, absl::Span<const Operand> inputs, const Int
 Tensor RunResize(const OpDef& op, Operand images, const IntList& size,
                  const ResizeOptions& options) {
   return CatchOutOfMemory([&] {
-  return RunOp(op, {&images, 1}, {size, options.align_corners, options.half_pixel_centers});
-});
+    return RunOp(op, {&images, 1}, {size, options.align_corners, options.half_pixel_centers});
+  });
 }
 
 }  // namespace

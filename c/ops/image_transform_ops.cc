@@ -11,6 +11,7 @@
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"
+#include "c/ops/whole_list.h"
 
 namespace backtape {
 namespace {
@@ -66,8 +67,8 @@ Tensor RotationTransforms(Operand angles, int64_t height, int64_t width) {
 
 Tensor ShiftTransforms(Operand shifts) {
   return CatchOutOfMemory([&] {
-    const std::vector<Tensor> back =
-        Unpack(-AsList("ShiftTransforms", "shifts", std::move(shifts), {2}), 2, 1);
+    const std::vector<Tensor> back = internal::WholeList(
+        Unpack(-AsList("ShiftTransforms", "shifts", std::move(shifts), {2}), 2, 1));
     const Tensor zero = ZerosLike(back[0]);
     const Tensor one = OnesLike(back[0]);
     return Pack({one, zero, back[0], zero, one, back[1], zero, zero}, 1);
@@ -76,8 +77,8 @@ Tensor ShiftTransforms(Operand shifts) {
 
 Tensor ScalingTransforms(Operand factors, int64_t height, int64_t width) {
   return CatchOutOfMemory([&] {
-    const std::vector<Tensor> step =
-        Unpack(Reciprocal(AsList("ScalingTransforms", "factors", std::move(factors), {2})), 2, 1);
+    const std::vector<Tensor> step = internal::WholeList(
+        Unpack(Reciprocal(AsList("ScalingTransforms", "factors", std::move(factors), {2})), 2, 1));
     const Tensor zero = ZerosLike(step[0]);
     return AboutCentre("ScalingTransforms", step[0], zero, zero, step[1], height, width);
   });

@@ -208,8 +208,8 @@ std::vector<Tensor> Split(Operand value, int64_t num_split, int64_t axis) {
 }
 
 std::vector<Tensor> SplitV(Operand value, const IntList& size_splits, int64_t axis) {
-  return internal::Cut(internal::SplitVOp(), std::move(value),
-                       axis, std::ssize(size_splits), &size_splits);
+  return internal::Cut(internal::SplitVOp(), std::move(value), axis, std::ssize(size_splits),
+                       &size_splits);
 }
 
 Tensor Pack(absl::Span<const Tensor> values, int64_t axis) {

@@ -97,7 +97,8 @@ const OpDef& EinsumOp() {
 Tensor EinsumInPairs(absl::string_view equation, absl::Span<const Tensor> inputs) {
   constexpr size_t kMaxInputs = 1024;
   if (inputs.size() > kMaxInputs) {
-    return Tensor(InvalidArgument("Einsum: there are ", inputs.size(), " inputs; the limit is ", kMaxInputs));
+    return Tensor(
+        InvalidArgument("Einsum: there are ", inputs.size(), " inputs; the limit is ", kMaxInputs));
   }
   PooledVector<Shape> shapes;
   for (const Tensor& input : inputs) {

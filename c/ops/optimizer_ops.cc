@@ -113,12 +113,12 @@ absl::Status SgdUpdate(absl::Span<const Operand> inputs, double weight_decay) {
 }
 
 absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, bool nesterov,
-                           double weight_decay) {
+                            double weight_decay) {
   return RunOp(MomentumUpdateOp(), inputs, {momentum, nesterov, weight_decay}, {});
 }
 
-absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
-                       double weight_decay, bool decoupled) {
+absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2,
+                        double epsilon, double weight_decay, bool decoupled) {
   return RunOp(AdamUpdateOp(), inputs, {beta1, beta2, epsilon, weight_decay, decoupled}, {});
 }
 

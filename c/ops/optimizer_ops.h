@@ -20,9 +20,9 @@ namespace backtape::internal {
 
 absl::Status SgdUpdate(absl::Span<const Operand> inputs, double weight_decay);
 absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, bool nesterov,
-                           double weight_decay);
-absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2, double epsilon,
-                       double weight_decay, bool decoupled);
+                            double weight_decay);
+absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2,
+                        double epsilon, double weight_decay, bool decoupled);
 
 }  // namespace backtape::internal
 

@@ -94,7 +94,9 @@ const OpDef& OneHotOp() {
   static const OpDef& op = DefineOp({
       .name = "OneHot",
       .summary = "`on_value` at each index along a new axis of size `depth`, else `off_value`.",
-      .inputs = {{"indices", kIndexTypes}, {"on_value", kComputeTypes}, {"off_value", kComputeTypes}},
+      .inputs = {{"indices", kIndexTypes},
+                 {"on_value", kComputeTypes},
+                 {"off_value", kComputeTypes}},
       .attributes = {{"depth", AttributeKind::kInt}, {"axis", -1}},
       .outputs = {"output"},
       .shape_rule = OneHotShape,

@@ -222,47 +222,45 @@ Tensor RunMirrorPadGrad(Operand input, Attributes attributes) {
 }  // namespace internal
 
 Tensor Slice(Operand input, const IntList& begin, const IntList& size) {
-  return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::SliceOp(), {&input, 1}, {begin, size});
-});
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::SliceOp(), {&input, 1}, {begin, size}); });
 }
 
 Tensor StridedSlice(Operand input, const IntList& begin, const IntList& end, const IntList& strides,
                     const StridedSliceMasks& masks) {
   return internal::CatchOutOfMemory([&] {
-  return internal::RunStridedSlice(std::move(input),
-                                   internal::StridedSliceAttributes(begin, end, strides, masks));
-});
+    return internal::RunStridedSlice(std::move(input),
+                                     internal::StridedSliceAttributes(begin, end, strides, masks));
+  });
 }
 
 Tensor TensorStridedSliceAdd(Operand input, Operand value, const IntList& begin, const IntList& end,
                              const IntList& strides, const StridedSliceMasks& masks) {
   return internal::CatchOutOfMemory([&] {
-  return internal::RunTensorStridedSliceAdd(
-      std::move(input), std::move(value),
-      internal::StridedSliceAttributes(begin, end, strides, masks));
-});
+    return internal::RunTensorStridedSliceAdd(
+        std::move(input), std::move(value),
+        internal::StridedSliceAttributes(begin, end, strides, masks));
+  });
 }
 
 Tensor Pad(Operand input, Paddings paddings) {
-  return internal::CatchOutOfMemory([&] {
-  return internal::RunPad(std::move(input), internal::Flatten(paddings));
-});
+  return internal::CatchOutOfMemory(
+      [&] { return internal::RunPad(std::move(input), internal::Flatten(paddings)); });
 }
 
 Tensor PadV2(Operand input, Paddings paddings, Operand constant_values) {
   return internal::CatchOutOfMemory([&] {
-  return RunOp(internal::PadV2Op(), {std::move(input), std::move(constant_values)},
-               {internal::Flatten(paddings)});
-});
+    return RunOp(internal::PadV2Op(), {std::move(input), std::move(constant_values)},
+                 {internal::Flatten(paddings)});
+  });
 }
 
 Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode) {
   return internal::CatchOutOfMemory([&] {
-  return internal::RunMirrorPad(
-      std::move(input),
-      {internal::Flatten(paddings), mode == MirrorMode::kReflect ? "REFLECT" : "SYMMETRIC"});
-});
+    return internal::RunMirrorPad(
+        std::move(input),
+        {internal::Flatten(paddings), mode == MirrorMode::kReflect ? "REFLECT" : "SYMMETRIC"});
+  });
 }
 
 }  // namespace backtape

@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "c/autodiff/devices.h"
@@ -226,6 +227,12 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Sample& sample, std::vector<T
   BACKTAPE_RETURN_IF_ERROR(Synchronize(*device));
   for (const Variable& variable : variables) results.push_back(variable.Read());
   return results;
+}
+
+bool IsExcusedInGradient(const absl::Status& status) {
+  const auto says = [&](const char* text) { return absl::StrContains(status.message(), text); };
+  return absl::IsResourceExhausted(status) || says("more than 2^58 elements") ||
+         (says("gradient of LogMatrixDeterminant") && says("is singular"));
 }
 
 std::string Difference(const Tensor& actual, const Array& expected, double epsilons) {

@@ -49,6 +49,10 @@ absl::StatusOr<std::vector<Tensor>> Execute(const Sample& sample, std::vector<Te
 // for the device, and so returns the errors that a GPU finds late.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Sample& sample, std::vector<Tensor> inputs);
 
+// Whether the gradient of a call that has run may fail so. A tensor on its way may be too large,
+// even for an empty input, and the log-determinant of a singular matrix has no derivative.
+bool IsExcusedInGradient(const absl::Status& status);
+
 // Describes the first difference. Empty if there is none.
 std::string Difference(const Tensor& actual, const Array& expected, double epsilons);
 

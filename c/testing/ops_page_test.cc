@@ -27,6 +27,9 @@ Each op is a function of Python's `raw_ops`, and the C API runs it by name. Its 
 and then its attributes, with their defaults. Every gradient is itself differentiable. An op runs on
 the device of its inputs, unless its entry says that it runs through the host.
 
+The C++ functions, in `c/ops/*_ops.h`, may order or group these arguments differently. A reduction's
+`axis` lists every axis to reduce, so an empty list reduces none.
+
 )";
 
 // Sets of dtypes that the page names, the larger ones first.

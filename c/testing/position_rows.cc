@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "c/testing/op_table.h"
 
@@ -87,8 +88,9 @@ Arrays TopKReference(const Arrays& in, Attributes attributes) {
     const double* row = &in[0].values[start];
     std::vector<int> order(size);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(
-        order, [&](int a, int b) { return !std::isnan(row[b]) && !(row[a] <= row[b]); });
+    std::ranges::sort(order, {}, [&](int i) {
+      return std::isnan(row[i]) ? std::tuple(0, 0.0, i) : std::tuple(1, -row[i], i);
+    });
     for (int64_t i = 0; i < k; ++i) {
       out[0].values.push_back(row[order[i]]);
       out[1].values.push_back(order[i]);

@@ -9,82 +9,76 @@ from backtape._tensor import FloatLike, IntLike, IntsLike, Tensor, TensorLike, V
 
 def __getattr__(name: str) -> Callable[..., _Any]: ...
 
-def Abs(x: TensorLike, name: str | None = None) -> Tensor:
+def Abs(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The absolute value of `x`.'
 
-def Acos(x: TensorLike, name: str | None = None) -> Tensor:
+def Acos(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse cosine of `x`.'
 
-def Acosh(x: TensorLike, name: str | None = None) -> Tensor:
+def Acosh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse hyperbolic cosine of `x`.'
 
-def Add(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
-    'x + y.'
-
-def AddN(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
-    'The sum of tensors of the same shape.'
-
-def AddV2(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
-    'x + y.'
-
-def All(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
-    'Whether all are true along `axis`.'
-
-def Angle(input: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> Tensor:
-    'The argument of `input`, from -pi to pi.'
-
-def Any(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
-    'Whether any is true along `axis`.'
-
-def AdamUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., weight_decay: FloatLike = ..., decoupled: bool = ..., name: str | None = None) -> None:
+def AdamUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., weight_decay: FloatLike = ..., decoupled: bool = ..., *, name: str | None = None) -> None:
     'One step of Adam, or of AdamW if `decoupled`, for each variable and its state.'
 
-def MomentumUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], velocities: Sequence[Variable], momentum: FloatLike = ..., nesterov: bool = ..., weight_decay: FloatLike = ..., name: str | None = None) -> None:
-    'One step of gradient descent with momentum for each variable and its velocity.'
+def Add(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    'x + y.'
 
-def SgdUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], weight_decay: FloatLike = ..., name: str | None = None) -> None:
-    'Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.'
+def AddN(inputs: Sequence[TensorLike], *, name: str | None = None) -> Tensor:
+    'The sum of tensors of the same shape.'
 
-def ArgMax(input: TensorLike, dimension: IntLike, output_type: DTypeLike = ..., name: str | None = None) -> Tensor:
+def AddV2(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    'x + y.'
+
+def All(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
+    'Whether all are true along `axis`.'
+
+def Angle(input: TensorLike, Tout: DTypeLike = ..., *, name: str | None = None) -> Tensor:
+    'The argument of `input`, from -pi to pi.'
+
+def Any(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
+    'Whether any is true along `axis`.'
+
+def ArgMax(input: TensorLike, dimension: IntLike, output_type: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'The position of the first maximum along `dimension`.'
 
-def ArgMin(input: TensorLike, dimension: IntLike, output_type: DTypeLike = ..., name: str | None = None) -> Tensor:
+def ArgMin(input: TensorLike, dimension: IntLike, output_type: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'The position of the first minimum along `dimension`.'
 
-def Asin(x: TensorLike, name: str | None = None) -> Tensor:
+def Asin(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse sine of `x`.'
 
-def Asinh(x: TensorLike, name: str | None = None) -> Tensor:
+def Asinh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse hyperbolic sine of `x`.'
 
-def AssignAddVariableOp(resource: Variable, value: TensorLike, name: str | None = None) -> None:
+def AssignAddVariableOp(resource: Variable, value: TensorLike, *, name: str | None = None) -> None:
     'Adds to a variable.'
 
-def AssignSubVariableOp(resource: Variable, value: TensorLike, name: str | None = None) -> None:
+def AssignSubVariableOp(resource: Variable, value: TensorLike, *, name: str | None = None) -> None:
     'Subtracts from a variable.'
 
-def AssignVariableOp(resource: Variable, value: TensorLike, name: str | None = None) -> None:
+def AssignVariableOp(resource: Variable, value: TensorLike, *, name: str | None = None) -> None:
     'Gives a variable a new value of the same type.'
 
-def Atan(x: TensorLike, name: str | None = None) -> Tensor:
+def Atan(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse tangent of `x`.'
 
-def Atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+def Atan2(y: TensorLike, x: TensorLike, *, name: str | None = None) -> Tensor:
     'The angle of the point (x, y), from -pi to pi.'
 
-def Atanh(x: TensorLike, name: str | None = None) -> Tensor:
+def Atanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse hyperbolic tangent of `x`.'
 
-def AvgPool(value: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+def AvgPool(value: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
     'The mean of each window of NHWC images, not counting padding.'
 
-def AvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+def AvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
     'Spreads each element of `grad` evenly over its window.'
 
-def AxisScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., name: str | None = None) -> Tensor:
+def AxisScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., *, name: str | None = None) -> Tensor:
     '`tensor` with `updates` added at the places that GatherV2 would read.'
 
-def BatchMatMulV2(x: TensorLike, y: TensorLike, adj_x: bool = ..., adj_y: bool = ..., name: str | None = None) -> Tensor:
+def BatchMatMulV2(x: TensorLike, y: TensorLike, adj_x: bool = ..., adj_y: bool = ..., *, name: str | None = None) -> Tensor:
     'The products of two batches of matrices, or of their adjoints; batches broadcast.'
 
 class _BatchNormOutputs(NamedTuple):
@@ -92,7 +86,7 @@ class _BatchNormOutputs(NamedTuple):
     mean: Tensor
     variance: Tensor
 
-def BatchNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> _BatchNormOutputs:
+def BatchNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> _BatchNormOutputs:
     '`x` standardised over all axes but the last, times `scale`, plus `offset`.'
 
 class _BatchNormGradOutputs(NamedTuple):
@@ -100,205 +94,205 @@ class _BatchNormGradOutputs(NamedTuple):
     dscale: Tensor
     doffset: Tensor
 
-def BatchNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> _BatchNormGradOutputs:
+def BatchNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> _BatchNormGradOutputs:
     "The gradients of BatchNorm's `y`."
 
-def BatchNormInference(x: TensorLike, scale: TensorLike, offset: TensorLike, mean: TensorLike, variance: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> Tensor:
+def BatchNormInference(x: TensorLike, scale: TensorLike, offset: TensorLike, mean: TensorLike, variance: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> Tensor:
     '(x - mean) / sqrt(variance + epsilon) * scale + offset, along the last axis.'
 
-def BiasAdd(value: TensorLike, bias: TensorLike, name: str | None = None) -> Tensor:
+def BiasAdd(value: TensorLike, bias: TensorLike, *, name: str | None = None) -> Tensor:
     '`value` plus the vector `bias` along its last axis.'
 
-def BroadcastTo(input: TensorLike, shape: IntsLike, name: str | None = None) -> Tensor:
+def BroadcastTo(input: TensorLike, shape: IntsLike, *, name: str | None = None) -> Tensor:
     '`input` repeated along new leading axes and along those of size 1.'
 
-def Cast(x: TensorLike, DstT: DTypeLike, name: str | None = None) -> Tensor:
+def Cast(x: TensorLike, DstT: DTypeLike, *, name: str | None = None) -> Tensor:
     '`x` as another dtype; to an integer it truncates and saturates.'
 
-def Ceil(x: TensorLike, name: str | None = None) -> Tensor:
+def Ceil(x: TensorLike, *, name: str | None = None) -> Tensor:
     '`x` rounded up.'
 
-def CheckNumerics(tensor: TensorLike, message: str, name: str | None = None) -> Tensor:
+def CheckNumerics(tensor: TensorLike, message: str, *, name: str | None = None) -> Tensor:
     'The same value, or an error with `message` if it holds NaN or infinity.'
 
-def Cholesky(input: TensorLike, name: str | None = None) -> Tensor:
+def Cholesky(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The lower triangular factor of each positive definite matrix.'
 
-def ClipByValue(t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, name: str | None = None) -> Tensor:
+def ClipByValue(t: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike, *, name: str | None = None) -> Tensor:
     'Maximum(Minimum(t, clip_value_max), clip_value_min).'
 
-def Complex(real: TensorLike, imag: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> Tensor:
+def Complex(real: TensorLike, imag: TensorLike, Tout: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'real + i * imag.'
 
-def ComplexAbs(x: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> Tensor:
+def ComplexAbs(x: TensorLike, Tout: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'The modulus of `x`.'
 
-def ComplexSign(x: TensorLike, name: str | None = None) -> Tensor:
+def ComplexSign(x: TensorLike, *, name: str | None = None) -> Tensor:
     'x / |x|, or 0 at 0: the gradient of ComplexAbs.'
 
-def ConcatV2(values: Sequence[TensorLike], axis: IntLike, name: str | None = None) -> Tensor:
+def ConcatV2(values: Sequence[TensorLike], axis: IntLike, *, name: str | None = None) -> Tensor:
     '`values` end to end along `axis`.'
 
-def Conj(input: TensorLike, name: str | None = None) -> Tensor:
+def Conj(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The conjugate of `input`.'
 
-def Conv2D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+def Conv2D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
     'Convolves NHWC images with `filter`, in groups if it has fewer input channels.'
 
-def Conv2DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+def Conv2DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
     'The gradient of Conv2D by its filter.'
 
-def Conv2DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+def Conv2DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
     'The gradient of Conv2D by its input, which is its transpose.'
 
-def CopyToDevice(input: TensorLike, device: str = ..., name: str | None = None) -> Tensor:
+def CopyToDevice(input: TensorLike, device: str = ..., *, name: str | None = None) -> Tensor:
     'The same value on `device`, or on the current device if that is empty.'
 
-def Cos(x: TensorLike, name: str | None = None) -> Tensor:
+def Cos(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The cosine of `x`.'
 
-def Cosh(x: TensorLike, name: str | None = None) -> Tensor:
+def Cosh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The hyperbolic cosine of `x`.'
 
-def Cumprod(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: bool = ..., name: str | None = None) -> Tensor:
+def Cumprod(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'The running product along `axis`.'
 
-def Cumsum(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: bool = ..., name: str | None = None) -> Tensor:
+def Cumsum(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'The running sum along `axis`.'
 
-def DepthwiseConv2dNative(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+def DepthwiseConv2dNative(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
     'Convolves each channel of NHWC images with filters of its own.'
 
-def DepthwiseConv2dNativeBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+def DepthwiseConv2dNativeBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
     'The gradient of DepthwiseConv2dNative by its filter.'
 
-def DepthwiseConv2dNativeBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., name: str | None = None) -> Tensor:
+def DepthwiseConv2dNativeBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
     'The gradient of DepthwiseConv2dNative by its input, which is its transpose.'
 
-def Digamma(x: TensorLike, name: str | None = None) -> Tensor:
+def Digamma(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The derivative of Lgamma.'
 
-def Div(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / y.'
 
-def DivNoNan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def DivNoNan(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / y, or 0 where `y` is 0.'
 
-def Einsum(inputs: Sequence[TensorLike], equation: str, name: str | None = None) -> Tensor:
+def Einsum(inputs: Sequence[TensorLike], equation: str, *, name: str | None = None) -> Tensor:
     'A sum of products of one or two tensors, by an equation such as `ij,jk->ik`.'
 
-def Elu(features: TensorLike, name: str | None = None) -> Tensor:
+def Elu(features: TensorLike, *, name: str | None = None) -> Tensor:
     '`features` where positive, else exp(features) - 1.'
 
-def EluBackward(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def EluBackward(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Elu, from its input.'
 
-def Equal(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Equal(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x == y.'
 
-def Erf(x: TensorLike, name: str | None = None) -> Tensor:
+def Erf(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The error function of `x`.'
 
-def ErfGrad(x: TensorLike, dy: TensorLike, name: str | None = None) -> Tensor:
+def ErfGrad(x: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Erf, from its input `x`.'
 
-def Erfc(x: TensorLike, name: str | None = None) -> Tensor:
+def Erfc(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 - erf(x), accurate for large `x`.'
 
-def EuclideanNorm(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def EuclideanNorm(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The root of the sum of squared moduli along `axis`.'
 
-def Exp(x: TensorLike, name: str | None = None) -> Tensor:
+def Exp(x: TensorLike, *, name: str | None = None) -> Tensor:
     'e to the power `x`.'
 
-def ExpandDims(input: TensorLike, axis: IntLike, name: str | None = None) -> Tensor:
+def ExpandDims(input: TensorLike, axis: IntLike, *, name: str | None = None) -> Tensor:
     '`input` with an axis of size 1 inserted as `axis`.'
 
-def Expm1(x: TensorLike, name: str | None = None) -> Tensor:
+def Expm1(x: TensorLike, *, name: str | None = None) -> Tensor:
     'exp(x) - 1, accurate for small `x`.'
 
-def Fill(value: TensorLike, dims: IntsLike, name: str | None = None) -> Tensor:
+def Fill(value: TensorLike, dims: IntsLike, *, name: str | None = None) -> Tensor:
     'A tensor of shape `dims` whose every element is the scalar `value`.'
 
-def Floor(x: TensorLike, name: str | None = None) -> Tensor:
+def Floor(x: TensorLike, *, name: str | None = None) -> Tensor:
     '`x` rounded down.'
 
-def FloorDiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def FloorDiv(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'The exact x / y, rounded down. An integer `y` must not be 0.'
 
-def FloorMod(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def FloorMod(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'What FloorDiv leaves over, which has the sign of `y`.'
 
-def GatherNd(params: TensorLike, indices: TensorLike, name: str | None = None) -> Tensor:
+def GatherNd(params: TensorLike, indices: TensorLike, *, name: str | None = None) -> Tensor:
     'The slices of `params` at the coordinates in the last axis of `indices`.'
 
-def GatherV2(params: TensorLike, indices: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., name: str | None = None) -> Tensor:
+def GatherV2(params: TensorLike, indices: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., *, name: str | None = None) -> Tensor:
     'The slices of `params` at `indices` along `axis`.'
 
-def Gelu(features: TensorLike, name: str | None = None) -> Tensor:
+def Gelu(features: TensorLike, *, name: str | None = None) -> Tensor:
     '`features` times the standard normal distribution function of it.'
 
-def GeluGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def GeluGrad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Gelu, from its input.'
 
-def GeluTanh(features: TensorLike, name: str | None = None) -> Tensor:
+def GeluTanh(features: TensorLike, *, name: str | None = None) -> Tensor:
     'Gelu approximated as x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) / 2.'
 
-def GeluTanhGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def GeluTanhGrad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of GeluTanh, from its input.'
 
-def Greater(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Greater(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x > y.'
 
-def GreaterEqual(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def GreaterEqual(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x >= y.'
 
-def Hypot(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Hypot(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'The length of (x, y), without forming squares.'
 
-def HypotSlope(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def HypotSlope(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / Hypot(x, y), or its limit at infinity, or 0 at the origin.'
 
-def Identity(input: TensorLike, name: str | None = None) -> Tensor:
+def Identity(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The same value as a new tensor.'
 
-def IdentityN(input: Sequence[TensorLike], name: str | None = None) -> list[Tensor]:
+def IdentityN(input: Sequence[TensorLike], *, name: str | None = None) -> list[Tensor]:
     'The same values as new tensors.'
 
-def Imag(input: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> Tensor:
+def Imag(input: TensorLike, Tout: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'The imaginary part of `input`.'
 
-def ImageProjectiveTransformGrad(grads: TensorLike, transforms: TensorLike, image_shape: IntsLike, interpolation: str, fill_mode: str = ..., by_x: bool = ..., by_y: bool = ..., name: str | None = None) -> Tensor:
+def ImageProjectiveTransformGrad(grads: TensorLike, transforms: TensorLike, image_shape: IntsLike, interpolation: str, fill_mode: str = ..., by_x: bool = ..., by_y: bool = ..., *, name: str | None = None) -> Tensor:
     'Adds `grads` to the pixels that a transform, or its slope, reads: the adjoint of either.'
 
-def ImageProjectiveTransformSlope(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., by_x: bool = ..., by_y: bool = ..., name: str | None = None) -> Tensor:
+def ImageProjectiveTransformSlope(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., by_x: bool = ..., by_y: bool = ..., *, name: str | None = None) -> Tensor:
     'The derivative of each pixel of ImageProjectiveTransformV3 by the coordinates that it reads.'
 
-def ImageProjectiveTransformV2(images: TensorLike, transforms: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., name: str | None = None) -> Tensor:
+def ImageProjectiveTransformV2(images: TensorLike, transforms: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., *, name: str | None = None) -> Tensor:
     'ImageProjectiveTransformV3 with a fill value of 0.'
 
-def ImageProjectiveTransformV3(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., name: str | None = None) -> Tensor:
+def ImageProjectiveTransformV3(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., *, name: str | None = None) -> Tensor:
     'NHWC `images`, read where `transforms` sends each pixel of the output.'
 
-def IsFinite(x: TensorLike, name: str | None = None) -> Tensor:
+def IsFinite(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` is neither NaN nor infinite.'
 
-def IsInf(x: TensorLike, name: str | None = None) -> Tensor:
+def IsInf(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` is infinite.'
 
-def IsNan(x: TensorLike, name: str | None = None) -> Tensor:
+def IsNan(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` is NaN.'
 
-def KeyedDropout(x: TensorLike, key: TensorLike, rate: FloatLike, name: str | None = None) -> Tensor:
+def KeyedDropout(x: TensorLike, key: TensorLike, rate: FloatLike, *, name: str | None = None) -> Tensor:
     '0 where the uniform float32 draw of `key` is below `rate`, else x / (1 - rate).'
 
-def KeyedRandomNormal(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., name: str | None = None) -> Tensor:
+def KeyedRandomNormal(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'Standard normal numbers that depend only on `key`.'
 
-def KeyedRandomUniform(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., name: str | None = None) -> Tensor:
+def KeyedRandomUniform(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'Uniform numbers in [0, 1) that depend only on `key`.'
 
-def LayerNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> Tensor:
+def LayerNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> Tensor:
     '`x` standardised over the last axes, which `scale` has, times it, plus `offset`.'
 
 class _LayerNormGradOutputs(NamedTuple):
@@ -306,206 +300,209 @@ class _LayerNormGradOutputs(NamedTuple):
     dscale: Tensor
     doffset: Tensor
 
-def LayerNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., name: str | None = None) -> _LayerNormGradOutputs:
+def LayerNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> _LayerNormGradOutputs:
     'The gradients of LayerNorm.'
 
-def LeakyRelu(features: TensorLike, alpha: TensorLike, name: str | None = None) -> Tensor:
+def LeakyRelu(features: TensorLike, alpha: TensorLike, *, name: str | None = None) -> Tensor:
     '`features` where positive, else alpha * features.'
 
-def LeakyReluGrad(gradients: TensorLike, features: TensorLike, alpha: TensorLike, name: str | None = None) -> Tensor:
+def LeakyReluGrad(gradients: TensorLike, features: TensorLike, alpha: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of LeakyRelu, from its input.'
 
-def Less(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Less(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x < y.'
 
-def LessEqual(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def LessEqual(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x <= y.'
 
-def Lgamma(x: TensorLike, name: str | None = None) -> Tensor:
+def Lgamma(x: TensorLike, *, name: str | None = None) -> Tensor:
     'log |gamma(x)|.'
 
-def LinearRecurrence(coefficients: TensorLike, terms: TensorLike, axis: IntLike = ..., reverse: bool = ..., name: str | None = None) -> Tensor:
+def LinearRecurrence(coefficients: TensorLike, terms: TensorLike, axis: IntLike = ..., reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'y[0] = 0 and y[i + 1] = coefficients[i] * y[i] + terms[i] along `axis`.'
 
-def Log(x: TensorLike, name: str | None = None) -> Tensor:
+def Log(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The natural logarithm of `x`.'
 
-def Log1p(x: TensorLike, name: str | None = None) -> Tensor:
+def Log1p(x: TensorLike, *, name: str | None = None) -> Tensor:
     'log(1 + x), accurate for small `x`.'
 
 class _LogMatrixDeterminantOutputs(NamedTuple):
     sign: Tensor
     log_abs_determinant: Tensor
 
-def LogMatrixDeterminant(input: TensorLike, name: str | None = None) -> _LogMatrixDeterminantOutputs:
+def LogMatrixDeterminant(input: TensorLike, *, name: str | None = None) -> _LogMatrixDeterminantOutputs:
     "The sign of each square matrix's determinant, and the logarithm of its modulus."
 
-def LogSoftmax(logits: TensorLike, name: str | None = None) -> Tensor:
+def LogSoftmax(logits: TensorLike, *, name: str | None = None) -> Tensor:
     'The logarithm of Softmax.'
 
-def LogSumExp(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def LogSumExp(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The logarithm of the sum of exponentials along `axis`.'
 
-def LogicalAnd(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def LogicalAnd(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` and `y` are both true.'
 
-def LogicalNot(x: TensorLike, name: str | None = None) -> Tensor:
+def LogicalNot(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` is false.'
 
-def LogicalOr(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def LogicalOr(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` or `y` is true.'
 
-def MatMul(a: TensorLike, b: TensorLike, transpose_a: bool = ..., transpose_b: bool = ..., name: str | None = None) -> Tensor:
+def MatMul(a: TensorLike, b: TensorLike, transpose_a: bool = ..., transpose_b: bool = ..., *, name: str | None = None) -> Tensor:
     'The product of two matrices, either of which may be transposed first.'
 
-def MatrixBandPart(input: TensorLike, num_lower: IntLike, num_upper: IntLike, name: str | None = None) -> Tensor:
+def MatrixBandPart(input: TensorLike, num_lower: IntLike, num_upper: IntLike, *, name: str | None = None) -> Tensor:
     'Zeroes each matrix outside a band; a negative count keeps the whole triangle.'
 
-def MatrixCofactors(inputs: Sequence[TensorLike], name: str | None = None) -> Tensor:
+def MatrixCofactors(inputs: Sequence[TensorLike], *, name: str | None = None) -> Tensor:
     'The cofactors of the first input, differentiated along each of the others.'
 
-def MatrixDeterminant(input: TensorLike, name: str | None = None) -> Tensor:
+def MatrixDeterminant(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The determinant of each square matrix.'
 
-def MatrixDiag(diagonal: TensorLike, name: str | None = None) -> Tensor:
+def MatrixDiag(diagonal: TensorLike, *, name: str | None = None) -> Tensor:
     'Square matrices with the last axis of `diagonal` on their main diagonal.'
 
-def MatrixDiagPart(input: TensorLike, name: str | None = None) -> Tensor:
+def MatrixDiagPart(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The main diagonal of each matrix.'
 
-def MatrixInverse(input: TensorLike, adjoint: bool = ..., name: str | None = None) -> Tensor:
+def MatrixInverse(input: TensorLike, adjoint: bool = ..., *, name: str | None = None) -> Tensor:
     'The inverse of each square matrix, or of its adjoint; none may be singular.'
 
-def MatrixSolve(matrix: TensorLike, rhs: TensorLike, adjoint: bool = ..., name: str | None = None) -> Tensor:
+def MatrixSolve(matrix: TensorLike, rhs: TensorLike, adjoint: bool = ..., *, name: str | None = None) -> Tensor:
     'The x for which `matrix`, or its adjoint, times x is `rhs`; batches broadcast.'
 
-def MatrixTriangularSolve(matrix: TensorLike, rhs: TensorLike, lower: bool = ..., adjoint: bool = ..., name: str | None = None) -> Tensor:
+def MatrixTriangularSolve(matrix: TensorLike, rhs: TensorLike, lower: bool = ..., adjoint: bool = ..., *, name: str | None = None) -> Tensor:
     'As MatrixSolve, with the lower or the upper triangle of `matrix`.'
 
-def Max(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def Max(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The maximum along `axis`.'
 
-def MaxPool(input: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+def MaxPool(input: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
     'The greatest element of each window of NHWC images.'
 
-def MaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+def MaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
     'Adds each element of `grad` where its window of `orig_input` is greatest.'
 
-def MaxPoolGradGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., name: str | None = None) -> Tensor:
+def MaxPoolGradGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
     'The element of `grad` where each window of `orig_input` is greatest.'
 
-def Maximum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Maximum(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'The greater of `x` and `y`, or NaN if either is.'
 
-def Mean(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def Mean(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The mean along `axis`.'
 
-def Min(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def Min(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The minimum along `axis`.'
 
-def Minimum(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Minimum(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'The lesser of `x` and `y`, or NaN if either is.'
 
-def MirrorPad(input: TensorLike, paddings: IntsLike, mode: str, name: str | None = None) -> Tensor:
+def MirrorPad(input: TensorLike, paddings: IntsLike, mode: str, *, name: str | None = None) -> Tensor:
     '`input` in a border of mirror images: SYMMETRIC repeats the edge, REFLECT not.'
 
-def MirrorPadGrad(input: TensorLike, paddings: IntsLike, mode: str, name: str | None = None) -> Tensor:
+def MirrorPadGrad(input: TensorLike, paddings: IntsLike, mode: str, *, name: str | None = None) -> Tensor:
     'The adjoint of MirrorPad: the border of `input`, folded back and added.'
 
-def Mul(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def MomentumUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], velocities: Sequence[Variable], momentum: FloatLike = ..., nesterov: bool = ..., weight_decay: FloatLike = ..., *, name: str | None = None) -> None:
+    'One step of gradient descent with momentum for each variable and its velocity.'
+
+def Mul(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x * y.'
 
-def MulNoNan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def MulNoNan(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x * y, or 0 where `y` is 0, even if `x` is infinite or NaN.'
 
-def Neg(x: TensorLike, name: str | None = None) -> Tensor:
+def Neg(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The negative of `x`.'
 
-def NextRandomKey(state: Variable, name: str | None = None) -> Tensor:
+def NextRandomKey(state: Variable, *, name: str | None = None) -> Tensor:
     'A key made from the seed and the counter in `state`; the counter then goes up.'
 
-def NotEqual(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def NotEqual(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x != y.'
 
-def OneHot(indices: TensorLike, on_value: TensorLike, off_value: TensorLike, depth: IntLike, axis: IntLike = ..., name: str | None = None) -> Tensor:
+def OneHot(indices: TensorLike, on_value: TensorLike, off_value: TensorLike, depth: IntLike, axis: IntLike = ..., *, name: str | None = None) -> Tensor:
     '`on_value` at each index along a new axis of size `depth`, else `off_value`.'
 
-def OnesLike(x: TensorLike, name: str | None = None) -> Tensor:
+def OnesLike(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Ones with the type of `x`.'
 
-def Pack(values: Sequence[TensorLike], axis: IntLike = ..., name: str | None = None) -> Tensor:
+def Pack(values: Sequence[TensorLike], axis: IntLike = ..., *, name: str | None = None) -> Tensor:
     '`values`, which have one shape, stacked along the new axis `axis`.'
 
-def Pad(input: TensorLike, paddings: IntsLike, name: str | None = None) -> Tensor:
+def Pad(input: TensorLike, paddings: IntsLike, *, name: str | None = None) -> Tensor:
     '`input` in a border of zeros; `paddings` has a before and an after per axis.'
 
-def PadV2(input: TensorLike, constant_values: TensorLike, paddings: IntsLike, name: str | None = None) -> Tensor:
+def PadV2(input: TensorLike, constant_values: TensorLike, paddings: IntsLike, *, name: str | None = None) -> Tensor:
     'Like Pad, with a border of the scalar `constant_values`.'
 
-def Polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+def Polygamma(a: TensorLike, x: TensorLike, *, name: str | None = None) -> Tensor:
     'Derivative number `a` of Digamma, or NaN unless `a` is 0, 1, 2 and so on.'
 
-def Pow(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Pow(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     "`x` to the power `y`, as C's pow. An integer `y` must not be negative."
 
-def Prod(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def Prod(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The product along `axis`.'
 
-def Range(start: TensorLike, limit: TensorLike, delta: TensorLike, name: str | None = None) -> Tensor:
+def Range(start: TensorLike, limit: TensorLike, delta: TensorLike, *, name: str | None = None) -> Tensor:
     'The vector `start`, `start + delta`, and so on, short of `limit`.'
 
-def ReadVariableOp(resource: Variable, name: str | None = None) -> Tensor:
+def ReadVariableOp(resource: Variable, *, name: str | None = None) -> Tensor:
     "A snapshot of a variable's value, which later updates do not change."
 
-def Real(input: TensorLike, Tout: DTypeLike = ..., name: str | None = None) -> Tensor:
+def Real(input: TensorLike, Tout: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'The real part of `input`.'
 
-def RealDiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def RealDiv(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / y.'
 
-def Reciprocal(x: TensorLike, name: str | None = None) -> Tensor:
+def Reciprocal(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 / x.'
 
-def Relu(features: TensorLike, name: str | None = None) -> Tensor:
+def Relu(features: TensorLike, *, name: str | None = None) -> Tensor:
     '`features` where positive or NaN, else 0.'
 
-def Relu6(features: TensorLike, name: str | None = None) -> Tensor:
+def Relu6(features: TensorLike, *, name: str | None = None) -> Tensor:
     'Relu of `features`, but at most 6.'
 
-def Relu6Grad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def Relu6Grad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Relu6, from its input or its output.'
 
-def ReluGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def ReluGrad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Relu, from its input or its output.'
 
-def Reshape(tensor: TensorLike, shape: IntsLike, name: str | None = None) -> Tensor:
+def Reshape(tensor: TensorLike, shape: IntsLike, *, name: str | None = None) -> Tensor:
     'The same elements in another shape, of which one size may be -1.'
 
-def ResizeBilinear(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+def ResizeBilinear(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., *, name: str | None = None) -> Tensor:
     'NHWC `images` stretched to `size` by bilinear interpolation.'
 
-def ResizeBilinearGrad(grads: TensorLike, original_image: TensorLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+def ResizeBilinearGrad(grads: TensorLike, original_image: TensorLike, align_corners: bool = ..., half_pixel_centers: bool = ..., *, name: str | None = None) -> Tensor:
     'The adjoint of ResizeBilinear. Of `original_image`, only height and width count.'
 
-def ResizeNearestNeighbor(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+def ResizeNearestNeighbor(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., *, name: str | None = None) -> Tensor:
     'NHWC `images` stretched to `size` by repeating or dropping pixels.'
 
-def ResizeNearestNeighborGrad(grads: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., name: str | None = None) -> Tensor:
+def ResizeNearestNeighborGrad(grads: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., *, name: str | None = None) -> Tensor:
     'The adjoint of ResizeNearestNeighbor for images of `size`.'
 
-def ReverseV2(tensor: TensorLike, axis: IntsLike, name: str | None = None) -> Tensor:
+def ReverseV2(tensor: TensorLike, axis: IntsLike, *, name: str | None = None) -> Tensor:
     '`tensor` back to front along each axis in `axis`.'
 
-def Round(x: TensorLike, name: str | None = None) -> Tensor:
+def Round(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The nearest whole number, or the even one of two.'
 
-def Rsqrt(x: TensorLike, name: str | None = None) -> Tensor:
+def Rsqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 / sqrt(x).'
 
-def RsqrtGrad(y: TensorLike, dy: TensorLike, name: str | None = None) -> Tensor:
+def RsqrtGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Rsqrt, from its output `y`.'
 
-def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., name: str | None = None) -> Tensor:
+def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., *, name: str | None = None) -> Tensor:
     'Softmax(scale * query key^T + mask) value. A bool `mask` hides keys where false.'
 
 class _ScaledDotProductAttentionGradOutputs(NamedTuple):
@@ -513,185 +510,188 @@ class _ScaledDotProductAttentionGradOutputs(NamedTuple):
     dkey: Tensor
     dvalue: Tensor
 
-def ScaledDotProductAttentionGrad(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dy: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., name: str | None = None) -> _ScaledDotProductAttentionGradOutputs:
+def ScaledDotProductAttentionGrad(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dy: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., *, name: str | None = None) -> _ScaledDotProductAttentionGradOutputs:
     'The gradients of ScaledDotProductAttention.'
 
-def ScaledPow(scale: TensorLike, x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def ScaledPow(scale: TensorLike, x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     "scale * Pow(x, y), or 0 where `scale` is 0: Pow's derivatives."
 
-def ScatterNd(indices: TensorLike, updates: TensorLike, shape: IntsLike, name: str | None = None) -> Tensor:
+def ScatterNd(indices: TensorLike, updates: TensorLike, shape: IntsLike, *, name: str | None = None) -> Tensor:
     'Zeros of `shape` with `updates` added at the places that GatherNd would read.'
 
-def SegmentMax(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+def SegmentMax(data: TensorLike, segment_ids: TensorLike, *, name: str | None = None) -> Tensor:
     'The maximum of the rows of each sorted id, or 0.'
 
-def SegmentMean(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+def SegmentMean(data: TensorLike, segment_ids: TensorLike, *, name: str | None = None) -> Tensor:
     'The mean of the rows of each sorted id, or 0.'
 
-def SegmentMin(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+def SegmentMin(data: TensorLike, segment_ids: TensorLike, *, name: str | None = None) -> Tensor:
     'The minimum of the rows of each sorted id, or 0.'
 
-def SegmentPrefixProd(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, reverse: bool = ..., name: str | None = None) -> Tensor:
+def SegmentPrefixProd(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'The product of the earlier rows with the same id, or zeros for a negative id.'
 
-def SegmentProd(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+def SegmentProd(data: TensorLike, segment_ids: TensorLike, *, name: str | None = None) -> Tensor:
     'The product of the rows of each sorted id.'
 
-def SegmentRecurrence(coefficients: TensorLike, terms: TensorLike, segment_ids: TensorLike, num_segments: IntLike, reverse: bool = ..., name: str | None = None) -> Tensor:
+def SegmentRecurrence(coefficients: TensorLike, terms: TensorLike, segment_ids: TensorLike, num_segments: IntLike, reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'LinearRecurrence along the rows of each id, or zeros for a negative id.'
 
-def SegmentSpread(values: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+def SegmentSpread(values: TensorLike, segment_ids: TensorLike, *, name: str | None = None) -> Tensor:
     'The row of `values` for each id, or zeros for a negative id.'
 
-def SegmentSum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
+def SegmentSum(data: TensorLike, segment_ids: TensorLike, *, name: str | None = None) -> Tensor:
     'The sum of the rows of each sorted id.'
 
-def SelectV2(condition: TensorLike, t: TensorLike, e: TensorLike, name: str | None = None) -> Tensor:
+def SelectV2(condition: TensorLike, t: TensorLike, e: TensorLike, *, name: str | None = None) -> Tensor:
     '`t` where `condition` is true, and `e` elsewhere.'
 
-def Selu(features: TensorLike, name: str | None = None) -> Tensor:
+def Selu(features: TensorLike, *, name: str | None = None) -> Tensor:
     'Elu, times 1.0507 where positive and 1.7581 where negative.'
 
-def SeluBackward(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def SeluBackward(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Selu, from its input.'
 
-def Sigmoid(x: TensorLike, name: str | None = None) -> Tensor:
+def SgdUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], weight_decay: FloatLike = ..., *, name: str | None = None) -> None:
+    'Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.'
+
+def Sigmoid(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 / (1 + exp(-x)).'
 
-def SigmoidGrad(y: TensorLike, dy: TensorLike, name: str | None = None) -> Tensor:
+def SigmoidGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Sigmoid, from its output `y`.'
 
-def Sign(x: TensorLike, name: str | None = None) -> Tensor:
+def Sign(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 or -1 by the sign of `x`; 0 and NaN stay as they are.'
 
-def Silu(features: TensorLike, name: str | None = None) -> Tensor:
+def Silu(features: TensorLike, *, name: str | None = None) -> Tensor:
     'features * Sigmoid(features), also called swish.'
 
-def SiluGrad(gradients: TensorLike, features: TensorLike, name: str | None = None) -> Tensor:
+def SiluGrad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Silu, from its input.'
 
-def Sin(x: TensorLike, name: str | None = None) -> Tensor:
+def Sin(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The sine of `x`.'
 
-def Sinh(x: TensorLike, name: str | None = None) -> Tensor:
+def Sinh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The hyperbolic sine of `x`.'
 
-def Slice(input: TensorLike, begin: IntsLike, size: IntsLike, name: str | None = None) -> Tensor:
+def Slice(input: TensorLike, begin: IntsLike, size: IntsLike, *, name: str | None = None) -> Tensor:
     '`size` elements from `begin` on along each axis; -1 takes all that are left.'
 
-def Softmax(logits: TensorLike, name: str | None = None) -> Tensor:
+def Softmax(logits: TensorLike, *, name: str | None = None) -> Tensor:
     'exp(logits), scaled to sum to 1 along the last axis.'
 
-def SoftmaxCrossEntropy(features: TensorLike, labels: TensorLike, name: str | None = None) -> _SoftmaxCrossEntropyWithLogitsOutputs:
+def SoftmaxCrossEntropy(features: TensorLike, labels: TensorLike, *, name: str | None = None) -> _SoftmaxCrossEntropyWithLogitsOutputs:
     'Per example, the sum of -labels * LogSoftmax(features), and its gradient.'
 
 class _SoftmaxCrossEntropyWithLogitsOutputs(NamedTuple):
     loss: Tensor
     backprop: Tensor
 
-def SoftmaxCrossEntropyWithLogits(features: TensorLike, labels: TensorLike, name: str | None = None) -> _SoftmaxCrossEntropyWithLogitsOutputs:
+def SoftmaxCrossEntropyWithLogits(features: TensorLike, labels: TensorLike, *, name: str | None = None) -> _SoftmaxCrossEntropyWithLogitsOutputs:
     'Per example, the sum of -labels * LogSoftmax(features), and its gradient.'
 
-def Softplus(features: TensorLike, name: str | None = None) -> Tensor:
+def Softplus(features: TensorLike, *, name: str | None = None) -> Tensor:
     'log(1 + exp(features)).'
 
-def Softsign(features: TensorLike, name: str | None = None) -> Tensor:
+def Softsign(features: TensorLike, *, name: str | None = None) -> Tensor:
     'features / (1 + |features|).'
 
-def SparseSoftmaxCrossEntropy(features: TensorLike, labels: TensorLike, name: str | None = None) -> _SparseSoftmaxCrossEntropyWithLogitsOutputs:
+def SparseSoftmaxCrossEntropy(features: TensorLike, labels: TensorLike, *, name: str | None = None) -> _SparseSoftmaxCrossEntropyWithLogitsOutputs:
     'Per example, -LogSoftmax(features) at the class in `labels`, and its gradient.'
 
 class _SparseSoftmaxCrossEntropyWithLogitsOutputs(NamedTuple):
     loss: Tensor
     backprop: Tensor
 
-def SparseSoftmaxCrossEntropyWithLogits(features: TensorLike, labels: TensorLike, name: str | None = None) -> _SparseSoftmaxCrossEntropyWithLogitsOutputs:
+def SparseSoftmaxCrossEntropyWithLogits(features: TensorLike, labels: TensorLike, *, name: str | None = None) -> _SparseSoftmaxCrossEntropyWithLogitsOutputs:
     'Per example, -LogSoftmax(features) at the class in `labels`, and its gradient.'
 
-def Split(value: TensorLike, axis: IntLike, num_split: IntLike, name: str | None = None) -> list[Tensor]:
+def Split(value: TensorLike, axis: IntLike, num_split: IntLike, *, name: str | None = None) -> list[Tensor]:
     '`value` cut along `axis` into `num_split` equal parts.'
 
-def SplitV(value: TensorLike, axis: IntLike, num_split: IntLike, size_splits: IntsLike, name: str | None = None) -> list[Tensor]:
+def SplitV(value: TensorLike, axis: IntLike, num_split: IntLike, size_splits: IntsLike, *, name: str | None = None) -> list[Tensor]:
     '`value` cut along `axis` into parts of `size_splits`, of which one may be -1.'
 
-def Sqrt(x: TensorLike, name: str | None = None) -> Tensor:
+def Sqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The square root of `x`.'
 
-def Square(x: TensorLike, name: str | None = None) -> Tensor:
+def Square(x: TensorLike, *, name: str | None = None) -> Tensor:
     '`x` times itself.'
 
-def SquaredDifference(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def SquaredDifference(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'The square of x - y.'
 
-def Squeeze(input: TensorLike, axis: IntsLike = ..., name: str | None = None) -> Tensor:
+def Squeeze(input: TensorLike, axis: IntsLike = ..., *, name: str | None = None) -> Tensor:
     '`input` without the axes in `axis`, or without all of size 1 if that is empty.'
 
-def StopGradient(input: TensorLike, name: str | None = None) -> Tensor:
+def StopGradient(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The same value as a constant, through which no gradient flows.'
 
-def StridedSlice(input: TensorLike, begin: IntsLike, end: IntsLike, strides: IntsLike, begin_mask: IntLike = ..., end_mask: IntLike = ..., ellipsis_mask: IntLike = ..., new_axis_mask: IntLike = ..., shrink_axis_mask: IntLike = ..., name: str | None = None) -> Tensor:
+def StridedSlice(input: TensorLike, begin: IntsLike, end: IntsLike, strides: IntsLike, begin_mask: IntLike = ..., end_mask: IntLike = ..., ellipsis_mask: IntLike = ..., new_axis_mask: IntLike = ..., shrink_axis_mask: IntLike = ..., *, name: str | None = None) -> Tensor:
     "NumPy's basic indexing: `begin:end:strides`, or what an entry's mask bits say."
 
-def Sub(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Sub(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x - y.'
 
-def Sum(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., name: str | None = None) -> Tensor:
+def Sum(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The sum along `axis`.'
 
-def Tan(x: TensorLike, name: str | None = None) -> Tensor:
+def Tan(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The tangent of `x`.'
 
-def Tanh(x: TensorLike, name: str | None = None) -> Tensor:
+def Tanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The hyperbolic tangent of `x`.'
 
-def TanhGrad(y: TensorLike, dy: TensorLike, name: str | None = None) -> Tensor:
+def TanhGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Tanh, from its output `y`.'
 
-def TensorScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
+def TensorScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, *, name: str | None = None) -> Tensor:
     '`tensor` with `updates` added at the places that GatherNd would read.'
 
-def TensorScatterUpdate(tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None) -> Tensor:
+def TensorScatterUpdate(tensor: TensorLike, indices: TensorLike, updates: TensorLike, *, name: str | None = None) -> Tensor:
     '`tensor` with `updates` written to the places that GatherNd would read.'
 
-def TensorStridedSliceAdd(input: TensorLike, value: TensorLike, begin: IntsLike, end: IntsLike, strides: IntsLike, begin_mask: IntLike = ..., end_mask: IntLike = ..., ellipsis_mask: IntLike = ..., new_axis_mask: IntLike = ..., shrink_axis_mask: IntLike = ..., name: str | None = None) -> Tensor:
+def TensorStridedSliceAdd(input: TensorLike, value: TensorLike, begin: IntsLike, end: IntsLike, strides: IntsLike, begin_mask: IntLike = ..., end_mask: IntLike = ..., ellipsis_mask: IntLike = ..., new_axis_mask: IntLike = ..., shrink_axis_mask: IntLike = ..., *, name: str | None = None) -> Tensor:
     '`input` with `value` added at the places that StridedSlice would read.'
 
-def Tile(input: TensorLike, multiples: IntsLike, name: str | None = None) -> Tensor:
+def Tile(input: TensorLike, multiples: IntsLike, *, name: str | None = None) -> Tensor:
     '`input` repeated `multiples` times along each axis.'
 
 class _TopKV2Outputs(NamedTuple):
     values: Tensor
     indices: Tensor
 
-def TopKV2(input: TensorLike, k: IntLike, sorted: bool = ..., index_type: DTypeLike = ..., name: str | None = None) -> _TopKV2Outputs:
+def TopKV2(input: TensorLike, k: IntLike, sorted: bool = ..., index_type: DTypeLike = ..., *, name: str | None = None) -> _TopKV2Outputs:
     'The `k` greatest along the last axis, NaN first; sorted even if not `sorted`.'
 
-def Transpose(x: TensorLike, perm: IntsLike, name: str | None = None) -> Tensor:
+def Transpose(x: TensorLike, perm: IntsLike, *, name: str | None = None) -> Tensor:
     '`x` with its axes in the order `perm`.'
 
 def Unpack(value: TensorLike, axis: IntLike = ..., *, num: IntLike, name: str | None = None) -> list[Tensor]:
     'The `num` slices of `value` along `axis`, without that axis.'
 
-def UnsortedSegmentMax(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None) -> Tensor:
+def UnsortedSegmentMax(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, *, name: str | None = None) -> Tensor:
     'The maximum of the rows of each id, or the lowest finite value.'
 
-def UnsortedSegmentMin(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None) -> Tensor:
+def UnsortedSegmentMin(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, *, name: str | None = None) -> Tensor:
     'The minimum of the rows of each id, or the highest finite value.'
 
-def UnsortedSegmentProd(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None) -> Tensor:
+def UnsortedSegmentProd(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, *, name: str | None = None) -> Tensor:
     'The product of the rows of each id.'
 
-def UnsortedSegmentSum(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, name: str | None = None) -> Tensor:
+def UnsortedSegmentSum(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, *, name: str | None = None) -> Tensor:
     'The sum of the rows of each id.'
 
-def Xdivy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Xdivy(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / y, or 0 where `x` is 0 and `y` is not NaN.'
 
-def Xlog1py(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Xlog1py(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x * log(1 + y), or 0 where `x` is 0 and `y` is not NaN.'
 
-def Xlogy(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
+def Xlogy(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x * log(y), or 0 where `x` is 0 and `y` is not NaN.'
 
-def ZerosLike(x: TensorLike, name: str | None = None) -> Tensor:
+def ZerosLike(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Zeros with the type of `x`.'

@@ -110,13 +110,17 @@ void NativeDataParallel::Save(const nb::bytes& path, const nb::dict& optimizer,
                               const nb::dict& metadata) {
   const MapPtr state = ToMap(optimizer, metadata);
   const char* const file = path.c_str();
-  turns_->Take([&] { return BT_DataParallelSaveCheckpoint(parallel_.get(), file, state.get(), state.get()); });
+  turns_->Take([&] {
+    return BT_DataParallelSaveCheckpoint(parallel_.get(), file, state.get(), state.get());
+  });
 }
 
 nb::dict NativeDataParallel::Load(const nb::bytes& path, const nb::dict& optimizer) {
   const MapPtr state = ToMap(optimizer);
   const char* const file = path.c_str();
-  turns_->Take([&] { return BT_DataParallelLoadCheckpoint(parallel_.get(), file, state.get(), state.get()); });
+  turns_->Take([&] {
+    return BT_DataParallelLoadCheckpoint(parallel_.get(), file, state.get(), state.get());
+  });
   return MetadataOf(state);
 }
 

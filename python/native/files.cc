@@ -114,7 +114,7 @@ void BindFiles(nb::module_& module) {
   module.def("save_checkpoint", [](const nb::bytes& path, const nb::dict& model,
                                    const nb::dict& optimizer, const nb::dict& metadata) {
     const MapPtr map = ToMap(model, metadata);
-Run(BT_SaveCheckpoint, path.c_str(), map.get(), ToMap(optimizer).get(), map.get());
+    Run(BT_SaveCheckpoint, path.c_str(), map.get(), ToMap(optimizer).get(), map.get());
   });
   module.def("load_checkpoint",
              [](const nb::bytes& path, const nb::dict& model, const nb::dict& optimizer) {

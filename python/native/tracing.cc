@@ -31,8 +31,8 @@ class Trace {
  public:
   Trace() {
     const BT_NamedAttribute option = {"max_traces", {BT_ATTRIBUTE_INT, 0, {1}}};
-    Check(BT_NewTracedFunction(RootContext(), RunBody, nullptr, nullptr, &option, 1,
-                               Out(function_)));
+    Check(
+        BT_NewTracedFunction(RootContext(), RunBody, nullptr, nullptr, &option, 1, Out(function_)));
   }
 
   nb::list Call(nb::handle body, const nb::tuple& argument_objects) const {

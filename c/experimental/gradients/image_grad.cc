@@ -16,6 +16,7 @@
 #include "c/ops/join_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/ops/whole_list.h"
 
 namespace backtape {
 namespace {
@@ -37,9 +38,9 @@ Tensor ThroughProjection(const Tensor& transforms, const Tensor& g) {
   const Tensor y = positions(g.size(2));
   // Rounded as the kernels round, and so finite for the same pixels.
   const std::vector<Tensor> columns =
-      Split(ExpandDims(internal::TransformMatrices(transforms), 2), 3, 3);
-  const std::vector<Tensor> parts =
-      SplitV(columns[0] * x + columns[1] * ExpandDims(y, 1) + columns[2], {2, 1}, 1);
+      internal::WholeList(Split(ExpandDims(internal::TransformMatrices(transforms), 2), 3, 3));
+  const std::vector<Tensor> parts = internal::WholeList(
+      SplitV(columns[0] * x + columns[1] * ExpandDims(y, 1) + columns[2], {2, 1}, 1));
   const Tensor is_read = All(IsFinite(parts[0] / parts[1]), 1, /*keep_dims=*/true);
   const Tensor k = SelectV2(is_read, parts[1], 1);
   const Tensor coordinates = SelectV2(is_read, parts[0], 0) / k;

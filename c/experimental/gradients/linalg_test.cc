@@ -153,7 +153,8 @@ TEST(MatrixDeterminant, NothingOverflowsOnTheWay) {
   EXPECT_THAT(MatrixDiagPart(DeterminantDerivative(diagonal) * diagonal), HasValues({1, 1, 1, 1}));
   EXPECT_THAT(MatrixDeterminant(Constant({1e308, 1e308, -1e-308, 1e-308}, {2, 2})), HasValues({2}));
   EXPECT_THAT(MatrixDeterminant(Constant({1e308, 1e-308, -1e308, 1e-308}, {2, 2})), HasValues({2}));
-  const LogDeterminantResult huge = LogMatrixDeterminant(MatrixDiag(Constant({1e300, -1e300, 1e300})));
+  const LogDeterminantResult huge =
+      LogMatrixDeterminant(MatrixDiag(Constant({1e300, -1e300, 1e300})));
   EXPECT_THAT(huge.sign, HasValues({-1}));
   EXPECT_THAT(huge.log_abs_determinant, HasValues({900 * std::log(10.0)}));
 }

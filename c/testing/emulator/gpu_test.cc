@@ -63,7 +63,7 @@ TEST(Devices, AreListedAndFound) {
 TEST(Devices, EveryOpHasAKernelOrIsListedAsRunningThroughTheHost) {
   const OpRegistry& ops = Runtime::Default().ops();
   internal::GpuBackends backends(ops);
-  const KernelRegistry& kernels = (*backends.BackendOf(Gpu0()))->kernels();
+  const internal::KernelRegistry& kernels = (*backends.BackendOf(Gpu0()))->kernels();
   for (const OpDef* op : ops.List()) {
     const bool is_listed = std::ranges::count(internal::OpsThroughHost(), op->name()) > 0;
     EXPECT_EQ(kernels.Find(*op) == nullptr, is_listed) << op->name();

@@ -32,11 +32,11 @@ constexpr int64_t kMostFuzzedOutputs = 64;
 // A byte stands for a small number, or for one of these.
 constexpr int kSmallNumbers = 240;
 constexpr int kZeroByte = 100;
-constexpr int64_t kExtremeIntegers[] = {
-    INT32_MAX,        INT32_MIN, int64_t{1} << 31, int64_t{1} << 32,
-    int64_t{1} << 44, int64_t{1} << 62, INT64_MAX,        INT64_MIN};
-constexpr double kExtremeReals[] = {1e-310, 1e-40,          1e30,           -1e300,
-                                    3e38,   op_table::kInf, -op_table::kInf, op_table::kNan};
+constexpr int64_t kExtremeIntegers[] = {INT32_MAX,        INT32_MIN,        int64_t{1} << 31,
+                                        int64_t{1} << 32, int64_t{1} << 44, int64_t{1} << 62,
+                                        INT64_MAX,        INT64_MIN};
+constexpr double kExtremeReals[] = {1e-310,         1e-40,           1e30,          -1e300, 3e38,
+                                    op_table::kInf, -op_table::kInf, op_table::kNan};
 constexpr double kRealStep = 1.0 / 16;
 
 int64_t IntegerOf(uint8_t byte) {
@@ -130,7 +130,8 @@ absl::Status ReadFuzzedTensor(ByteReader& reader, BT_Tensor** tensor) {
   for (const int64_t size : shape) count *= static_cast<double>(size);
   std::string data;
   const double bytes = count <= kMostFuzzedElements ? count * BT_DTypeSize(dtype) : 0;
-  for (size_t i = 0; data.size() < bytes; ++i) AppendElement(data, dtype, values[i % values.size()]);
+  for (size_t i = 0; data.size() < bytes; ++i)
+    AppendElement(data, dtype, values[i % values.size()]);
   BACKTAPE_RETURN_IF_ERROR(FromC(
       BT_NewTensor(dtype, shape.data(), std::ssize(shape), data.data(), std::ssize(data), tensor)));
   if (type < 128) return absl::OkStatus();
@@ -164,7 +165,7 @@ struct FuzzedAttributes {
   std::deque<std::vector<int64_t>> lists;
 };
 
-// The call has run, so only memory may keep its gradient from doing so.
+// The call has run, so its gradient must too.
 absl::Status Differentiate(BT_Tape* tape, const OwnedTensors& outputs,
                            const std::vector<BT_Tensor*>& sources) {
   if (outputs.list.empty()) return absl::OkStatus();
@@ -172,7 +173,7 @@ absl::Status Differentiate(BT_Tape* tape, const OwnedTensors& outputs,
   const absl::Status status = FromC(BT_TapeGradient(
       tape, FuzzedRuntime::Get().context, outputs.list.data(), nullptr, std::ssize(outputs.list),
       sources.data(), std::ssize(sources), 0, gradients.list.data()));
-  if (status.ok() || absl::IsResourceExhausted(status)) return absl::OkStatus();
+  if (status.ok() || op_table::IsExcusedInGradient(status)) return absl::OkStatus();
   return absl::InternalError(absl::StrCat("in the gradient: ", status.message()));
 }
 
@@ -183,7 +184,8 @@ absl::Status FuzzOpCall(absl::string_view input) {
   const BT_Op* op = runtime.ops[(low + size_t{256} * reader.Next()) % runtime.ops.size()];
   const uint8_t donated = reader.Next();
   OwnedTensors inputs(reader.Next() % 32);
-  for (BT_Tensor*& tensor : inputs.list) BACKTAPE_RETURN_IF_ERROR(ReadFuzzedTensor(reader, &tensor));
+  for (BT_Tensor*& tensor : inputs.list)
+    BACKTAPE_RETURN_IF_ERROR(ReadFuzzedTensor(reader, &tensor));
   const FuzzedAttributes attributes(reader);
   int64_t num_outputs = 0;
   BACKTAPE_RETURN_IF_ERROR(
@@ -215,7 +217,9 @@ std::string EncodeNumbers(const Numbers& numbers, double step = 1) {
 }
 
 std::string EncodeAttribute(const Attribute& attribute) {
-  const auto one = [](char kind, double number) { return kind + EncodeNumbers(std::array{number}); };
+  const auto one = [](char kind, double number) {
+    return kind + EncodeNumbers(std::array{number});
+  };
   switch (attribute.kind()) {
     case AttributeKind::kBool:
       return one(BT_ATTRIBUTE_BOOL, attribute.AsBool() ? 1 : 0);
@@ -276,6 +280,10 @@ std::vector<std::string> OpCallSeeds() {
 
 }  // namespace
 
-FuzzTarget OpCallFuzzTarget() { return {"op_call", FuzzOpCall, OpCallSeeds}; }
+FuzzTarget OpCallFuzzTarget() {
+  // Made now, so that its tensors do not count as a test's leak.
+  FuzzedRuntime::Get();
+  return {"op_call", FuzzOpCall, OpCallSeeds};
+}
 
 }  // namespace backtape::internal

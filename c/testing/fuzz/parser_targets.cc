@@ -63,9 +63,9 @@ Seeds NpySeeds() {
                                                 {"<u8", 8}, {"<f4", 4}, {">c16", 16}};
   for (const auto& [dtype, size] : dtypes) {
     for (const int version : {1, 2, 3}) {
-      const std::string header =
-          absl::StrCat("{'descr': '", dtype, "', 'fortran_order': ", version == 2 ? "True" : "False",
-                       ", 'shape': (2, 1, 3), }\n");
+      const std::string header = absl::StrCat(
+          "{'descr': '", dtype, "', 'fortran_order': ", version == 2 ? "True" : "False",
+          ", 'shape': (2, 1, 3), }\n");
       seeds.push_back("\x93NUMPY" + LittleEndian(version, 2) +
                       LittleEndian(header.size(), version == 1 ? 2 : 4) + header +
                       std::string(6 * size, '\1'));

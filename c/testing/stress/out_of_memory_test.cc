@@ -103,7 +103,7 @@ struct Load : Training {
 // Forward mode over two tapes, through slices and a factorisation.
 struct NestedGradient {
   absl::Status Run() const {
-    ForwardAccumulator forward(x, direction);
+    ForwardAccumulator forward(x, {direction});
     GradientTape outer;
     GradientTape inner;
     outer.Watch(x);

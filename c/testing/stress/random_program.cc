@@ -17,6 +17,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 constexpr int kMostSteps = 8;
+constexpr double kNudge = 1e-7;
 
 struct Choice {
   Sample sample;
@@ -27,13 +28,14 @@ struct UsableRow {
   std::vector<Choice> choices;
 };
 
-// The rows of the ops that can be traced and have a true gradient, with their samples for the
-// gradient checker.
+// The rows of the ops that can be traced, stay on their device and have a true gradient, with their
+// samples for the gradient checker.
 std::vector<UsableRow> FindUsableRows() {
   const Targets targets = CpuTargets({InstructionSet::kBest}).value();
   std::vector<UsableRow> usable;
   for (const Row& row : AllRows()) {
-    if (row.hides_gradient || !row.opt_out_reason.empty() || row.op == "Range") continue;
+    if (row.hides_gradient || !row.opt_out_reason.empty()) continue;
+    if (row.op == "Range" || row.op == "CopyToDevice") continue;
     std::vector<Choice> choices;
     const auto collect = [&](const Row& /*row*/, const Case& call, const Sample& sample,
                              Runtime& /*runtime*/, int64_t& /*num_compared*/) {
@@ -74,6 +76,8 @@ Tensor Weighted(const Tensor& value) {
   return Sum(value * ToTensor(Generate(DType::kFloat64, value.shape(), weight)));
 }
 
+double Magnitude(const Tensor& value) { return Max(Abs(value)).Item<double>().value_or(0); }
+
 // The floating tensors among `tensors`, with each complex one as two. Errors are kept.
 Tensors RealParts(const absl::StatusOr<Tensors>& tensors) {
   if (!tensors.ok()) return {Tensor(tensors.status())};
@@ -103,6 +107,13 @@ RandomProgram::RandomProgram(uint32_t seed) {
   nominal_ = inputs_;
 
   Tensors values = ToTensors(inputs_);
+  // The same values from inputs that are a little off, which show how fast each one moves.
+  Tensors nearby;
+  for (const Array& input : inputs_) {
+    const Tensor direction = ToTensor(Generate(DType::kFloat64, input.shape, draw));
+    nearby.push_back(ToTensor(input) + direction * kNudge);
+    scales_.push_back(1);
+  }
   for (size_t left = 2 + below(kMostSteps - 1); left > 0; --left) {
     const UsableRow& row = usable[below(usable.size())];
     const Choice& choice = row.choices[below(row.choices.size())];
@@ -112,10 +123,14 @@ RandomProgram::RandomProgram(uint32_t seed) {
       const size_t source = std::max(below(values.size()), below(values.size()));
       step.sources.push_back(is_moved ? static_cast<int>(source) : -1);
     }
-    for (const Tensor& value : Run(step, values)) {
-      values.push_back(value);
+    const Tensors results = Run(step, values);
+    const Tensors nearby_results = Run(step, nearby);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Tensor& value = values.emplace_back(results[i]);
+      const Tensor slope = (nearby.emplace_back(nearby_results.at(i)) - value) / kNudge;
       nominal_.push_back({DType::kFloat64, value.shape(),
                           value.ToVector<double>().value_or(std::vector<double>(1))});
+      scales_.push_back(std::max({1.0, Magnitude(value), Magnitude(slope)}));
     }
     steps_.push_back(std::move(step));
   }
@@ -169,11 +184,8 @@ Tensors RandomProgram::Run(const Step& step, const Tensors& values) const {
   return RealParts(tape.Gradient(targets, moved, {.unconnected = UnconnectedGradients::kZero}));
 }
 
-// Scaled, so that one large value does not drown the others or carry the next op out of its domain.
 Tensor RandomProgram::Displacement(size_t index, const Tensor& value) const {
-  double size = 1;
-  for (const double element : nominal_[index].values) size = std::max(size, std::abs(element));
-  return (value - ToTensor(nominal_[index])) / size;
+  return (value - ToTensor(nominal_[index])) / scales_[index];
 }
 
 }  // namespace backtape::internal::op_table

@@ -50,6 +50,9 @@ class RandomProgram {
   std::vector<Step> steps_;
   // Every value at `inputs()`, starting with those.
   Arrays nominal_;
+  // What divides each one's displacement, so that a large or steep value does not drown the others,
+  // carry the next op out of its domain, or bend the program too sharply for finite differences.
+  std::vector<double> scales_;
 };
 
 }  // namespace backtape::internal::op_table
