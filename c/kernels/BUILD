@@ -178,6 +178,7 @@ backtape_library(
     hdrs = [
         "image_taps.h",
         "image_warp.h",
+        "unfused_product.h",
     ],
     deps = [
         ":elementwise_functors",

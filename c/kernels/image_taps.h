@@ -7,41 +7,15 @@
 #ifndef BACKTAPE_C_KERNELS_IMAGE_TAPS_H_
 #define BACKTAPE_C_KERNELS_IMAGE_TAPS_H_
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 
 #include "c/kernels/generic_math.h"
 #include "c/kernels/host_device.h"
 #include "c/kernels/image_warp.h"
+#include "c/kernels/unfused_product.h"
 
 namespace backtape::internal {
-
-// A product that no compiler can fuse with a later addition.
-template <typename V>
-[[gnu::always_inline]] BACKTAPE_HOST_DEVICE inline V UnfusedProduct(V a, V b) {
-#ifdef __CUDA_ARCH__
-  if constexpr (sizeof(V) == sizeof(float)) {
-    return __fmul_rn(a, b);
-  } else {
-    return __dmul_rn(a, b);
-  }
-#else
-  V product = a * b;
-#if defined(__x86_64__)
-  // Clang has no register for a vector of two floats.
-  auto held = std::bit_cast<std::conditional_t<sizeof(V) == sizeof(double), double, V>>(product);
-  asm("" : "+v"(held));
-  product = std::bit_cast<V>(held);
-#elif defined(__aarch64__)
-  asm("" : "+w"(product));
-#else
-  asm("" : "+m"(product));
-#endif
-  return product;
-#endif
-}
 
 // A place on one axis of the image, `fraction` of the way from pixel `low` to the next.
 template <typename V>

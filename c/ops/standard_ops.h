@@ -41,6 +41,11 @@ absl::Status RegisterStandardOps(OpRegistry& registry);
 // A definition that is never destroyed, so that ops still run while the program exits.
 const OpDef& DefineOp(OpSchema schema);
 
+// From version 13 on, GCC guesses that such a result refers to the call's temporary argument.
+#if !defined(__clang__) && __GNUC__ >= 13
+#pragma GCC diagnostic ignored "-Wdangling-reference"
+#endif
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_OPS_STANDARD_OPS_H_

@@ -64,7 +64,7 @@ def factorisation(name: str, ours: Callable[[Any], Any], theirs: Callable[[Any],
     return Op(
         name,
         lambda x, _: ours(definite(x, bt.linalg.matrix_transpose(x))),
-        lambda x, _: theirs(definite(x, x.mT)),
+        lambda x, _: theirs(definite(x, with_axes(x, 2).mT)),
     )
 
 
@@ -125,7 +125,7 @@ OPS = [
     Op(
         "solve",
         lambda x, y: bt.linalg.solve(definite(x, bt.linalg.matrix_transpose(x)), x + y),
-        lambda x, y: torch.linalg.inv(definite(x, x.mT)) @ (x + y.expand_as(x)),
+        lambda x, y: torch.linalg.inv(definite(x, with_axes(x, 2).mT)) @ (x + y.expand_as(x)),
     ),
     factorisation("inv", bt.linalg.inv, torch.linalg.inv),
     factorisation("det", bt.linalg.det, torch.linalg.det),

@@ -1,6 +1,7 @@
 """Prints the C++ API, a declaration per line, from Clang's JSON of namespace backtape on stdin."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -65,7 +66,7 @@ def _lines(node: Node, scope: str) -> Iterator[str]:
     elif kind in _FUNCTIONS:
         yield f"{name}: {_signature(node)}"
     elif kind in _TYPED:
-        yield f"{name}: {node['type']['qualType']}"
+        yield f"{name}: " + re.sub(r"\(lambda at .*\)", "lambda", node["type"]["qualType"])
     elif kind in {"EnumConstantDecl", "ConceptDecl"}:
         yield name
 

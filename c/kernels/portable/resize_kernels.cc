@@ -13,6 +13,7 @@
 #include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/words.h"
 #include "c/kernels/strided_layout.h"
+#include "c/kernels/unfused_product.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -31,7 +32,7 @@ struct Stretch {
   T Scaled(int64_t position) const {
     const int64_t ends = align_corners && new_size > 1 ? 1 : 0;
     const T scale = static_cast<T>(size - ends) / static_cast<T>(new_size - ends);
-    return (static_cast<T>(position) + (half_pixel_centers ? T{0.5} : 0)) * scale;
+    return UnfusedProduct(static_cast<T>(position) + (half_pixel_centers ? T{0.5} : 0), scale);
   }
 
   // In float32 for every dtype, which decides ties as TensorFlow does.

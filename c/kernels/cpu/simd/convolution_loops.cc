@@ -43,9 +43,10 @@ void MultiplyTiles(const GatheredProduct<T>& p, int64_t begin, int64_t end) {
     }
 
     const T* b = p.b.first.data;
-    const int64_t* step = p.a_steps;
-    const int64_t* const last = step + p.k;
-    do {
+    const int64_t* const last = p.a_steps + p.k;
+    if (p.k <= 0) __builtin_unreachable();
+#pragma GCC unroll 4
+    for (const int64_t* step = p.a_steps; step != last; ++step) {
       const int64_t offset = *step;
       Vec<T> b_row[kVectors];
 #pragma GCC unroll 8
@@ -60,7 +61,7 @@ void MultiplyTiles(const GatheredProduct<T>& p, int64_t begin, int64_t end) {
         }
       }
       b += ldb;
-    } while (++step != last);
+    }
 
     const bool accumulate = p.accumulate;
 #pragma GCC unroll 8

@@ -145,7 +145,7 @@ void SelectLoop(const LoopInput* inputs, void* output, int64_t count) {
     const Vec<T> e = Load(if_false.Next());
     Store(to, load_mask(conditions.Next(), kLanes<T>) ? t : e);
   }
-  if (count == 0) return;
+  if (count <= 0) return;
   const Vec<T> t = LoadPartial(if_true.Rest(), count);
   const Vec<T> e = LoadPartial(if_false.Rest(), count);
   StorePartial(to, load_mask(conditions.Rest(), count) ? t : e, count);

@@ -47,9 +47,9 @@ struct Partial {
   }
   template <typename T>
   [[gnu::always_inline]] void Write(T* to, V values) const {
-    Vec<T> lanes{};
-    for (int i = 0; i < kStep; ++i) lanes[i] = static_cast<T>(values[i]);
-    StorePartial(to, lanes, count);
+    T lanes[kLanes<T>] = {};
+    Whole::Write(lanes, values);
+    StorePartial(to, Load(lanes), count);
   }
   [[gnu::always_inline]] V Trim(V values) const {
     V lanes{};
