@@ -140,21 +140,13 @@ sample_tests(
     test_rule = backtape_python_program_test,
 )
 
-# buildifier: disable=native-sh-test
-sh_test(
-    name = "readme_test",
-    size = "small",
-    srcs = ["readme_test.sh"],
-    args = [
-        "$(rootpath //:README.md)",
-        "$(rootpath //examples:classifiers.h)",
-        "$(rootpath //examples:training.cc)",
-    ],
-    data = [
-        "//:README.md",
-        "//examples:classifiers.h",
-        "//examples:training.cc",
-    ],
+sample_tests(
+    name = "readme_samples",
+    count = 1,
+    language = "cpp",
+    page = "//:README.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
 )
 
 sample_tests(

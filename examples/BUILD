@@ -1,11 +1,6 @@
 load("//c/distributed:jobs.bzl", "job_test")
 load("//tools:rules.bzl", "backtape_binary", "backtape_c_test", "backtape_library", "backtape_test")
 
-exports_files([
-    "classifiers.h",
-    "training.cc",
-])
-
 backtape_library(
     name = "classifiers",
     srcs = ["training.cc"],

@@ -168,6 +168,7 @@ backtape_library(
     deps = [
         ":autodiff",
         "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/container:inlined_vector",
     ],
 )
 

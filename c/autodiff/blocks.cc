@@ -22,7 +22,9 @@ auto RunIn(WrappingContext& context, const Block& block, absl::Span<const Tensor
   return block(inputs);
 }
 
-std::vector<Tensor> OrErrors(absl::StatusOr<std::vector<Tensor>> outputs, size_t count) {
+template <typename Finish>
+std::vector<Tensor> OrErrors(size_t count, const Finish& finish) {
+  absl::StatusOr<std::vector<Tensor>> outputs = internal::CatchOutOfMemory(finish);
   if (outputs.ok()) return *std::move(outputs);
   return std::vector<Tensor>(std::max<size_t>(count, 1), Tensor(outputs.status()));
 }
@@ -33,11 +35,13 @@ std::vector<Tensor> CustomGradient(
     const std::function<CustomGradientResult(absl::Span<const Tensor>)>& block,
     absl::Span<const Tensor> inputs) {
   return internal::CatchOutOfMemoryInList(1, [&] {
-    if (!block) return OrErrors(internal::InvalidArgument("CustomGradient: `block` is null"), 1);
+    if (!block)
+      return std::vector{Tensor(internal::InvalidArgument("CustomGradient: `block` is null"))};
     internal::CustomBlock context(CurrentContext(), inputs);
     CustomGradientResult result = RunIn(context, block, inputs);
-    return OrErrors(context.Finish(result.values, result.variables, std::move(result.gradient)),
-                    result.values.size());
+    return OrErrors(result.values.size(), [&] {
+      return context.Finish(result.values, result.variables, std::move(result.gradient));
+    });
   });
 }
 
@@ -45,10 +49,11 @@ std::vector<Tensor> RecomputeGrad(
     std::function<std::vector<Tensor>(absl::Span<const Tensor>)> block,
     absl::Span<const Tensor> inputs) {
   return internal::CatchOutOfMemoryInList(1, [&] {
-    if (!block) return OrErrors(internal::InvalidArgument("RecomputeGrad: `block` is null"), 1);
+    if (!block)
+      return std::vector{Tensor(internal::InvalidArgument("RecomputeGrad: `block` is null"))};
     internal::RecomputedBlock context(CurrentContext(), inputs);
     const std::vector<Tensor> values = RunIn(context, block, inputs);
-    return OrErrors(context.Finish(values, std::move(block)), values.size());
+    return OrErrors(values.size(), [&] { return context.Finish(values, std::move(block)); });
   });
 }
 

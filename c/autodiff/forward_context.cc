@@ -75,6 +75,7 @@ absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx, const OpDe
                               StandardTapeOps().ones_like(ctx, HandlePtr::Share(outputs[i])));
     ones[i] = one.release();
     transposer.Watch(ones[i]);
+    if (!transposer.IsWatched(ones[i])) return OutOfMemory();
   }
   TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
   const Transposition transposition(transposer);

@@ -131,6 +131,7 @@ absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, Hand
                             StandardTapeOps().ones_like(ctx, HandlePtr::Share(target)));
   Tape transposer(StandardTapeOps(), /*persistent=*/true);
   transposer.Watch(ones.get());
+  if (!transposer.IsWatched(ones.get())) return OutOfMemory();
   TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
   const Transposition transposition(transposer);
   LinearityCheck check(&transposing, transposer);

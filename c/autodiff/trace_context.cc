@@ -113,6 +113,7 @@ class TraceContext::Link final : public DeathObserver {
   std::vector<HeldValue> LiveHandles() const {
     const std::scoped_lock lock(mutex_);
     std::vector<HeldValue> live;
+    live.reserve(values_.size());
     for (const auto& [handle, value] : values_) live.push_back({handle, value});
     return live;
   }

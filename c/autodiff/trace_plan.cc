@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/inlined_vector.h"
 #include "c/autodiff/trace_fusion.h"
 #include "c/core/buffer.h"
 #include "c/core/host_allocator.h"
@@ -20,6 +21,9 @@ namespace {
 
 // More calls than this may run at once, but make their frames anew.
 constexpr size_t kMaxIdleFrames = 8;
+
+template <typename T>
+using ShortList = absl::InlinedVector<T, 4, PoolAllocator<T>>;
 
 // A handle whose buffer changes. Only the library's own kernels ever see one.
 class SlotTensor final : public DenseTensor {
@@ -188,8 +192,9 @@ class TracePlan::Frame {
 
   // Through the eager context, which locks variables and moves data between devices.
   absl::Status Execute(const TraceNode& node) const {
-    PooledVector<HandlePtr> owned;
-    PooledVector<AbstractTensorHandle*> handles(node.inputs.size() + node.outputs.size());
+    // An assignment of a constant allocates nothing, as when it is not traced.
+    ShortList<HandlePtr> owned;
+    ShortList<AbstractTensorHandle*> handles(node.inputs.size() + node.outputs.size());
     owned.reserve(node.inputs.size());
     InputMask donated = 0;
     for (size_t i = 0; i < node.inputs.size(); ++i) {

@@ -143,10 +143,19 @@ TEST_F(DataParallelTest, KeepsWhatOtherRanksSendToOneWithoutExamples) {
   GradientTape tape;
   const Tensor scale = Exp(s);
   const Tensor x = Ones({rank_}, DType::kFloat64);
-  const Tensor loss = scale * Mean(Square(x * world_.Broadcast(w)));
+  const Tensor loss = scale * Sum(Square(x * world_.Broadcast(w))) / (rank_ > 0 ? rank_ : 1);
   const std::vector<Tensor> gradients = parallel.Gradient(tape, loss, rank_).value();
   EXPECT_THAT(gradients[0], HasValues({9}));
   EXPECT_THAT(gradients[1], HasValues({6}));
+}
+
+TEST_F(DataParallelTest, RefusesAMeanOfNothingThatGoesThroughACollective) {
+  const Variable w(Constant(3.0));
+  DataParallel parallel = Replicate({{"w", w}});
+  GradientTape tape;
+  const Tensor loss = world_.Broadcast(w) * Mean(Ones({rank_}, DType::kFloat64));
+  EXPECT_THAT(std::string(parallel.Gradient(tape, loss, rank_).status().message()),
+              testing::HasSubstr("must be finite even without examples"));
 }
 
 TEST_F(DataParallelTest, GivesNoGradientIfNoRankHasExamples) {

@@ -94,19 +94,31 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
   }
   examples_ += examples;
   const int64_t collectives = CollectivesRunOnThisThread();
-  return backward(SeedFor(loss, examples), [&](size_t i, const Tensor& gradient) {
+  // Without examples, only what other ranks send back counts.
+  const auto counts = [&] { return examples > 0 || CollectivesRunOnThisThread() != collectives; };
+  const auto add = [&](size_t i, const Tensor& gradient) {
     Tensor sum = std::exchange(sums_[i], Tensor());
-    // A mean of nothing is NaN, so without examples only what other ranks send back counts.
-    const bool counts = examples > 0 || CollectivesRunOnThisThread() != collectives;
-    if (counts && !gradient.is_null()) {
+    if (counts() && !gradient.is_null()) {
       const ContextScope scope(group_->runtime().context());
-      const Tensor term =
-          examples > 0 ? gradient : SelectV2(Equal(gradient, gradient), gradient, 0);
-      sum = sum.is_null() ? term : std::move(sum) + term;
+      if (sum.is_null()) {
+        sum = gradient;
+      } else {
+        sum += gradient;
+      }
       BACKTAPE_RETURN_IF_ERROR(sum.status());
     }
     return take(i, sum);
-  });
+  };
+  BACKTAPE_RETURN_IF_ERROR(backward(SeedFor(loss, examples), add));
+  if (examples > 0 || !counts()) return absl::OkStatus();
+
+  // A mean of nothing is NaN, which cannot be told apart from the other ranks' shares.
+  const ContextScope scope(group_->runtime().context());
+  BACKTAPE_ASSIGN_OR_RETURN(const bool is_finite, IsFinite(loss).Item<bool>());
+  if (is_finite) return absl::OkStatus();
+  return InvalidArgument(
+      "a `loss` that goes through a collective must be finite even without examples; divide a sum "
+      "by max(examples, 1)");
 }
 
 absl::Status Replica::Accumulate(const Tensor& loss, int64_t examples, Backward backward) {

@@ -67,7 +67,10 @@ backtape_library(
         "eager_context.h",
         "kernel_registry.h",
     ],
-    deps = [":abstract"],
+    deps = [
+        ":abstract",
+        "@com_google_absl//absl/container:inlined_vector",
+    ],
 )
 
 backtape_library(

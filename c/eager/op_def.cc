@@ -15,9 +15,6 @@ namespace {
 
 using internal::InvalidArgument;
 
-// Keeps a wrong attribute from making a caller reserve an enormous array for the outputs.
-constexpr int64_t kMaxOutputs = int64_t{1} << 20;
-
 template <typename Defs>
 std::string JoinNames(const Defs& defs) {
   return absl::StrJoin(defs, ", ",
@@ -110,8 +107,9 @@ const InputDef* OpDef::ArgumentOf(size_t i, size_t num_inputs) const {
   num_outputs = schema_.outputs.size();
   if (schema_.output_list_length) [[unlikely]] {
     const int64_t length = schema_.output_list_length(num_inputs, attributes);
-    if (length < 0 || length > kMaxOutputs) {
-      return InvalidArgument("cannot make ", length, " outputs; the limit is ", kMaxOutputs);
+    if (length < 0 || length > internal::kMaxOutputs) {
+      return InvalidArgument("cannot make ", length, " outputs; the limit is ",
+                             internal::kMaxOutputs);
     }
     num_outputs = length;
   }

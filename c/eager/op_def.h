@@ -181,6 +181,11 @@ class OpDef {
   DTypeSet kept_dtypes_ = {};
 };
 
+namespace internal {
+// Bounds the list that a caller allocates before the shape rule has seen the call.
+inline constexpr int64_t kMaxOutputs = int64_t{1} << 20;
+}  // namespace internal
+
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_EAGER_OP_DEF_H_

@@ -3,6 +3,7 @@
 #ifndef BACKTAPE_C_EAGER_VARIABLE_LOCKS_H_
 #define BACKTAPE_C_EAGER_VARIABLE_LOCKS_H_
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "c/core/buffer.h"
 #include "c/core/host_allocator.h"
@@ -31,7 +32,8 @@ class VariableLocks {
     RefPtr<Buffer> old_buffer;
   };
 
-  PooledVector<Slot> slots_;
+  // An assignment allocates nothing here, so one that ends a step cannot fail for want of memory.
+  absl::InlinedVector<Slot, 2, PoolAllocator<Slot>> slots_;
 };
 
 }  // namespace backtape::internal

@@ -57,15 +57,17 @@ void ContextEntry::Wrap(WrappingContext* context) {
 }
 
 void ContextEntry::Attach() const {
-  AbstractContext* parent = below_ != nullptr ? below_->context_ : DefaultContext();
   int depth = 0;
-  for (const ContextEntry* entry = this; entry != nullptr && entry->wraps_; entry = entry->below_) {
-    if (++depth > kMaxContextDepth) {
-      parent = TooDeep();
-      break;
-    }
+  for (const ContextEntry* entry = below_; entry != nullptr && entry->wraps_;
+       entry = entry->below_) {
+    if (++depth == kMaxContextDepth) break;
   }
-  static_cast<WrappingContext*>(context_)->set_parent(parent);
+  // Those above may have crossed the limit, in either direction.
+  for (const ContextEntry* entry = this; entry != nullptr && entry->wraps_; entry = entry->above_) {
+    auto* const context = static_cast<WrappingContext*>(entry->context_);
+    if (++depth > kMaxContextDepth) return context->set_parent(TooDeep());
+    context->set_parent(entry->below_ != nullptr ? entry->below_->context_ : DefaultContext());
+  }
 }
 
 void ContextEntry::Leave() {

@@ -181,16 +181,19 @@ Tensor Join(const OpDef& op, absl::Span<const Tensor> values, int64_t axis) {
 // `size_splits` is SplitV's, and null for the others.
 std::vector<Tensor> Cut(const OpDef& op, Operand value, int64_t axis, int64_t num_parts,
                         const IntList* size_splits = nullptr) {
-  return CatchOutOfMemoryInList(std::clamp<int64_t>(num_parts, 1, INT32_MAX), [&] {
-    const Attribute all[] = {axis, num_parts, size_splits != nullptr ? *size_splits : IntList()};
-    const Attributes attributes(all, op.schema().attributes.size());
-    const absl::StatusOr<size_t> count = op.CountOutputs(1, attributes);
-    if (!count.ok()) return std::vector{Tensor(count.status())};
-    std::vector<Tensor> parts(*count);
-    absl::Status status = RunOp(op, {&value, 1}, attributes, absl::MakeSpan(parts));
-    if (!status.ok() && parts.empty()) parts.emplace_back(std::move(status));
-    return parts;
-  });
+  // A count that the op refuses gives one error.
+  return CatchOutOfMemoryInList(
+      num_parts < 1 || num_parts > internal::kMaxOutputs ? 1 : num_parts, [&] {
+        const Attribute all[] = {axis, num_parts,
+                                 size_splits != nullptr ? *size_splits : IntList()};
+        const Attributes attributes(all, op.schema().attributes.size());
+        const absl::StatusOr<size_t> count = op.CountOutputs(1, attributes);
+        if (!count.ok()) return std::vector{Tensor(count.status())};
+        std::vector<Tensor> parts(*count);
+        absl::Status status = RunOp(op, {&value, 1}, attributes, absl::MakeSpan(parts));
+        if (!status.ok() && parts.empty()) parts.emplace_back(std::move(status));
+        return parts;
+      });
 }
 
 }  // namespace

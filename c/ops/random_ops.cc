@@ -88,11 +88,11 @@ OpList RandomOps() {
 Tensor NextRandomKey(const Tensor& state) { return RunOp(NextRandomKeyOp(), {state}); }
 
 Tensor KeyedRandomUniform(Operand key, const Shape& shape, DType dtype) {
-  return RunOp(KeyedRandomUniformOp(), {&key, 1}, {shape, dtype});
+  return CatchOutOfMemory([&] { return RunOp(KeyedRandomUniformOp(), {&key, 1}, {shape, dtype}); });
 }
 
 Tensor KeyedRandomNormal(Operand key, const Shape& shape, DType dtype) {
-  return RunOp(KeyedRandomNormalOp(), {&key, 1}, {shape, dtype});
+  return CatchOutOfMemory([&] { return RunOp(KeyedRandomNormalOp(), {&key, 1}, {shape, dtype}); });
 }
 
 Tensor KeyedDropout(Operand x, Operand key, double rate) {

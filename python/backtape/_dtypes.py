@@ -13,6 +13,9 @@ from backtape import _native
 class DType:
     """An element type. It equals its name and its NumPy dtype, and NumPy accepts it as a dtype."""
 
+    name: str
+    size: int
+
     def __init__(self, code: int, name: str, size: int) -> None:
         self._code = code
         self.name = name

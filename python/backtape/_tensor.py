@@ -236,6 +236,8 @@ class Variable(TensorBase):
     it is made.
     """
 
+    name: str
+
     def __init__(
         self,
         initial_value: TensorLike,

@@ -38,6 +38,11 @@ class Communicator:
         local_rank, local_size: likewise among the ranks on this machine.
     """
 
+    rank: int
+    size: int
+    local_rank: int
+    local_size: int
+
     def __init__(
         self, *, timeout: float = 600.0, share_cores: bool = True, mpi_comm: int | None = None
     ) -> None:

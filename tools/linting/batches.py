@@ -52,6 +52,7 @@ class Batch:
     """One file under `folder` that holds the given sources, and the command that compiles it."""
 
     def __init__(self, commands: dict[str, list[str]], folder: Path) -> None:
+        """Writes the file. `commands` gives each source's own command."""
         self._sources = list(commands)
         first = Path(self._sources[0])
         self.path = folder / first

@@ -8,6 +8,8 @@ import backtape
 
 # What Python gives every class, or only marks one with.
 _IMPLICIT = {"__annotations__", "__dict__", "__doc__", "__module__", "__slots__", "__weakref__"}
+# Only the package makes these.
+_NOT_FOR_CALLING = (enum.Enum, backtape.DType, backtape.Function)
 
 
 def _parameters(function: object) -> str:
@@ -40,7 +42,8 @@ def _lines(name: str, value: object) -> Iterator[str]:
         for member in getattr(value, "__all__", None) or dir(value):
             yield from _lines(f"{name}.{member}", getattr(value, member))
     elif inspect.isclass(value):
-        yield name + ("" if issubclass(value, enum.Enum) else _parameters(value))
+        is_hidden = issubclass(value, _NOT_FOR_CALLING) or value is backtape.optimizers.Optimizer
+        yield name + ("" if is_hidden else _parameters(value))
         yield from _members(name, value)
     else:
         yield name + _parameters(value)

@@ -12,6 +12,10 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
+// TSan's deadlock detector dies if a thread holds more than 64 locks, as a step of many variables
+// does. NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __tsan_default_options() { return "detect_deadlocks=0"; }
+
 namespace backtape {
 namespace {
 

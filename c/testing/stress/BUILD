@@ -13,11 +13,14 @@ backtape_library(
 
 backtape_test(
     name = "out_of_memory_test",
+    size = "large",
     any_device = True,
     deps = [
         ":failing_allocation",
+        "//:c_api",
         "//c/testing:op_suites",
         "//c/testing:tensor_matchers",
+        "@com_google_absl//absl/base:config",
     ],
 )
 

@@ -1,5 +1,5 @@
-// Goes far past each limit of docs/limits.md, in a process whose memory and CPU time are capped.
-// The tests of the file formats have those formats' limits.
+// Goes far past the limits of docs/limits.md, in a process whose memory and CPU time are capped.
+// The op table and the tests of the file formats have the limits of single ops and of files.
 
 #include <sys/resource.h>
 
@@ -69,7 +69,7 @@ TEST_F(LimitsTest, Nesting) {
   EXPECT_THAT(Exp(x), HasValues({1}));
   while (tapes.size() < 100'000) tapes.emplace_back();
   EXPECT_THAT(Exp(x).status(), FailsWith(kExhausted, "Exp: tapes, scopes and blocks are nested"));
-  while (tapes.size() > 1) tapes.pop_front();
+  while (tapes.size() > 2) tapes.pop_front();
   EXPECT_THAT(Exp(x), HasValues({1}));
 }
 
@@ -78,6 +78,22 @@ TEST_F(LimitsTest, AJacobianThatCannotFit) {
   GradientTape tape;
   tape.Watch(x);
   EXPECT_THAT(tape.Jacobian(x * x, {x}).status(), FailsWith(kExhausted, "Jacobian"));
+}
+
+TEST_F(LimitsTest, Subscripts) {
+  const IntList many = std::vector<int64_t>(100'000, 1);
+  EXPECT_THAT(StridedSlice(Ones({2}), many, many, many).status(), FailsWith(kInvalid, "33"));
+}
+
+TEST_F(LimitsTest, Windows) {
+  EXPECT_THAT(MaxPool(Ones({1, 2, 2, 1}), {INT64_MAX, 1}).status(),
+              FailsWith(kInvalid, "2147483647"));
+}
+
+TEST_F(LimitsTest, LbfgsHistory) {
+  const Variable w(Ones({2}));
+  Lbfgs lbfgs({w}, {.history_size = INT32_MAX});
+  EXPECT_THAT(lbfgs.Step([&] { return Sum(w * w); }).status(), FailsWith(kInvalid, "10000"));
 }
 
 TEST_F(LimitsTest, Threads) {

@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/config.h"
 #include "c/backtape.h"
+#include "c/c_api.h"
 #include "c/testing/op_calls.h"
 #include "c/testing/stress/failing_allocation.h"
 #include "c/testing/tensor_matchers.h"
@@ -144,13 +146,61 @@ struct HighRank {
   Variable result{ZerosLike(x)};
 };
 
+struct StepInC {
+  StepInC() {
+    const double values[] = {1, -2};
+    const int64_t shape[] = {2};
+    BT_Tensor* start = nullptr;
+    EXPECT_EQ(BT_NewContext(nullptr, 0, &context), nullptr);
+    EXPECT_EQ(BT_NewTensor(BT_FLOAT64, shape, 1, values, sizeof(values), &start), nullptr);
+    EXPECT_EQ(BT_NewVariable(start, BT_VARIABLE_TRAINABLE, &w), nullptr);
+    EXPECT_EQ(BT_NewOptimizer(context, "Adam", &w, 1, nullptr, 0, &adam), nullptr);
+    BT_ReleaseTensor(start);
+  }
+  StepInC(const StepInC&) = delete;
+  ~StepInC() {
+    BT_ReleaseOptimizer(adam);
+    BT_ReleaseTensor(w);
+    BT_ReleaseContext(context);
+  }
+
+  absl::Status Run() {
+    BT_Tape* tape = nullptr;
+    BT_Tensor* y = nullptr;
+    BT_Tensor* gradient = nullptr;
+    BT_Status* status = BT_NewTape(context, 0, &tape);
+    if (!status) status = BT_ExecuteByName(BT_TapeContext(tape), "Exp", &w, 1, nullptr, 0, &y, 1);
+    if (!status) status = BT_TapeGradient(tape, context, &y, nullptr, 1, &w, 1, 0, &gradient);
+    if (!status) status = BT_OptimizerStep(adam, context, &gradient, 1);
+    const auto code = static_cast<absl::StatusCode>(BT_StatusCode(status));
+    BT_ReleaseStatus(status);
+    BT_ReleaseTensor(gradient);
+    BT_ReleaseTensor(y);
+    BT_ReleaseTape(tape);
+    return {code, ""};
+  }
+
+  Bytes State() const {
+    std::string bytes(2 * sizeof(double), 0);
+    EXPECT_EQ(BT_TensorCopyTo(w, bytes.data(), std::ssize(bytes)), nullptr);
+    return {bytes};
+  }
+
+  BT_Context* context = nullptr;
+  BT_Tensor* w = nullptr;
+  BT_Optimizer* adam = nullptr;
+};
+
 template <typename Work>
 class OutOfMemoryTest : public testing::Test {};
 
-using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient, HighRank>;
+using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient, HighRank, StepInC>;
 TYPED_TEST_SUITE(OutOfMemoryTest, Works);
 
 TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+  GTEST_SKIP() << "it runs on one thread";
+#endif
   const Device& device = *DefaultDevice().value();
   const Bytes before = TypeParam().State();
   const Bytes after = [] {

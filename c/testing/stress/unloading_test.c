@@ -1,6 +1,6 @@
-/* Loads the shared library, computes on another thread, and unloads it while that thread lives. */
+/* Opens the shared library, computes on another thread, and closes it while that thread lives. */
 
-#define _POSIX_C_SOURCE 200809L
+#define _POSIX_C_SOURCE 200809L /* NOLINT(readability-identifier-naming) */
 
 #include <backtape/c_api.h>
 #include <dlfcn.h>
@@ -45,7 +45,7 @@ static int Multiplies(void) {
   return !failed && values[kSide * kSide - 1] == kSide;
 }
 
-/* The thread's cache of memory is freed when it exits, which is after the unloading. */
+/* The thread's cache of memory is freed when it exits, so the library must stay mapped. */
 static void* Work(void* is_right) {
   *(int*)is_right = Multiplies();
   pthread_barrier_wait(&barrier);
