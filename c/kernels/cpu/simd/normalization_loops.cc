@@ -203,7 +203,7 @@ template <typename T>
   const ColumnVectors<Frame> frames(all.columns, column_frames);
   const ColumnVectors<DeviationSums> totals(all.columns);
   ForEachTile(all, [&](NormRows<T> rows, int64_t j, auto access) {
-    const Frame<V> frame = frames.At(j);
+    const Frame<V>& frame = frames.At(j);
     DeviationSums<V> sums{};
     for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
       const V d = frame.Deviation(access.Read(rows.x + i));
@@ -223,7 +223,8 @@ template <typename T>
 [[gnu::flatten]] void MapColumns(const NormRows<T>& all, const NormMap<>* column_maps) {
   const ColumnVectors<NormMap> maps(all.columns, column_maps);
   ForEachTile(all, [&](NormRows<T> rows, int64_t j, auto access) {
-    const NormMap<V> map = maps.At(j);
+    // GCC copies such a struct in halves of vectors, which stalls the loads that follow.
+    const NormMap<V>& map = maps.At(j);
     for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
       const V x = access.Read(rows.x + i);
       access.Write(rows.result + i,
