@@ -48,6 +48,13 @@ TEST(CheckNumericsTest, NamesTheOpTheElementAndTheLine) {
     EXPECT_THAT(Log(Constant(0.0F)).status(), IsInvalid("(float32[]) is an infinity"));
     EXPECT_THAT((Constant({std::complex(1.0), std::complex(1.0, 1e300)}) * 1e300).status(),
                 IsInvalid("has an infinity at [1]"));
+    EXPECT_THAT((Constant({std::complex(1.0F), std::complex(1.0F, 1e30F)}) * 1e30).status(),
+                IsInvalid("has an infinity at [1]"));
+    EXPECT_THAT(Cast(Constant({1.0F, 1e5F}), DType::kFloat16).status(),
+                IsInvalid("has an infinity at [1]"));
+    EXPECT_OK(Cast(Constant({1.0F, 3e38F}), DType::kBFloat16).status());
+    EXPECT_THAT(Cast(Constant({1.0, 1e300}), DType::kBFloat16).status(),
+                IsInvalid("has an infinity at [1]"));
     EXPECT_THAT((Constant({kNan}) + 1).status(), IsInvalid("input 0 had NaN already"));
     EXPECT_THAT(Exp(Zeros({0, 3})), HasValues({}));
     std::thread([&] { EXPECT_OK(Sqrt(x).status()); }).join();

@@ -118,6 +118,7 @@ TEST(Lbfgs, RefusesBadArguments) {
   EXPECT_THAT(Lbfgs({x, Variable(Constant(1))}).status(), IsInvalid("`variables[1]` is int32"));
   EXPECT_THAT(Lbfgs({x}, {.history_size = 0}).status(), IsInvalid("`history_size` is 0"));
   EXPECT_THAT(Lbfgs({x}, {.max_iterations = -1}).Step(nullptr).status(), IsInvalid("is -1"));
+  EXPECT_THAT(Lbfgs({x}, {.gradient_tolerance = -2}).status(), IsInvalid("tolerance` is -2"));
   Lbfgs lbfgs({x});
   EXPECT_THAT(lbfgs.Step(nullptr).status(), IsInvalid("`loss` is null"));
   EXPECT_THAT(lbfgs.Step([&] { return Square(x); }).status(), IsInvalid("loss is float64[2]"));

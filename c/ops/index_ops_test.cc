@@ -101,6 +101,23 @@ TEST(PositionOps, TakePlainNumbers) {
   const auto [values, indices] = TopKV2(Constant({1.0, 3.0, 2.0}), 2);
   EXPECT_THAT(values, HasValues({3, 2}));
   EXPECT_THAT(indices, HasValues({1, 2}));
+  EXPECT_THAT(ArgMin(Constant({2.0, 1.0, 3.0}), 0), Is({}, {1}));
+  EXPECT_THAT(ScatterNd(Constant({2, 0, 2}, {3, 1}), Constant({1.0, 2.0, 4.0}), {4}),
+              Is({4}, {2, 0, 5, 0}));
+}
+
+TEST(SegmentOps, EachFunctionRunsItsOwnReduction) {
+  const Tensor data = Constant({2.0, 6.0, 5.0});
+  const Tensor sorted = Constant({0, 0, 1}), unsorted = Constant({1, 1, 0});
+  EXPECT_THAT(SegmentSum(data, sorted), Is({2}, {8, 5}));
+  EXPECT_THAT(SegmentMean(data, sorted), Is({2}, {4, 5}));
+  EXPECT_THAT(SegmentMin(data, sorted), Is({2}, {2, 5}));
+  EXPECT_THAT(SegmentMax(data, sorted), Is({2}, {6, 5}));
+  EXPECT_THAT(SegmentProd(data, sorted), Is({2}, {12, 5}));
+  EXPECT_THAT(UnsortedSegmentSum(data, unsorted, 3), Is({3}, {5, 8, 0}));
+  EXPECT_THAT(UnsortedSegmentMin(data, unsorted, 2), Is({2}, {5, 2}));
+  EXPECT_THAT(UnsortedSegmentMax(data, unsorted, 2), Is({2}, {5, 6}));
+  EXPECT_THAT(UnsortedSegmentProd(data, unsorted, 3), Is({3}, {5, 12, 1}));
 }
 
 }  // namespace
