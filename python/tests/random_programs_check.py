@@ -120,7 +120,11 @@ OPS = [
         lambda x, y: (with_axes(x, 2) @ with_axes(y, 2).t()).movedim(-1, 0),
     ),
     Op("transpose", lambda x, _: bt.transpose(x), lambda x, _: x.permute([*range(x.dim())][::-1])),
-    Op("concat", lambda x, y: bt.concat([x, y, x], 0), lambda x, y: torch.cat([x, y, x])),
+    Op(
+        "concat",
+        lambda x, y: bt.concat([x, y, x], 0),
+        lambda x, y: torch.cat([with_axes(x, y.dim()), with_axes(y, x.dim()), x]),
+    ),
     Op("stack", lambda x, y: bt.stack([x, y], -1), lambda x, y: torch.stack([x, y], -1)),
     Op(
         "solve",

@@ -29,7 +29,8 @@ struct UsableRow {
 };
 
 // The rows of the ops that can be traced, stay on their device and have a true gradient, with their
-// samples for the gradient checker.
+// samples for the gradient checker. An infinite result, such as the least of no elements, cannot be
+// differenced.
 std::vector<UsableRow> FindUsableRows() {
   const Targets targets = CpuTargets({InstructionSet::kBest}).value();
   std::vector<UsableRow> usable;
@@ -41,6 +42,7 @@ std::vector<UsableRow> FindUsableRows() {
                              Runtime& /*runtime*/, int64_t& /*num_compared*/) {
       Choice choice = {sample};
       bool is_double = true;
+      bool is_finite = true;
       for (size_t i = 0; i < call.inputs.size(); ++i) {
         const DType dtype = sample.inputs[i].dtype;
         choice.is_moved.push_back(IsDifferentiable(dtype) && !call.inputs[i].is_discrete);
@@ -48,8 +50,11 @@ std::vector<UsableRow> FindUsableRows() {
       }
       for (const Array& output : row.Expected(sample.inputs, sample.attributes)) {
         is_double &= PartDType(output.dtype) != DType::kFloat32;
+        is_finite &= std::ranges::all_of(output.values, [](double x) { return std::isfinite(x); });
       }
-      if (is_double && !sample.op->takes_variables()) choices.push_back(std::move(choice));
+      if (is_double && is_finite && !sample.op->takes_variables()) {
+        choices.push_back(std::move(choice));
+      }
       return std::string();
     };
     CheckDifferentiableSamples(row, targets, collect);
