@@ -7,7 +7,7 @@ import re
 import sys
 from collections import defaultdict
 
-_NOT_THE_LIBRARY = re.compile(r"c/testing/|.*_(test|check)\.(c|cc)$|.*/test(ing|_\w+)\.(h|cc)$")
+_NOT_THE_LIBRARY = re.compile(r"c/testing/|.*_(test|check|job)\.(c|cc)$|.*/test(ing|_\w+)\.(h|cc)$")
 
 
 def main() -> int:
