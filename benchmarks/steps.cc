@@ -3,7 +3,7 @@
 // Usage: steps THREADS [--avx2] [WORKLOAD...]
 //
 // Steps run eagerly. Two variants run only when they are named: chain_traced replays a trace, and
-// chain_10x has ten times the batch or length.
+// chain_10x has ten times the batch or length. So do resnet50 and gpt2_small, which take a GPU.
 
 #include <vector>
 
@@ -27,6 +27,10 @@ std::vector<Benchmark> AllBenchmarks() {
           [function = MakeTracedStep(named.make(named.dtype, 1))] { return function().status(); };
     };
     all.push_back({named.name + "_traced", make_traced, /*runs_only_by_name=*/true});
+  }
+  for (const NamedWorkload& named : LargeWorkloads()) {
+    all.push_back({named.name, [named] { return MakeStep(named.make(named.dtype, 1)); },
+                   /*runs_only_by_name=*/true});
   }
   return all;
 }

@@ -58,50 +58,73 @@ Workload Mlp(const std::vector<int64_t>& widths, int64_t batch, DType dtype) {
   return {forward, DenseStack(widths, dtype), /*trains=*/true};
 }
 
-// A small GPT: its embeddings, its blocks and its head take their parameters in that order.
-Workload Transformer(DType dtype, int64_t scale) {
-  const int64_t batch = 16 * scale;
-  constexpr int64_t kLength = 128;
-  constexpr int64_t kWidth = 128;
-  constexpr int64_t kHeads = 4;
-  constexpr int64_t kVocabulary = 256;
-  constexpr int kLayers = 4;
-  const auto forward = [batch, tokens = RandomLabels({batch, kLength}, kVocabulary),
-                        labels = RandomLabels({batch * kLength}, kVocabulary)](const Tensors& p) {
+struct GptSizes {
+  int64_t batch, length, width, heads, vocabulary;
+  int layers;
+};
+
+// Its embeddings, its blocks and its head take their parameters in that order.
+Workload Gpt(const GptSizes& sizes, DType dtype) {
+  const int64_t width = sizes.width;
+  const auto forward = [sizes, width,
+                        tokens = RandomLabels({sizes.batch, sizes.length}, sizes.vocabulary),
+                        labels = RandomLabels({sizes.batch * sizes.length}, sizes.vocabulary)](
+                           const Tensors& p) {
     const auto norm = [&](const Tensor& h, int i) { return LayerNorm(h, p[i], p[i + 1]); };
     const auto dense = [&](const Tensor& h, int i) { return MatMul(h, p[i]) + p[i + 1]; };
-    Tensor h = Reshape(GatherV2(p[0], tokens) + p[1], {-1, kWidth});
+    Tensor h = Reshape(GatherV2(p[0], tokens) + p[1], {-1, width});
     int i = 2;
-    for (int layer = 0; layer < kLayers; ++layer, i += 12) {
-      const Tensors qkv =
-          Unpack(Reshape(dense(norm(h, i), i + 2), {batch, kLength, 3, kHeads, -1}), 3, 2);
+    for (int layer = 0; layer < sizes.layers; ++layer, i += 12) {
+      const Tensors qkv = Unpack(
+          Reshape(dense(norm(h, i), i + 2), {sizes.batch, sizes.length, 3, sizes.heads, -1}), 3, 2);
       const Tensor mixed = ScaledDotProductAttention(qkv[0], qkv[1], qkv[2],
                                                      {.causal = true, .positions_first = true});
-      h += dense(Reshape(mixed, {-1, kWidth}), i + 4);
+      h += dense(Reshape(mixed, {-1, width}), i + 4);
       h += dense(Gelu(dense(norm(h, i + 6), i + 8)), i + 10);
     }
     return Mean(SparseSoftmaxCrossEntropy(dense(norm(h, i), i + 2), labels));
   };
 
-  std::vector<Variable> parameters = {Parameter({kVocabulary, kWidth}, kWidth, dtype),
-                                      Parameter({kLength, kWidth}, kWidth, dtype)};
+  std::vector<Variable> parameters = {
+      Parameter({sizes.vocabulary, width}, static_cast<double>(width), dtype),
+      Parameter({sizes.length, width}, static_cast<double>(width), dtype)};
   const auto add_norm = [&] {
-    parameters.emplace_back(Ones({kWidth}, dtype));
-    parameters.emplace_back(Zeros({kWidth}, dtype));
+    parameters.emplace_back(Ones({width}, dtype));
+    parameters.emplace_back(Zeros({width}, dtype));
   };
   const auto add_dense = [&](const std::vector<int64_t>& widths) {
     for (const Variable& parameter : DenseStack(widths, dtype)) parameters.push_back(parameter);
   };
-  for (int layer = 0; layer < kLayers; ++layer) {
+  for (int layer = 0; layer < sizes.layers; ++layer) {
     add_norm();
-    add_dense({kWidth, 3 * kWidth});
-    add_dense({kWidth, kWidth});
+    add_dense({width, 3 * width});
+    add_dense({width, width});
     add_norm();
-    add_dense({kWidth, 4 * kWidth, kWidth});
+    add_dense({width, 4 * width, width});
   }
   add_norm();
-  add_dense({kWidth, kVocabulary});
+  add_dense({width, sizes.vocabulary});
   return {forward, parameters, /*trains=*/true};
+}
+
+Workload Transformer(DType dtype, int64_t scale) {
+  return Gpt({.batch = 16 * scale,
+              .length = 128,
+              .width = 128,
+              .heads = 4,
+              .vocabulary = 256,
+              .layers = 4},
+             dtype);
+}
+
+Workload Gpt2Small(DType dtype, int64_t scale) {
+  return Gpt({.batch = 8 * scale,
+              .length = 1024,
+              .width = 768,
+              .heads = 12,
+              .vocabulary = 50257,
+              .layers = 12},
+             dtype);
 }
 
 // The residual of Burgers' equation, which holds second derivatives of the network by its inputs.
@@ -182,6 +205,64 @@ std::vector<NamedWorkload> AllWorkloads() {
       {"warp", Warp},
       {"matmul", Product},
   };
+}
+
+std::vector<NamedWorkload> LargeWorkloads() {
+  const auto resnet50 = [](DType dtype, int64_t scale) {
+    return ResNet(
+        {.batch = 32 * scale, .side = 224, .width = 64, .classes = 1000, .stages = {3, 4, 6, 3}},
+        dtype);
+  };
+  return {{"resnet50", resnet50}, {"gpt2_small", Gpt2Small}};
+}
+
+Workload ResNet(const ResNetSizes& sizes, DType dtype) {
+  struct Bottleneck {
+    int64_t stride;
+    bool projects;
+  };
+  std::vector<Bottleneck> blocks;
+  std::vector<Variable> parameters;
+  const auto add_layer = [&](int64_t side, int64_t inputs, int64_t outputs) {
+    parameters.push_back(
+        Parameter({side, side, inputs, outputs}, static_cast<double>(side * side * inputs), dtype));
+    parameters.emplace_back(Ones({outputs}, dtype));
+    parameters.emplace_back(Zeros({outputs}, dtype));
+  };
+  add_layer(7, 3, sizes.width);
+  int64_t channels = sizes.width;
+  for (size_t stage = 0; stage < sizes.stages.size(); ++stage) {
+    const int64_t width = sizes.width << stage;
+    for (int block = 0; block < sizes.stages[stage]; ++block) {
+      blocks.push_back({.stride = stage > 0 && block == 0 ? 2 : 1, .projects = block == 0});
+      if (blocks.back().projects) add_layer(1, channels, 4 * width);
+      add_layer(1, channels, width);
+      add_layer(3, width, width);
+      add_layer(1, width, 4 * width);
+      channels = 4 * width;
+    }
+  }
+  for (const Variable& dense : DenseStack({channels, sizes.classes}, dtype))
+    parameters.push_back(dense);
+
+  const auto forward = [blocks, x = Normal({sizes.batch, sizes.side, sizes.side, 3}, dtype),
+                        labels = RandomLabels({sizes.batch}, sizes.classes)](const Tensors& p) {
+    size_t i = 0;
+    const auto layer = [&](const Tensor& h, int64_t stride) {
+      const Tensor y = Conv2D(h, p[i], {.strides = {stride, stride}, .padding = Padding::kSame});
+      i += 3;
+      return BatchNorm(y, p[i - 2], p[i - 1]).y;
+    };
+    Tensor h = MaxPool(Relu(layer(x, 2)), {3, 3}, {.strides = {{2, 2}}, .padding = Padding::kSame});
+    for (const Bottleneck& block : blocks) {
+      const Tensor shortcut = block.projects ? layer(h, block.stride) : h;
+      h = Relu(layer(h, 1));
+      h = Relu(layer(h, block.stride));
+      h = Relu(layer(h, 1) + shortcut);
+    }
+    return Mean(SparseSoftmaxCrossEntropy(MatMul(Mean(h, {1, 2}), p[i]) + p[i + 1], labels));
+  };
+  return {forward, parameters, /*trains=*/true};
 }
 
 absl::StatusOr<Tensors> Gradients(const Workload& workload) {

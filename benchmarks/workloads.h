@@ -34,6 +34,18 @@ struct NamedWorkload {
 
 std::vector<NamedWorkload> AllWorkloads();
 
+// Real architectures at their real sizes, which take a GPU. peers/torch_gpu_steps.py defines them.
+std::vector<NamedWorkload> LargeWorkloads();
+
+struct ResNetSizes {
+  int64_t batch, side, width, classes;
+  // The number of bottleneck blocks in each.
+  std::vector<int> stages;
+};
+
+// Training a residual network, which tests can make small.
+Workload ResNet(const ResNetSizes& sizes, DType dtype);
+
 // The gradients of the sum of the result, weighted by `upstream`.
 absl::StatusOr<std::vector<Tensor>> Gradients(const Workload& workload);
 

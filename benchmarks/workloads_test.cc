@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -23,6 +24,10 @@ Workload Seeded(const NamedWorkload& named, DType dtype) {
 std::vector<NamedWorkload> WithGradients() {
   std::vector<NamedWorkload> workloads = AllWorkloads();
   std::erase_if(workloads, [](const NamedWorkload& named) { return named.name == "matmul"; });
+  const auto small_resnet = [](DType dtype, int64_t /*scale*/) {
+    return ResNet({.batch = 4, .side = 24, .width = 4, .classes = 10, .stages = {2, 1}}, dtype);
+  };
+  workloads.push_back({"small_resnet", small_resnet});
   return workloads;
 }
 

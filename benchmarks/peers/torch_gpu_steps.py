@@ -1,4 +1,4 @@
-"""The workloads of torch_steps.cc in eager PyTorch on a GPU, with TensorFloat-32 off.
+"""The workloads of torch_steps.cc, and two real models, in eager PyTorch on a GPU without TF32.
 
 Prints "workload median_microseconds" for each that is named. Every step waits for the GPU.
 """
@@ -96,13 +96,48 @@ def _cnn() -> Step:
     return _training([*filters, hidden, last], loss)
 
 
-def _transformer() -> Step:
-    batch, length, width, heads, vocabulary = 16, 128, 128, 4, 256
+def _norm(width: int) -> list[Tensor]:
+    return [torch.full((width,), x, device="cuda", requires_grad=True) for x in (1.0, 0.0)]
+
+
+def _resnet50(layout: torch.memory_format = torch.contiguous_format) -> Step:
+    x = torch.randn(32, 3, 224, 224, device="cuda").to(memory_format=layout)
+    labels = _labels(1000, 32)
+
+    def layer(side: int, inputs: int, outputs: int) -> list[Tensor]:
+        weights = _parameter((outputs, inputs, side, side), side * side * inputs).detach()
+        return [weights.to(memory_format=layout).requires_grad_(), *_norm(outputs)]
+
+    def apply(h: Tensor, layer: list[Tensor], stride: int = 1) -> Tensor:
+        y = functional.conv2d(h, layer[0], stride=stride, padding=layer[0].shape[-1] // 2)
+        return functional.batch_norm(y, None, None, *layer[1:], training=True)
+
+    stem, channels = layer(7, 3, 64), 64
+    blocks: list[tuple[int, list[list[Tensor]]]] = []
+    for stage, count in enumerate([3, 4, 6, 3]):
+        width = 64 << stage
+        for block in range(count):
+            layers = [layer(1, channels, width), layer(3, width, width), layer(1, width, 4 * width)]
+            if block == 0:
+                layers.append(layer(1, channels, 4 * width))
+            blocks.append((2 if stage > 0 and block == 0 else 1, layers))
+            channels = 4 * width
+    (head,) = _dense_stack([channels, 1000])
+
+    def loss() -> Tensor:
+        h = functional.max_pool2d(apply(x, stem, 2).relu_(), 3, 2, 1)
+        for stride, (narrow, middle, widen, *project) in blocks:
+            shortcut = apply(h, project[0], stride) if project else h
+            h = apply(apply(h, narrow).relu_(), middle, stride).relu_()
+            h = apply(h, widen).add_(shortcut).relu_()
+        return functional.cross_entropy(functional.linear(h.mean((2, 3)), *head), labels)
+
+    return _training([stem, *(each for _, layers in blocks for each in layers), head], loss)
+
+
+def _gpt(*, batch: int, length: int, width: int, heads: int, vocabulary: int, depth: int) -> Step:
     tokens, labels = _labels(vocabulary, batch, length), _labels(vocabulary, batch * length)
     words, places = (_parameter((count, width), width) for count in (vocabulary, length))
-
-    def norm() -> list[Tensor]:
-        return [torch.full((width,), x, device="cuda", requires_grad=True) for x in (1.0, 0.0)]
 
     def dense(inputs: int, outputs: int) -> list[Tensor]:
         return _dense_stack([inputs, outputs])[0]
@@ -111,11 +146,11 @@ def _transformer() -> Step:
         return functional.linear(functional.layer_norm(h, (width,), *scales), *layer)
 
     def block() -> list[list[Tensor]]:
-        attention = [norm(), dense(width, 3 * width), dense(width, width)]
-        return [*attention, norm(), *_dense_stack([width, 4 * width, width])]
+        attention = [_norm(width), dense(width, 3 * width), dense(width, width)]
+        return [*attention, _norm(width), *_dense_stack([width, 4 * width, width])]
 
-    blocks = [block() for _ in range(4)]
-    head = [norm(), dense(width, vocabulary)]
+    blocks = [block() for _ in range(depth)]
+    head = [_norm(width), dense(width, vocabulary)]
 
     def loss() -> Tensor:
         h = functional.embedding(tokens, words) + places
@@ -171,10 +206,15 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     "mlp_small": lambda: _mlp([784, 128, 10], 32),
     "mlp_large": lambda: _mlp([784, 1024, 1024, 10], 256),
     "cnn": _cnn,
-    "transformer": _transformer,
+    "transformer": lambda: _gpt(batch=16, length=128, width=128, heads=4, vocabulary=256, depth=4),
     "pinn": _pinn,
     "warp": _warp,
     "matmul": _matmul,
+    "resnet50": _resnet50,
+    "resnet50_channels_last": lambda: _resnet50(torch.channels_last),
+    "gpt2_small": lambda: _gpt(
+        batch=8, length=1024, width=768, heads=12, vocabulary=50257, depth=12
+    ),
 }
 
 

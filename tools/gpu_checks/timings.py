@@ -26,10 +26,12 @@ def _print_row(name: str, ours: float, theirs: float) -> None:
 
 def _workloads() -> int:
     """The benchmark's workloads, from C++, beside PyTorch from Python."""
-    listing = subprocess.check_output([support.BUNDLE / "bin/steps", "1"], text=True)
+    names = list(torch_gpu_steps.WORKLOADS)
+    listing = subprocess.check_output([support.BUNDLE / "bin/steps", "1", *names], text=True)
     for name, ours in map(str.split, listing.splitlines()):
-        step = torch_gpu_steps.WORKLOADS[name]()
-        _print_row(name, float(ours), torch_gpu_steps.median_microseconds(step))
+        # Of two ways in PyTorch, such as resnet50 and resnet50_channels_last, the faster counts.
+        steps = (torch_gpu_steps.WORKLOADS[way]() for way in names if way.startswith(name))
+        _print_row(name, float(ours), min(map(torch_gpu_steps.median_microseconds, steps)))
     return len(listing.splitlines())
 
 
