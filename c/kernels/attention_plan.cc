@@ -43,14 +43,17 @@ AttentionPlan PlanAttention(const KernelCall& call) {
   Shape heads = Sizes(query, 0, position_axis);
   const int64_t outer = NumElements(heads);
   if (positions_first) heads.push_back(query[position_axis + 1]);
+  const int64_t queries = query[position_axis];
+  const int64_t keys = call.input(1).shape()[position_axis];
+  const int64_t shift = call.attribute(3).AsString() == "END" ? keys - queries : 0;
   return {.outer = outer,
           .inner = positions_first ? heads.back() : 1,
-          .queries = query[position_axis],
-          .keys = call.input(1).shape()[position_axis],
+          .queries = queries,
+          .keys = keys,
           .depth = query.back(),
           .value_depth = call.input(2).shape().back(),
           .scale = call.attribute(0).AsFloat(),
-          .causal = call.attribute(1).AsBool(),
+          .last_key = call.attribute(1).AsBool() ? shift : keys,
           .mask = PlanMask(call, heads)};
 }
 

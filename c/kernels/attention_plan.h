@@ -3,6 +3,7 @@
 #ifndef BACKTAPE_C_KERNELS_ATTENTION_PLAN_H_
 #define BACKTAPE_C_KERNELS_ATTENTION_PLAN_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "c/eager/kernel_registry.h"
@@ -41,14 +42,20 @@ struct AttentionPlan {
   // If so, every output is empty or zero.
   bool is_empty() const { return heads() == 0 || queries == 0 || keys == 0 || value_depth == 0; }
 
-  // How many keys the queries before `end` can see.
-  int64_t KeysBefore(int64_t end) const { return causal && end < keys ? end : keys; }
+  bool is_causal() const { return last_key < keys - 1; }
+
+  // How many keys the queries before `end` have to look at. Where they see none it is still one, so
+  // that no block of scores is empty.
+  int64_t KeysBefore(int64_t end) const {
+    return std::min(std::max<int64_t>(last_key + end, 1), keys);
+  }
 
   int64_t outer, inner;
   int64_t queries, keys;
   int64_t depth, value_depth;
   double scale;
-  bool causal;
+  // Query i sees the keys up to `last_key` + i. It may be negative, or past the last key.
+  int64_t last_key;
   AttentionMask mask;
 };
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
+#include <optional>
 #include <utility>
 
 #include "c/core/status_macros.h"
@@ -14,6 +16,27 @@
 namespace backtape {
 namespace internal {
 namespace {
+
+// In the order of the enumeration.
+constexpr const char* kAlignmentNames[] = {"", "START", "END"};
+
+const char* NameOf(CausalAlignment alignment) {
+  const auto number = static_cast<size_t>(alignment);
+  return number < std::size(kAlignmentNames) ? kAlignmentNames[number] : "(out of range)";
+}
+
+absl::Status CheckAlignment(const ShapeCall& call, int64_t queries, int64_t keys) {
+  const std::optional<CausalAlignment> alignment = CausalAlignmentOf(call.attribute(3));
+  if (!alignment) {
+    return InvalidArgument("`causal_alignment` is ", call.attribute(3).ToString(),
+                           ", but must be START or END");
+  }
+  const bool is_ambiguous = call.attribute(1).AsBool() && queries > 0 && queries < keys;
+  if (!is_ambiguous || *alignment != CausalAlignment::kUnspecified) return absl::OkStatus();
+  return InvalidArgument("there are fewer queries (", queries, ") than keys (", keys,
+                         "), so `causal` needs a `causal_alignment`: END if the queries are the "
+                         "last positions, as with a cache of keys, or START if they are the first");
+}
 
 Shape WithSize(Shape shape, size_t axis, int64_t size) {
   shape[axis] = size;
@@ -53,6 +76,7 @@ absl::StatusOr<Shape> CheckAttention(const ShapeCall& call) {
                            " may differ only in the last axis");
   }
   BACKTAPE_RETURN_IF_ERROR(CheckMask(call, position_axis));
+  BACKTAPE_RETURN_IF_ERROR(CheckAlignment(call, query[position_axis], key[position_axis]));
   return WithSize(query, query.size() - 1, value.back());
 }
 
@@ -78,8 +102,10 @@ const OpDef& DefineAttention(OpSchema schema) {
                                                {"key", kFloatTypes},
                                                {"value", kFloatTypes},
                                                {"mask", kFloatTypes | kBoolTypes}});
-  schema.attributes = {
-      {"scale", AttributeKind::kFloat}, {"causal", false}, {"positions_first", false}};
+  schema.attributes = {{"scale", AttributeKind::kFloat},
+                       {"causal", false},
+                       {"positions_first", false},
+                       {"causal_alignment", ""}};
   return DefineOp(std::move(schema));
 }
 
@@ -118,6 +144,12 @@ Operand MaskOf(const AttentionOptions& options) {
 
 OpList AttentionOps() { return {&AttentionOp(), &AttentionGradOp()}; }
 
+std::optional<CausalAlignment> CausalAlignmentOf(const Attribute& name) {
+  const auto* const found = std::ranges::find(kAlignmentNames, name.AsString());
+  if (found == std::end(kAlignmentNames)) return std::nullopt;
+  return static_cast<CausalAlignment>(found - std::begin(kAlignmentNames));
+}
+
 AttentionGradients ScaledDotProductAttentionGrad(Operand query, Operand key, Operand value,
                                                  Operand dy, const AttentionOptions& options) {
   const double scale = ScaleOf(options, query);
@@ -125,7 +157,8 @@ AttentionGradients ScaledDotProductAttentionGrad(Operand query, Operand key, Ope
   // The outputs carry any error.
   RunOp(AttentionGradOp(),
         {std::move(query), std::move(key), std::move(value), MaskOf(options), std::move(dy)},
-        {scale, options.causal, options.positions_first}, absl::MakeSpan(outputs))
+        {scale, options.causal, options.positions_first, NameOf(options.causal_alignment)},
+        absl::MakeSpan(outputs))
       .IgnoreError();
   return {std::move(outputs[0]), std::move(outputs[1]), std::move(outputs[2])};
 }
@@ -135,9 +168,10 @@ AttentionGradients ScaledDotProductAttentionGrad(Operand query, Operand key, Ope
 Tensor ScaledDotProductAttention(Operand query, Operand key, Operand value,
                                  const AttentionOptions& options) {
   const double scale = internal::ScaleOf(options, query);
-  return RunOp(internal::AttentionOp(),
-               {std::move(query), std::move(key), std::move(value), internal::MaskOf(options)},
-               {scale, options.causal, options.positions_first});
+  return RunOp(
+      internal::AttentionOp(),
+      {std::move(query), std::move(key), std::move(value), internal::MaskOf(options)},
+      {scale, options.causal, options.positions_first, internal::NameOf(options.causal_alignment)});
 }
 
 }  // namespace backtape

@@ -5,24 +5,38 @@
 #ifndef BACKTAPE_C_OPS_ATTENTION_OPS_H_
 #define BACKTAPE_C_OPS_ATTENTION_OPS_H_
 
+#include <cstdint>
 #include <optional>
 
+#include "c/core/attribute.h"
 #include "c/ops/operand.h"
 #include "c/ops/tensor.h"
 
 namespace backtape {
 
+// Which query and which key are at one position, where their numbers differ.
+enum class CausalAlignment : uint8_t {
+  // As kStart, but refused if there are fewer queries than keys, where both ends make sense.
+  kUnspecified,
+  // The first ones: query i sees no key after key i.
+  kStart,
+  // The last ones, as when new tokens attend to a cache of earlier keys and to their own.
+  kEnd,
+};
+
 struct AttentionOptions {
   // Null, or a tensor that broadcasts to [..., heads, queries, keys] in either layout. A bool one
   // is true where a query may see a key. A floating one is added to the scores; -inf hides a key.
   Tensor mask;
-  // Query i sees no key after key i. This holds on top of any mask.
+  // A query sees no key after its own position. This holds on top of any mask.
   bool causal = false;
   // By default 1 / sqrt(depth).
   std::optional<double> scale;
   // The inputs and the result are [..., positions, heads, depth], which is a mere reshape of a
   // dense layer's result.
   bool positions_first = false;
+  // Counts only with `causal`.
+  CausalAlignment causal_alignment = CausalAlignment::kUnspecified;
 };
 
 // Softmax(scale * query key^T + mask) value, for a `query` of [..., queries, depth], a `key` of
@@ -35,6 +49,9 @@ Tensor ScaledDotProductAttention(Operand query, Operand key, Operand value,
                                  const AttentionOptions& options = {});
 
 namespace internal {
+
+// From the attribute `causal_alignment`, or nothing if that names none.
+std::optional<CausalAlignment> CausalAlignmentOf(const Attribute& name);
 
 struct AttentionGradients {
   Tensor query, key, value;

@@ -23,12 +23,15 @@ class Query {
       if (axis != axis_) score_index.push_back(index_[axis]);
     }
     score_index.append({index_[axis_], 0});
+    const int64_t later_queries = in[0].shape[axis_] - 1 - index_[axis_];
+    const int64_t position =
+        attributes[3].AsString() == "END" ? in[1].shape[axis_] - 1 - later_queries : index_[axis_];
     double greatest = -kInf;
     for (int64_t key = 0; key < in[1].shape[axis_]; ++key) {
       score_index[score_index.size() - 1] = key;
       double bias = in[3].At(score_index);
       if (in[3].dtype == DType::kBool) bias = bias != 0 ? 0 : -kInf;
-      if (attributes[1].AsBool() && key > index_[axis_]) bias = -kInf;
+      if (attributes[1].AsBool() && key > position) bias = -kInf;
       weights.push_back(Dot(in[0], in[1], key) * attributes[0].AsFloat() + bias);
       greatest = std::max(greatest, weights.back());
     }
@@ -132,6 +135,7 @@ struct AttentionProblem {
   Input mask = Bools(Given({}, {1}));
   bool causal = false;
   bool positions_first = false;
+  const char* causal_alignment = "";
 };
 
 Case CallOf(const AttentionProblem& problem, DType dtype, bool is_backward) {
@@ -141,7 +145,7 @@ Case CallOf(const AttentionProblem& problem, DType dtype, bool is_backward) {
   Shape result = problem.query;
   value[key.size() - 1] = result[key.size() - 1] = problem.value_depth;
   Case call = Call({In(problem.query), In(key), In(value), problem.mask},
-                   {0.25, problem.causal, problem.positions_first});
+                   {0.25, problem.causal, problem.positions_first, problem.causal_alignment});
   call.inputs[3].dtype = problem.mask.dtype.value_or(dtype);
   if (is_backward) call.inputs.push_back(In(result));
   return For({dtype}, call);
@@ -151,6 +155,9 @@ Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
   const AttentionProblem problems[] = {
       {.query = {2, 2}, .keys = 3, .value_depth = 1, .mask = In({3})},
       {.query = {3, 1}, .keys = 2, .value_depth = 2, .causal = true},
+      {.query = {2, 2}, .keys = 3, .value_depth = 1, .causal = true, .causal_alignment = "START"},
+      {.query = {2, 2}, .keys = 3, .value_depth = 1, .causal = true, .causal_alignment = "END"},
+      {.query = {3, 1}, .keys = 2, .value_depth = 2, .causal = true, .causal_alignment = "END"},
       {{2, 2, 1}, 2, 1, Bools(Given({2, 2, 2}, {1, 1, 0, 0, 0, 1, 1, 1})), false, true},
       {.query = {2, 2}, .keys = 3, .value_depth = 2, .mask = Bools(Given({}, {0}))},
       {.query = {2, 2}, .keys = 3, .value_depth = 2, .mask = Given({}, {1.5})},
@@ -165,7 +172,9 @@ Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
       // Several blocks of queries; in the last, more than the device takes at once.
       {{2, 3, 37, 5}, 67, 17, Bools(In({2, 1, 37, 67}))},
       {{2, 45, 3, 4}, 21, 3, In({3, 1, 21}), true, true},
-      {{3, 33, 2, 3}, 40, 16, Bools(In({3, 1, 33, 1})), true, true},
+      {{3, 33, 2, 3}, 40, 16, Bools(In({3, 1, 33, 1})), true, true, "START"},
+      {{2, 35, 2, 4}, 77, 8, In({77}), true, true, "END"},
+      {.query = {2, 75, 3}, .keys = 5, .value_depth = 2, .causal = true, .causal_alignment = "END"},
       {.query = {263, 4}, .keys = 261, .value_depth = 3, .causal = true},
   };
   Row row = {.op = op, .reference = reference, .epsilons = 16};
@@ -190,6 +199,10 @@ Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
   if (is_backward) refuse(4, In({2, 3, 4}), "must have the result's shape [2, 3, 6]");
   row.bad_calls.push_back({good, "`scale` is inf"});
   row.bad_calls.back().call.attributes[0] = kInf;
+  row.bad_calls.push_back({good, "fewer queries (3) than keys (5)"});
+  row.bad_calls.back().call.attributes[1] = true;
+  row.bad_calls.push_back({good, "must be START or END"});
+  row.bad_calls.back().call.attributes[3] = "MIDDLE";
   return row;
 }
 

@@ -79,13 +79,18 @@ def scaled_dot_product_attention(
     causal: bool = False,
     scale: float | None = None,
     positions_first: bool = False,
+    causal_alignment: str = "",
 ) -> Tensor:
     """softmax(scale * query @ key.T + mask) @ value, in memory that is linear in the lengths.
 
     The inputs and the result are [..., positions, depth], or [..., positions, heads, depth] with
     `positions_first`. `mask` broadcasts to [..., heads, queries, keys]: a bool one is true where a
-    query may see a key, and a floating one is added to the scores. With `causal`, query i sees no
-    key after key i. A query that sees no key gives zeros. `scale` is 1 / sqrt(depth) by default.
+    query may see a key, and a floating one is added to the scores. A query that sees no key gives
+    zeros. `scale` is 1 / sqrt(depth) by default.
+
+    With `causal`, a query sees no key after its own position. Fewer queries than keys then need a
+    `causal_alignment`: "END" if they are the last positions, as with a cache of keys, or "START" if
+    they are the first. More queries than keys start together by default.
     """
     query = convert_to_tensor(query)
     if scale is None:
@@ -97,5 +102,5 @@ def scaled_dot_product_attention(
         plain = convert_to_tensor(mask)
         mask = convert_like(mask, query) if plain.dtype.is_floating else plain
     return raw_ops.ScaledDotProductAttention(
-        query, key, value, mask, scale, causal, positions_first
+        query, key, value, mask, scale, causal, positions_first, causal_alignment.upper()
     )

@@ -71,6 +71,15 @@ def test_attention():
     assert_allclose(attend(*swapped, causal=True, positions_first=True), expected.swapaxes(0, 1))
 
 
+def test_causal_attention_with_fewer_queries_is_told_their_end():
+    attend = bt.nn.scaled_dot_product_attention
+    whole = attend(X, X, X, causal=True).numpy()
+    assert_allclose(attend(X[:, 1:], X, X, causal=True, causal_alignment="END"), whole[:, 1:])
+    assert_allclose(attend(X[:, :2], X, X, causal=True, causal_alignment="start"), whole[:, :2])
+    with pytest.raises(bt.errors.InvalidArgumentError, match="needs a `causal_alignment`"):
+        attend(X[:, 2:], X, X, causal=True)
+
+
 @pytest.mark.parametrize("mask", [np.tri(3, dtype=np.int32), [1, 1, 0], 1])
 def test_attention_refuses_a_mask_of_integers(mask):
     with pytest.raises(bt.errors.InvalidArgumentError, match="`mask` is int"):

@@ -3,6 +3,7 @@
 
 #include "c/experimental/gradients/attention_grad.h"
 
+#include <cstdint>
 #include <limits>
 #include <utility>
 
@@ -11,11 +12,11 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/attention_ops.h"
-#include "c/ops/band_ops.h"
 #include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/linalg_ops.h"
 #include "c/ops/nn_ops.h"
+#include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 
 namespace backtape {
@@ -46,7 +47,8 @@ struct SavedAttention {
         options({.mask = SavedInput(op, 3),
                  .causal = op.attrs[1].AsBool(),
                  .scale = scale,
-                 .positions_first = op.attrs[2].AsBool()}) {}
+                 .positions_first = op.attrs[2].AsBool(),
+                 .causal_alignment = *CausalAlignmentOf(op.attrs[3])}) {}
 
   // From the op's layout to matrices of positions by depth, and back.
   Tensor Swapped(const Tensor& x) const {
@@ -65,8 +67,11 @@ struct SavedAttention {
                                           : SelectV2(mask == kHidden, kHidden, scores + mask);
     if (options.causal) {
       const DeviceScope beside(query.device());
-      const Tensor all = Fill({scores.size(-2), scores.size(-1)}, true);
-      scores = SelectV2(MatrixBandPart(all, -1, 0), scores, kHidden);
+      const int64_t queries = scores.size(-2);
+      const int64_t keys = scores.size(-1);
+      const int64_t shift = options.causal_alignment == CausalAlignment::kEnd ? keys - queries : 0;
+      const Tensor last_keys = Reshape(Range(shift, shift + queries), {queries, 1});
+      scores = SelectV2(Range(int64_t{0}, keys) <= last_keys, scores, kHidden);
     }
     const Tensor sees_nothing = All(scores == kHidden, -1, /*keep_dims=*/true);
     return SelectV2(sees_nothing, 0, Softmax(SelectV2(sees_nothing, 0, scores)));

@@ -156,7 +156,7 @@ class BlockWorker {
     const int64_t queries = std::min(kBlockQueries, plan_.queries - first);
     const ScoreBlock<T> block = {.keys = plan_.KeysBefore(first + queries),
                                  .queries = queries,
-                                 .last_key = plan_.causal ? first : plan_.keys,
+                                 .last_key = plan_.last_key + first,
                                  .scale = static_cast<T>(plan_.scale)};
     Dot(block, Input(1, head, plan_.keys), Input(0, head, plan_.queries).From(first), plan_.depth,
         weights());

@@ -29,7 +29,7 @@ template <typename T, typename Term>
 template <typename T, typename Body>
 [[gnu::always_inline]] inline void ForEachStrip(const ScoreBlock<T>& block, T* result, Body body) {
   for (int64_t column = 0; column < block.queries; column += kLanes<T>) {
-    const int64_t end = std::min(block.keys, block.last_key + column + kLanes<T>);
+    const int64_t end = std::clamp<int64_t>(block.last_key + column + kLanes<T>, 0, block.keys);
     body(column, end);
     for (int64_t key = end; key < block.keys; ++key) {
       Store(result + key * kBlockQueries + column, Vec<T>{});

@@ -9,16 +9,18 @@
 #include "c/kernels/launch.h"
 #include "c/kernels/math.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
+#include "c/kernels/portable/gpu/head_layout.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/kernels/reducers.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
-// A block has as many queries as keep it within kMostScores, but between these two numbers.
+// A block has as many queries as keep it within kMostScores, but at least kLeastQueries. Under a
+// causal mask it has fewer, so that the products skip most of the hidden keys.
 constexpr int64_t kMostScores = int64_t{1} << 26;
 constexpr int64_t kLeastQueries = 32;
-constexpr int64_t kMostQueries = 256;
+constexpr int64_t kMostCausalQueries = 256;
 
 struct Block {
   int64_t first, queries, keys;
@@ -29,7 +31,8 @@ template <typename T>
 struct WeightsBody {
   AttentionMask mask;
   Block block;
-  bool causal;
+  // The last key that query 0 sees.
+  int64_t last_key;
   T scale;
   T* scores;
 
@@ -42,7 +45,7 @@ struct WeightsBody {
     T greatest = kHidden;
     for (int64_t j = team.rank(); j < block.keys; j += team.size()) {
       const T bias = mask.data == nullptr ? 0 : mask.BiasAt<T>(mask_row + j * mask.key_stride);
-      row[j] = bias == kHidden || (causal && j > query) ? kHidden : row[j] * scale + bias;
+      row[j] = bias == kHidden || j > last_key + query ? kHidden : row[j] * scale + bias;
       greatest = MaxReducer<T>::Combine(greatest, row[j]);
     }
     greatest = team.Reduce(greatest, CombineBy<MaxReducer<T>>{});
@@ -81,18 +84,6 @@ struct ScoreGradientBody {
   }
 };
 
-// A matrix for each head, with the strides of its rows and of the plan's two axes of heads.
-template <typename T>
-struct Matrices {
-  T* data;
-  int64_t row_stride, outer_stride, inner_stride;
-  MatrixOp op = MatrixOp::kNone;
-
-  BACKTAPE_HOST_DEVICE T* Row(int64_t head, int64_t inner, int64_t row) const {
-    return data + head / inner * outer_stride + head % inner * inner_stride + row * row_stride;
-  }
-};
-
 template <typename T>
 BACKTAPE_HOST_DEVICE bool IsFiniteNumber(T x) {
   return x >= math::kLowest<T> && x <= math::kHighest<T>;
@@ -103,17 +94,17 @@ BACKTAPE_HOST_DEVICE bool IsFiniteNumber(T x) {
 template <typename T>
 struct RemixBody {
   Block block;
-  int64_t inner, depth;
+  int64_t depth;
   const T* scores;
-  Matrices<const T> per_key;
-  Matrices<T> per_query;
+  HeadMatrices<const T> per_key;
+  HeadMatrices<T> per_query;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const int64_t row = i / depth;
     const int64_t head = row / block.queries;
-    T& result = per_query.Row(head, inner, row % block.queries)[i % depth];
+    T& result = per_query.Row(head, row % block.queries)[i % depth];
     if (IsFiniteNumber(result)) return;
-    const T* column = per_key.Row(head, inner, 0) + i % depth;
+    const T* column = per_key.Row(head, 0) + i % depth;
     double sum = 0;
     for (int64_t j = 0; j < block.keys; ++j) {
       const T score = scores[row * block.keys + j];
@@ -127,14 +118,14 @@ struct RemixBody {
 template <typename T>
 struct CleanRowsBody {
   Block block;
-  int64_t inner, depth;
+  int64_t depth;
   const T* weights;
-  Matrices<const T> per_query;
+  HeadMatrices<const T> per_query;
   T* copy;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const int64_t row = i / depth;
-    const T x = per_query.Row(row / block.queries, inner, row % block.queries)[i % depth];
+    const T x = per_query.Row(row / block.queries, row % block.queries)[i % depth];
     bool keeps = IsFiniteNumber(x);
     for (int64_t j = 0; !keeps && j < block.keys; ++j) keeps = weights[row * block.keys + j] != 0;
     copy[i] = keeps ? x : 0;
@@ -152,134 +143,128 @@ class Attention {
   }
 
   void Forward() {
-    if (plan_.is_empty()) return Zero(0);
-    T* weights = NewScores();
-    ForEachBlock(weights,
-                 [&](const Block& block) { MixKeys(block, weights, 2, plan_.value_depth); });
+    if (plan_.is_empty()) return ZeroOutputs();
+    const HeadMatrices<T> result = layout_.Output(0, plan_.queries);
+    ForEachBlock([&](const Block& block, const T* weights) {
+      MixKeys(block, weights, values_, result, plan_.value_depth);
+    });
   }
 
   void Backward() {
-    Zero(1);
-    Zero(2);
-    if (plan_.is_empty()) return Zero(0);
-    T* weights = NewScores();
+    if (plan_.is_empty()) return ZeroOutputs();
+    const HeadMatrices<const T> all_dy = layout_.Input(4, plan_.queries);
+    const HeadMatrices<T> of_queries = layout_.Output(0, plan_.queries);
+    const HeadMatrices<T> of_keys = layout_.Output(1, plan_.keys);
+    const HeadMatrices<T> of_values = layout_.Output(2, plan_.keys);
     T* gradients = NewScores();
     const int64_t widest = std::max(plan_.depth, plan_.value_depth);
     T* rows = has_mask() ? call_.Temporary<T>(plan_.heads() * BlockQueries() * widest) : nullptr;
-    ForEachBlock(weights, [&](const Block& block) {
-      const Matrices<const T> dy = QueryRows(block, weights, 4, rows);
-      Multiply(block.keys, plan_.value_depth, block.queries,
-               Transposed(Scores<const T>(block, weights)), dy, Output(2, plan_.keys),
-               /*accumulate=*/true);
-      Multiply(block.queries, block.keys, plan_.value_depth, dy, Transposed(Input(2, plan_.keys)),
+    // The block that comes first sees the most keys, and starts the sums, unless it misses some.
+    bool accumulate = plan_.KeysBefore(plan_.queries) < plan_.keys;
+    if (accumulate) {
+      ForEach(call_, call_.output(1).num_elements(), FillBody<T>{of_keys.data, 0});
+      ForEach(call_, call_.output(2).num_elements(), FillBody<T>{of_values.data, 0});
+    }
+    ForEachBlock([&](const Block& block, const T* weights) {
+      const HeadMatrices<const T> dy = QueryRows(block, weights, all_dy, plan_.value_depth, rows);
+      Multiply(block.keys, plan_.value_depth, block.queries, Scores(block, weights).Transposed(),
+               dy, of_values, accumulate);
+      Multiply(block.queries, block.keys, plan_.value_depth, dy, values_.Transposed(),
                Scores(block, gradients));
       ForEachRow(call_, plan_.heads() * block.queries, block.keys,
                  ScoreGradientBody<T>{block.keys, static_cast<T>(plan_.scale), weights, gradients});
       Multiply(block.keys, plan_.depth, block.queries,
-               Transposed(Scores<const T>(block, gradients)), QueryRows(block, weights, 0, rows),
-               Output(1, plan_.keys), /*accumulate=*/true);
-      MixKeys(block, gradients, 1, plan_.depth);
+               Scores<const T>(block, gradients).Transposed(),
+               QueryRows(block, weights, queries_, plan_.depth, rows), of_keys, accumulate);
+      MixKeys(block, gradients, keys_, of_queries, plan_.depth);
+      accumulate = true;
     });
   }
 
  private:
   bool has_mask() const { return plan_.mask.data != nullptr; }
 
-  // The block's rows of the first output: `scores` times an input that has a row per key.
-  void MixKeys(const Block& block, const T* scores, size_t input, int64_t depth) {
-    const Matrices<const T> per_key = Input(input, plan_.keys);
-    const Matrices<T> result = Output(0, plan_.queries, block.first);
+  // Sets the block's rows of `per_query` to `scores` times `per_key`.
+  void MixKeys(const Block& block, const T* scores, const HeadMatrices<const T>& per_key,
+               const HeadMatrices<T>& per_query, int64_t depth) {
+    const HeadMatrices<T> result = per_query.From(block.first);
     Multiply(block.queries, depth, block.keys, Scores(block, scores), per_key, result);
     if (!has_mask()) return;
     ForEach(call_, plan_.heads() * block.queries * depth,
-            RemixBody<T>{block, plan_.inner, depth, scores, per_key, result});
+            RemixBody<T>{block, depth, scores, per_key, result});
   }
 
-  // The block's rows of an input that has one per query. Under a mask they are cleaned in `copy`.
-  Matrices<const T> QueryRows(const Block& block, const T* weights, size_t input, T* copy) {
-    const Matrices<const T> rows = Input(input, plan_.queries, block.first);
-    if (!has_mask()) return rows;
-    const int64_t depth = call_.input(input).shape().back();
+  // The block's rows of `per_query`. Under a mask they are cleaned in `copy`.
+  HeadMatrices<const T> QueryRows(const Block& block, const T* weights,
+                                  const HeadMatrices<const T>& per_query, int64_t depth, T* copy) {
+    const HeadMatrices<const T> rows = per_query.From(block.first);
     const int64_t size = block.queries * depth;
-    if (size == 0) return rows;
-    ForEach(call_, plan_.heads() * size,
-            CleanRowsBody<T>{block, plan_.inner, depth, weights, rows, copy});
-    return {copy, depth, plan_.inner * size, size};
+    if (!has_mask() || size == 0) return rows;
+    ForEach(call_, plan_.heads() * size, CleanRowsBody<T>{block, depth, weights, rows, copy});
+    return {copy, depth, size};
   }
 
-  void Zero(size_t output) {
-    ForEach(call_, call_.output(output).num_elements(),
-            FillBody<T>{call_.output_data<T>(output), 0});
+  void ZeroOutputs() {
+    for (size_t i = 0; i < call_.num_outputs(); ++i) {
+      ForEach(call_, call_.output(i).num_elements(), FillBody<T>{call_.output_data<T>(i), 0});
+    }
   }
 
   int64_t ScoresPerQuery() const { return plan_.heads() * plan_.KeysBefore(plan_.queries); }
 
   int64_t BlockQueries() const {
-    return std::min(plan_.queries,
-                    std::clamp(kMostScores / ScoresPerQuery(), kLeastQueries, kMostQueries));
+    const int64_t fitting = std::max(kMostScores / ScoresPerQuery(), kLeastQueries);
+    return std::min({plan_.queries, fitting, plan_.is_causal() ? kMostCausalQueries : fitting});
   }
 
   T* NewScores() { return call_.Temporary<T>(BlockQueries() * ScoresPerQuery()); }
 
-  // Calls `body(block)` for each block, with its weights in `weights`.
+  // Calls `body(block, weights)` for each block from the last to the first, between reading the
+  // inputs and writing the outputs.
   template <typename Body>
-  void ForEachBlock(T* weights, Body body) {
-    for (int64_t first = 0; first < plan_.queries && call_.ok(); first += BlockQueries()) {
-      const int64_t queries = std::min(BlockQueries(), plan_.queries - first);
+  void ForEachBlock(Body body) {
+    queries_ = layout_.Input(0, plan_.queries);
+    keys_ = layout_.Input(1, plan_.keys);
+    values_ = layout_.Input(2, plan_.keys);
+    layout_.CopyInputs();
+    T* weights = NewScores();
+    const int64_t step = BlockQueries();
+    for (int64_t first = (plan_.queries - 1) / step * step; first >= 0 && call_.ok();
+         first -= step) {
+      const int64_t queries = std::min(step, plan_.queries - first);
       const Block block = {first, queries, plan_.KeysBefore(first + queries)};
-      Multiply(queries, block.keys, plan_.depth, Input(0, plan_.queries, first),
-               Transposed(Input(1, plan_.keys)), Scores(block, weights));
+      Multiply(queries, block.keys, plan_.depth, queries_.From(first), keys_.Transposed(),
+               Scores(block, weights));
       ForEachRow(
           call_, plan_.heads() * queries, block.keys,
-          WeightsBody<T>{plan_.mask, block, plan_.causal, static_cast<T>(plan_.scale), weights});
-      body(block);
+          WeightsBody<T>{plan_.mask, block, plan_.last_key, static_cast<T>(plan_.scale), weights});
+      body(block, weights);
     }
+    layout_.CopyOutputs();
   }
 
-  // Of a tensor with `positions` rows per head, the rows from `first` on.
   template <typename Element>
-  Matrices<Element> HeadsOf(Element* tensor, int64_t depth, int64_t positions,
-                            int64_t first) const {
-    const int64_t stride = plan_.inner * depth;
-    return {tensor + first * stride, stride, positions * stride, depth};
-  }
-  Matrices<const T> Input(size_t i, int64_t positions, int64_t first = 0) const {
-    return HeadsOf(call_.input_data<T>(i), call_.input(i).shape().back(), positions, first);
-  }
-  Matrices<T> Output(size_t i, int64_t positions, int64_t first = 0) const {
-    return HeadsOf(call_.output_data<T>(i), call_.output(i).shape().back(), positions, first);
-  }
-  template <typename Element>
-  Matrices<Element> Scores(const Block& block, Element* scores) const {
-    const int64_t size = block.queries * block.keys;
-    return {scores, block.keys, plan_.inner * size, size};
-  }
-  static Matrices<const T> Transposed(Matrices<const T> matrices) {
-    matrices.op = MatrixOp::kTranspose;
-    return matrices;
+  static HeadMatrices<Element> Scores(const Block& block, Element* scores) {
+    return {scores, block.keys, block.queries * block.keys};
   }
 
-  // The longer axis of heads is each product's batch.
-  void Multiply(int64_t m, int64_t n, int64_t k, const Matrices<const T>& a,
-                const Matrices<const T>& b, const Matrices<T>& c, bool accumulate = false) {
-    const bool by_outer = plan_.outer >= plan_.inner;
-    const auto within = [&](const auto& x) { return by_outer ? x.outer_stride : x.inner_stride; };
-    const auto across = [&](const auto& x) { return by_outer ? x.inner_stride : x.outer_stride; };
-    for (int64_t i = 0; i < std::min(plan_.outer, plan_.inner); ++i) {
-      call_.Gemm({.dtype = DTypeOf<T>(),
-                  .m = m,
-                  .n = n,
-                  .k = k,
-                  .a = {a.data + i * across(a), a.row_stride, within(a), a.op},
-                  .b = {b.data + i * across(b), b.row_stride, within(b), b.op},
-                  .c = {c.data + i * across(c), c.row_stride, within(c)},
-                  .batch = std::max(plan_.outer, plan_.inner),
-                  .accumulate = accumulate});
-    }
+  void Multiply(int64_t m, int64_t n, int64_t k, const HeadMatrices<const T>& a,
+                const HeadMatrices<const T>& b, const HeadMatrices<T>& c, bool accumulate = false) {
+    call_.Gemm({.dtype = DTypeOf<T>(),
+                .m = m,
+                .n = n,
+                .k = k,
+                .a = {a.data, a.row_stride, a.head_stride, a.op},
+                .b = {b.data, b.row_stride, b.head_stride, b.op},
+                .c = {c.data, c.row_stride, c.head_stride},
+                .batch = plan_.heads(),
+                .accumulate = accumulate});
   }
 
   DeviceCall& call_;
   AttentionPlan plan_;
+  HeadLayout<T> layout_{call_, plan_};
+  HeadMatrices<const T> queries_{}, keys_{}, values_{};
 };
 
 void AttentionKernel(DeviceCall& call) {
