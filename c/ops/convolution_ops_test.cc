@@ -70,20 +70,20 @@ TEST(Convolutions, HaveRightThirdDerivatives) {
                                                {.order = 2}));
 }
 
-// On a GPU the patches of both images take two chunks, which meet within the second image.
+// On a GPU the patches of three images take two chunks, which meet within the second image.
 TEST(Conv2D, GivesABatchWhatItGivesEachImage) {
   ASSERT_OK(SetSeed(2));
-  const Tensor x = Round(RandomNormal({2, 50, 51, 16}));
+  const Tensor x = Round(RandomNormal({3, 40, 41, 16}));
   const Tensor filter = Round(RandomNormal({15, 15, 16, 1}));
-  const Tensor weights = Round(RandomNormal({2, 50, 51, 1}));
+  const Tensor weights = Round(RandomNormal({3, 40, 41, 1}));
   const auto results = [&](bool apart) {
     GradientTape tape;
     tape.Watch({x, filter});
     const auto convolve = [&](int64_t first, int64_t count) {
-      return Conv2D(Slice(x, {first, 0, 0, 0}, {count, 50, 51, 16}), filter,
+      return Conv2D(Slice(x, {first, 0, 0, 0}, {count, 40, 41, 16}), filter,
                     {.padding = Padding::kSame});
     };
-    const Tensor y = apart ? ConcatV2({convolve(0, 1), convolve(1, 1)}, 0) : convolve(0, 2);
+    const Tensor y = apart ? ConcatV2({convolve(0, 1), convolve(1, 2)}, 0) : convolve(0, 3);
     std::vector<Tensor> all = tape.Gradient(y * weights, {x, filter}).value();
     all.push_back(y);
     return all;

@@ -2,12 +2,14 @@
 // of pixels at a time. Narrow groups, which would make tiny products, are summed directly.
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
 #include "c/kernels/portable/gpu/pixel_grid.h"
 #include "c/kernels/portable/reduce.h"
+#include "c/kernels/portable/words.h"
 #include "c/kernels/strided_layout.h"
 #include "c/kernels/window_ranges.h"
 #include "c/ops/window_plans.h"
@@ -164,12 +166,13 @@ struct DirectFilterFold {
   }
 };
 
-template <typename T>
+// `g` counts the channels in words.
+template <typename Word>
 struct GatherPatchesBody {
   Geometry g;
   int64_t first_pixel;
-  const T* input;
-  T* patches;
+  const Word* input;
+  Word* patches;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const Divisor::Result pixel = g.patch.Divide(i);
@@ -177,45 +180,69 @@ struct GatherPatchesBody {
     const Divisor::Result tap = g.taps.Divide(channel.quotient);
     const int64_t under = g.Under(g.output_grid.At(first_pixel + pixel.quotient), tap.remainder);
     const int64_t from = tap.quotient * g.group_inputs.value() + channel.remainder;
-    patches[i] = under < 0 ? T{0} : input[under * g.inputs.value() + from];
+    patches[i] = under < 0 ? Word{} : input[under * g.inputs.value() + from];
   }
 };
 
-// The adjoint of that. Each element of the input collects its own terms, so no two threads meet.
+// The adjoint of that, for `lanes` channels at a time. Each element of the input collects its own
+// terms, so no two threads meet.
 template <typename T>
 struct SumPatchesBody {
   struct Sum {
     const T* patches;
     Interval pixels;
     int64_t patch, depth;
-    T total;
+    int lanes;
+    Pack<T> total;
 
     BACKTAPE_HOST_DEVICE void operator()(int64_t pixel, int64_t tap) {
-      if (pixel >= pixels.begin && pixel < pixels.end) {
-        total += patches[(pixel - pixels.begin) * patch + tap * depth];
-      }
+      if (pixel < pixels.begin || pixel >= pixels.end) return;
+      const Pack<T> terms = LoadPack(patches + (pixel - pixels.begin) * patch + tap * depth, lanes);
+      for (int k = 0; k < kPackSize; ++k) total.lanes[k] += terms.lanes[k];
     }
   };
 
   Geometry g;
   Interval pixels;
   int64_t first_element;
+  int lanes;
   const T* patches;
   T* input;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t i = first_element + index;
+    const int64_t i = first_element + index * lanes;
     const Divisor::Result element = g.inputs.Divide(i);
     const Divisor::Result channel = g.group_inputs.Divide(element.remainder);
     const Pixel pixel = g.input_grid.At(element.quotient);
     const int64_t depth = g.group_inputs.value();
     const bool is_begun = g.output_grid.NumberOf({pixel.image, 0, 0}) < pixels.begin;
-    Sum sum{patches + channel.quotient * g.taps.value() * depth + channel.remainder, pixels,
-            g.patch.value(), depth, is_begun ? input[i] : T{0}};
+    Sum sum{patches + channel.quotient * g.taps.value() * depth + channel.remainder,
+            pixels,
+            g.patch.value(),
+            depth,
+            lanes,
+            is_begun ? LoadPack(input + i, lanes) : Pack<T>{}};
     g.ForEachReader(pixel, sum);
-    input[i] = sum.total;
+    StorePack(sum.total, lanes, input + i);
   }
 };
+
+// Forms the patches of `pixels`, moving as many channels at once as their alignment allows.
+template <typename T>
+void GatherPatches(DeviceCall& call, ConvolutionPlan plan, Interval pixels, const T* input,
+                   T* patches) {
+  const size_t group_bytes = plan.group_inputs * sizeof(T);
+  const size_t word_bytes = WidestWord(group_bytes, input, patches);
+  plan.group_inputs = static_cast<int64_t>(group_bytes / word_bytes);
+  const Geometry g(plan);
+  DispatchWord(word_bytes, [&]<typename Word>() {
+    if constexpr (sizeof(Word) >= sizeof(float)) {
+      ForEach(call, pixels.size() * g.patch.value(),
+              GatherPatchesBody<Word>{g, pixels.begin, reinterpret_cast<const Word*>(input),
+                                      reinterpret_cast<Word*>(patches)});
+    }
+  });
+}
 
 // Whether the images are their own patches.
 bool IsPointwise(const WindowAxis& axis) {
@@ -235,8 +262,9 @@ void ByProducts(DeviceCall& call, ConvolutionPart part, const ConvolutionPlan& p
   const int64_t image_size = g.rows.input * g.columns.input * g.inputs.value();
   const int64_t pixels = plan.window.batch * image_pixels;
   const bool is_pointwise = IsPointwise(g.rows) && IsPointwise(g.columns);
-  const int64_t chunk =
-      is_pointwise ? pixels : std::clamp<int64_t>(kMostPatchElements / patch, 1, pixels);
+  // Chunks are of even size, since a short last one would leave most of the device idle.
+  const int64_t most_pixels = std::max<int64_t>(kMostPatchElements / patch, 1);
+  const int64_t chunk = is_pointwise ? pixels : CeilDivide(pixels, CeilDivide(pixels, most_pixels));
   T* const buffer = is_pointwise ? nullptr : call.Temporary<T>(chunk * patch);
   const DType dtype = DTypeOf<T>();
 
@@ -254,12 +282,13 @@ void ByProducts(DeviceCall& call, ConvolutionPart part, const ConvolutionPlan& p
       if (is_pointwise) continue;
       const int64_t first_image = begin / image_pixels;
       const int64_t images = CeilDivide(begin + count, image_pixels) - first_image;
-      ForEach(
-          call, images * image_size,
-          SumPatchesBody<T>{g, {begin, begin + count}, first_image * image_size, buffer, result});
+      const int lanes = plan.group_inputs % kPackSize == 0 ? kPackSize : 1;
+      ForEach(call, images * image_size / lanes,
+              SumPatchesBody<T>{
+                  g, {begin, begin + count}, first_image * image_size, lanes, buffer, result});
       continue;
     }
-    if (!is_pointwise) ForEach(call, count * patch, GatherPatchesBody<T>{g, begin, first, buffer});
+    if (!is_pointwise) GatherPatches(call, plan, {begin, begin + count}, first, buffer);
     const T* patches = is_pointwise ? first : buffer;
     if (part == ConvolutionPart::kOutput) {
       call.Gemm({.dtype = dtype,

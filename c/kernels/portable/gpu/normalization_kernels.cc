@@ -6,6 +6,7 @@
 #include "c/kernels/moments.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
 #include "c/kernels/portable/reduce.h"
+#include "c/kernels/portable/words.h"
 #include "c/kernels/strided_layout.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -160,22 +161,38 @@ struct BatchFold : SumsFold {
   }
 };
 
+// A thread takes several rows of one column, since a map is twelve times the size of a float.
 template <typename T>
 struct MapColumnsBody {
+  static constexpr int kRows = 8;
+
   NormOperands<T> op;
   Divisor columns;
   const NormMap<>* maps;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    const NormMap<>& map = maps[columns.Divide(i).remainder];
-    op.result[i] =
-        static_cast<T>(op.dy == nullptr ? map.Forward(op.x[i]) : map.Backward(op.x[i], op.dy[i]));
+    const auto [band, column] = columns.Divide(i);
+    const int64_t first = band * kRows * op.columns + column;
+    const int rows = LanesAt(band * kRows, op.rows, kRows);
+    // The result may overwrite an input, so the loads overlap only if they all come first.
+    T x[kRows] = {};
+    T dy[kRows] = {};
+    for (int k = 0; k < kRows; ++k) {
+      if (k < rows) x[k] = op.x[first + k * op.columns];
+      if (k < rows && op.dy != nullptr) dy[k] = op.dy[first + k * op.columns];
+    }
+    const NormMap<> map = maps[column];
+    for (int k = 0; k < kRows; ++k) {
+      const double y = op.dy == nullptr ? map.Forward(x[k]) : map.Backward(x[k], dy[k]);
+      if (k < rows) op.result[first + k * op.columns] = static_cast<T>(y);
+    }
   }
 };
 
 template <typename T>
 void MapColumns(DeviceCall& call, const NormOperands<T>& op, const NormMap<>* maps) {
-  ForEach(call, op.rows * op.columns, MapColumnsBody<T>{op, Divisor(op.columns), maps});
+  ForEach(call, CeilDivide(op.rows, MapColumnsBody<T>::kRows) * op.columns,
+          MapColumnsBody<T>{op, Divisor(op.columns), maps});
 }
 
 template <bool kIsBackward>
