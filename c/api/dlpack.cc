@@ -183,11 +183,10 @@ constexpr intptr_t kLegacyDefaultStream = 1;
 // contexts watch for.
 template <typename Managed>
 struct Exported {
-  // The buffer may be reused at once, while the consumer's reads of it are still queued. Only the
-  // default stream is sure to exist still.
+  // The buffer may be reused at once, while the consumer's reads of it are still queued.
   ~Exported() {
     if (runtime == nullptr) return;
-    CatchOutOfMemory([&] { return runtime->OrderAfter(kLegacyDefaultStream); }).IgnoreError();
+    CatchOutOfMemory([&] { return runtime->OrderAfterAllStreams(); }).IgnoreError();
   }
 
   GpuRuntime* runtime = nullptr;

@@ -66,6 +66,7 @@ TEST(CGpu, DLPackOrdersStreamsWithoutWaiting) {
 
   const auto x = Vector({1, 2});
   const int64_t waits = Emulator().counts().waits;
+  const int64_t waits_for_streams = Emulator().counts().waits_for_streams;
   DLManagedTensorVersioned* exported = nullptr;
   EXPECT_OK(BT_TensorToDLPack(x, 0, &exported));
   EXPECT_EQ(exported->dl_tensor.device.device_type, kDLCUDA);
@@ -80,7 +81,7 @@ TEST(CGpu, DLPackOrdersStreamsWithoutWaiting) {
   imported.reset();
   EXPECT_EQ(Emulator().counts().waits, waits + 1);
   // The export is gone too, and its consumer may still have reads queued.
-  EXPECT_EQ(Emulator().counts().awaited_stream, 1);
+  EXPECT_EQ(Emulator().counts().waits_for_streams, waits_for_streams + 1);
   EXPECT_EQ(Read(negated), (Values{-1, -2}));
 }
 

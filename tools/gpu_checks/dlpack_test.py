@@ -44,12 +44,14 @@ class DLPackTest(unittest.TestCase):
 
     def test_a_released_export_is_not_overwritten_under_pytorch(self):
         identity = torch.eye(SIDE, device="cuda")
-        for _ in range(3):
-            theirs = torch.from_dlpack(bt.ones([SIDE, SIDE]))
-            total = slowly(identity * 0, identity) + theirs
-            del theirs
-            bt.zeros([SIDE, SIDE])
-            self.assertEqual([float(end) for end in total.aminmax()], [ROUNDS + 1] * 2)
+        torch.cuda.synchronize()
+        for stream in self.streams() * 3:
+            with torch.cuda.stream(stream):
+                theirs = torch.from_dlpack(bt.ones([SIDE, SIDE]))
+                total = slowly(identity * 0, identity) + theirs
+                del theirs
+                bt.zeros([SIDE, SIDE])
+                self.assertEqual([float(end) for end in total.aminmax()], [ROUNDS + 1] * 2)
 
     def test_a_round_trip_shares_memory_and_keeps_it_alive(self):
         original = torch.arange(1000, dtype=torch.float64, device="cuda")

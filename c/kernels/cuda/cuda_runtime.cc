@@ -82,26 +82,30 @@ class CudaRuntime final : public GpuRuntime {
 
   intptr_t stream() const override { return reinterpret_cast<intptr_t>(stream_.get()); }
 
-  absl::Status OrderBefore(intptr_t other) override { return Order(stream(), other); }
-  absl::Status OrderAfter(intptr_t other) override { return Order(other, stream()); }
+  absl::Status OrderBefore(intptr_t other) override {
+    if (other == stream()) return absl::OkStatus();
+    // CUDA numbers the two default streams as DLPack does.
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return MakeWait(reinterpret_cast<cudaStream_t>(other),
+                    [&](cudaEvent_t event) { return cudaEventRecord(event, stream_.get()); });
+  }
+
+  absl::Status OrderAfterAllStreams() override {
+    return MakeWait(stream_.get(), [&](cudaEvent_t event) { return stream_.RecordDevice(event); });
+  }
 
   const CudaStream& cuda_stream() const { return stream_; }
 
  private:
-  absl::Status Order(intptr_t first, intptr_t second) const {
-    if (first == second) return absl::OkStatus();
-    // CUDA numbers the two default streams as DLPack does.
-    const auto to_cuda = [](intptr_t stream) {
-      return reinterpret_cast<cudaStream_t>(stream);  // NOLINT(performance-no-int-to-ptr)
-    };
+  // Makes `waiter` wait for the work that `record(event)` puts in an event.
+  template <typename Record>
+  absl::Status MakeWait(cudaStream_t waiter, Record record) const {
     return stream_.Run("making one stream wait for another", [&] {
       cudaEvent_t event = nullptr;
       cudaError_t error = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
       if (error != cudaSuccess) return error;
-      error = cudaEventRecord(event, to_cuda(first));
-      if (error == cudaSuccess) {
-        error = cudaStreamWaitEvent(to_cuda(second), event, cudaEventWaitDefault);
-      }
+      error = record(event);
+      if (error == cudaSuccess) error = cudaStreamWaitEvent(waiter, event, cudaEventWaitDefault);
       // CUDA keeps the event until the stream has passed it.
       cudaEventDestroy(event);
       return error;

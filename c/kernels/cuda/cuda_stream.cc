@@ -16,6 +16,7 @@ constinit std::atomic<bool> inherited{false};
 struct Driver {
   decltype(&cuCtxGetCurrent) get_context = nullptr;
   decltype(&cuCtxSetCurrent) set_context = nullptr;
+  decltype(&cuCtxRecordEvent) record_context = nullptr;
   decltype(&cuDeviceGet) get_device = nullptr;
   decltype(&cuDevicePrimaryCtxRetain) retain_primary_context = nullptr;
 };
@@ -32,7 +33,9 @@ bool Find(const char* name, Function*& function) {
 
 bool FindDriverFunctions() {
   return Find("cuCtxGetCurrent", driver.get_context) &&
-         Find("cuCtxSetCurrent", driver.set_context) && Find("cuDeviceGet", driver.get_device) &&
+         Find("cuCtxSetCurrent", driver.set_context) &&
+         Find("cuCtxRecordEvent", driver.record_context) &&
+         Find("cuDeviceGet", driver.get_device) &&
          Find("cuDevicePrimaryCtxRetain", driver.retain_primary_context);
 }
 
@@ -111,6 +114,10 @@ absl::Status CudaStream::Start(int ordinal) {
   if (result != CUDA_SUCCESS) return CudaError(kWhat, static_cast<cudaError_t>(result));
   // Non-blocking, so that other libraries' work on the default stream neither waits nor is awaited.
   return Run(kWhat, [&] { return cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking); });
+}
+
+cudaError_t CudaStream::RecordDevice(cudaEvent_t event) const {
+  return static_cast<cudaError_t>(driver.record_context(context_, event));
 }
 
 // These calls fail only once the driver has shut down, and then so do those that they surround.

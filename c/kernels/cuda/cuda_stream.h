@@ -30,6 +30,9 @@ class CudaStream {
 
   cudaStream_t get() const { return stream_; }
 
+  // As cudaEventRecord, for the work on all streams of the device's primary context.
+  cudaError_t RecordDevice(cudaEvent_t event) const;
+
   // Returns `calls()`, which is a cudaError_t. A failure is not left for cudaGetLastError.
   template <typename Calls>
   cudaError_t Try(Calls calls) const {

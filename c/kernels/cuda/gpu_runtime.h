@@ -91,8 +91,9 @@ class GpuRuntime {
   // Makes work that is queued on `other` from here on wait for all that is queued here so far. The
   // host does not wait. As in DLPack, 1 is the legacy default stream and 2 the per-thread one.
   virtual absl::Status OrderBefore(intptr_t other) = 0;
-  // The reverse: work that is queued here from now on waits for all that is on `other` so far.
-  virtual absl::Status OrderAfter(intptr_t other) = 0;
+  // The reverse: work that is queued here from now on waits for all that the process has queued on
+  // the device so far, on any stream, even one that has since been destroyed.
+  virtual absl::Status OrderAfterAllStreams() = 0;
 };
 
 using GpuRuntimes = std::vector<std::unique_ptr<GpuRuntime>>;

@@ -178,9 +178,9 @@ absl::Status EmulatedGpu::OrderBefore(intptr_t other) {
   return absl::OkStatus();
 }
 
-absl::Status EmulatedGpu::OrderAfter(intptr_t other) {
+absl::Status EmulatedGpu::OrderAfterAllStreams() {
   const std::scoped_lock lock(mutex_);
-  counts_.awaited_stream = other;
+  ++counts_.waits_for_streams;
   return absl::OkStatus();
 }
 

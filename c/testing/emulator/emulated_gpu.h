@@ -41,8 +41,8 @@ class EmulatedGpu : public GpuRuntime {
     int64_t launches, products, uploads, downloads, waits;
     // The last stream that was made to wait.
     intptr_t ordered_stream;
-    // Likewise for `OrderAfter`.
-    intptr_t awaited_stream;
+    // Calls of `OrderAfterAllStreams`.
+    int64_t waits_for_streams;
   };
 
   // Null unless `device` is an emulated one.
@@ -68,7 +68,7 @@ class EmulatedGpu : public GpuRuntime {
   absl::Status Synchronize() override;
   intptr_t stream() const override { return reinterpret_cast<intptr_t>(this); }
   absl::Status OrderBefore(intptr_t other) override;
-  absl::Status OrderAfter(intptr_t other) override;
+  absl::Status OrderAfterAllStreams() override;
 
   static constexpr size_t kDefaultCapacity = size_t{8} << 30;
 
