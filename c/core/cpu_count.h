@@ -8,7 +8,7 @@
 namespace backtape::internal {
 
 // The CPUs in the affinity mask, or fewer if a control group's quota (version 1 or 2) allows
-// fewer. At least one. `root` is put before /proc and /sys, for tests.
+// fewer. At least one. `root` is put before /proc and the mount points, for tests.
 int UsableCpuCount(const std::string& root = "");
 
 }  // namespace backtape::internal

@@ -179,7 +179,10 @@ TEST(CpuCountTest, FollowsControlGroupQuotas) {
   const int all = CountWithFiles({});
   if (all < 2) GTEST_SKIP() << "A quota cannot lower a count of one.";
   const auto version2 = [](const std::string& path, const std::string& limit) {
-    return CountWithFiles({{"proc/self/cgroup", "0::/a/b\n"}, {"sys/fs/cgroup/" + path, limit}});
+    return CountWithFiles(
+        {{"proc/self/cgroup", "0::/a/b\n"},
+         {"proc/self/mountinfo", "30 1 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"},
+         {"sys/fs/cgroup/" + path, limit}});
   };
   EXPECT_EQ(version2("a/b/cpu.max", "50000 100000\n"), 1);
   EXPECT_EQ(version2("a/cpu.max", "100000 100000\n"), 1);
@@ -190,13 +193,34 @@ TEST(CpuCountTest, FollowsControlGroupQuotas) {
   EXPECT_EQ(version2("other/cpu.max", "100000 100000\n"), all);
 
   const auto version1 = [](const std::string& groups, const std::string& quota) {
-    return CountWithFiles({{"proc/self/cgroup", groups},
-                           {"sys/fs/cgroup/cpu/a/cpu.cfs_quota_us", quota},
-                           {"sys/fs/cgroup/cpu/a/cpu.cfs_period_us", "100000\n"}});
+    return CountWithFiles(
+        {{"proc/self/cgroup", groups},
+         {"proc/self/mountinfo",
+          "junk\n31 1 0:27 / /sys/fs/cgroup/cpu rw - cgroup none rw,cpu,cpuacct\n"},
+         {"sys/fs/cgroup/cpu/a/cpu.cfs_quota_us", quota},
+         {"sys/fs/cgroup/cpu/a/cpu.cfs_period_us", "100000\n"}});
   };
   EXPECT_EQ(version1("junk\n4:cpu,cpuacct:/a\n", "100000\n"), 1);
   EXPECT_EQ(version1("4:cpu,cpuacct:/a\n", "-1\n"), all);
   EXPECT_EQ(version1("3:cpuset:/a\n", "100000\n"), all);
+}
+
+TEST(CpuCountTest, FindsTheQuotaWhereverItIsMounted) {
+  const int all = CountWithFiles({});
+  if (all < 2) GTEST_SKIP() << "A quota cannot lower a count of one.";
+  const auto count = [](const std::string& group, const std::string& top, const std::string& path) {
+    return CountWithFiles(
+        {{"proc/self/cgroup", "0::" + group + "\n"},
+         {"proc/self/mountinfo", "9 1 0:5 " + top + " /my\\040groups rw - cgroup2 none rw\n"},
+         {"my groups/" + path, "100000 100000\n"}});
+  };
+  EXPECT_EQ(count("/pod/job", "/", "pod/job/cpu.max"), 1);
+  EXPECT_EQ(count("/pod/job", "/pod", "job/cpu.max"), 1);
+  EXPECT_EQ(count("/pod/job", "/pod/job", "cpu.max"), 1);
+  EXPECT_EQ(count("/", "/../..", "cpu.max"), 1);
+  EXPECT_EQ(count("/pod/job", "/pod", "pod/job/cpu.max"), all);
+  EXPECT_EQ(count("/pod2/job", "/pod", "cpu.max"), all);
+  EXPECT_EQ(count("/../other", "/", "cpu.max"), all);
 }
 
 }  // namespace
