@@ -118,6 +118,7 @@ backtape_library(
         "test_support.h",
         "tracing_test.cc",
         "transforms_test.cc",
+        "users_gradients_test.cc",
     ],
     copts = [
         "-O0",

@@ -20,6 +20,7 @@
 #include "c/autodiff/devices.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 #include "c/eager/placement.h"
 #include "c/eager/traced_handle.h"
 #include "c/kernels/cuda/gpu_device.h"
@@ -204,6 +205,7 @@ absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor
     BACKTAPE_RETURN_IF_ERROR(tensor.CopyToHost(copied->data()));
     return copied->buffer();
   }
+  BACKTAPE_RETURN_IF_ERROR(NoteHostRead(tensor));
   std::unique_lock<std::mutex> lock;
   if (tensor.kind() == HandleKind::kVariable) {
     lock = std::unique_lock(static_cast<const VariableHandle&>(tensor).mutex());

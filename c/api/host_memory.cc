@@ -7,6 +7,7 @@
 
 #include "c/core/buffer.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
@@ -46,6 +47,7 @@ absl::StatusOr<RefPtr<Buffer>> ShowBuffer(const AbstractTensorHandle& tensor) {
   if (tensor.kind() != HandleKind::kDense) {
     return InvalidArgument("the tensor (", tensor.TypeString(), ") has no value in memory");
   }
+  BACKTAPE_RETURN_IF_ERROR(NoteHostRead(tensor));
   const RefPtr<Buffer>& buffer = static_cast<const DenseTensor&>(tensor).buffer();
   buffer->MarkReadOnly();
   return buffer;

@@ -18,6 +18,7 @@
 #include "c/c_api.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 
 struct BT_OpBuilder {
   backtape::OpSchema schema;
@@ -57,6 +58,8 @@ class UserOp {
     }
     BT_Call view{inputs, outputs, AttributesOf(call)};
     view.kernel_call = &call;
+    // The op's gradient answers for what its kernel reads.
+    const HostReads ignored;
     BACKTAPE_RETURN_IF_ERROR(FromCallback(kernel_(user_data_.data(), &view)));
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i]->dtype() != DType::kBool) continue;
@@ -77,6 +80,7 @@ class UserOp {
     const HandleList outputs(call.num_outputs());
     BT_Call view{inputs, outputs, AttributesOf(call)};
     view.shape_call = &call;
+    const HostReads ignored;
     return FromCallback(shape_rule_(user_data_.data(), &view));
   }
 
@@ -111,13 +115,15 @@ BT_Status* BT_NewOpBuilder(const char* name, const char* summary, uint32_t flags
   Clear(builder);
   BACKTAPE_REQUIRE(name);
   BACKTAPE_REQUIRE(summary);
-  BACKTAPE_REQUIRE_FLAGS(flags, BT_OP_STATEFUL | BT_OP_BROADCASTS);
+  BACKTAPE_REQUIRE_FLAGS(flags, BT_OP_STATEFUL | BT_OP_BROADCASTS | BT_OP_LINEAR_IN_EACH);
   BACKTAPE_REQUIRE(builder);
   return Guard([&] {
-    *builder = new BT_OpBuilder{{.name = name,
-                                 .summary = summary,
-                                 .broadcasts = (flags & BT_OP_BROADCASTS) != 0,
-                                 .stateful = (flags & BT_OP_STATEFUL) != 0}};
+    *builder =
+        new BT_OpBuilder{{.name = name,
+                          .summary = summary,
+                          .broadcasts = (flags & BT_OP_BROADCASTS) != 0,
+                          .stateful = (flags & BT_OP_STATEFUL) != 0,
+                          .linearity = {.in_each_alone = (flags & BT_OP_LINEAR_IN_EACH) != 0}}};
     return absl::OkStatus();
   });
 }
@@ -128,7 +134,7 @@ BT_Status* BT_OpBuilderAddInput(BT_OpBuilder* builder, const char* name, uint64_
                                 uint32_t flags) {
   BACKTAPE_REQUIRE(builder);
   BACKTAPE_REQUIRE(name);
-  BACKTAPE_REQUIRE_FLAGS(flags, BT_INPUT_LIST);
+  BACKTAPE_REQUIRE_FLAGS(flags, BT_INPUT_LIST | BT_INPUT_LINEAR);
   return Guard([&] {
     OpSchema& schema = builder->schema;
     BACKTAPE_RETURN_IF_ERROR(CheckArgumentName(schema, name));
@@ -140,6 +146,7 @@ BT_Status* BT_OpBuilderAddInput(BT_OpBuilder* builder, const char* name, uint64_
       if ((dtypes & BT_DTYPE_BIT(dtype)) != 0) set = set | DTypeSet{static_cast<DType>(dtype)};
     }
     schema.inputs.push_back({.name = name, .dtypes = set, .is_list = (flags & BT_INPUT_LIST) != 0});
+    if ((flags & BT_INPUT_LINEAR) != 0) schema.linearity.inputs.emplace_back(name);
     return absl::OkStatus();
   });
 }

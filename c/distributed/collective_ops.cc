@@ -48,7 +48,8 @@ const OpDef& DefineCollective(const char* name, const char* summary, DTypeSet dt
                                   {"gradient_of", 0}},
                    .outputs = {"output"},
                    .shape_rule = std::move(shape_rule),
-                   .stateful = true});
+                   .stateful = true,
+                   .linearity = LinearIn({"input"})});
 }
 
 absl::Status AllReduceShape(const ShapeCall& call) {

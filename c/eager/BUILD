@@ -17,10 +17,12 @@ backtape_library(
         "abstract_tensor_handle.cc",
         "block_call.cc",
         "dense_tensor.cc",
+        "host_reads.cc",
         "op_def.cc",
         "op_names.cc",
         "op_registry.cc",
         "placement.cc",
+        "read_variable_op.cc",
     ],
     hdrs = [
         "abstract_context.h",
@@ -28,6 +30,7 @@ backtape_library(
         "block_call.h",
         "dense_tensor.h",
         "forwarding_context.h",
+        "host_reads.h",
         "op_def.h",
         "op_map.h",
         "op_names.h",
@@ -35,6 +38,7 @@ backtape_library(
         "owned_handles.h",
         "placement.h",
         "placing_context.h",
+        "read_variable_op.h",
         "traced_handle.h",
     ],
     deps = [

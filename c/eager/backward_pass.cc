@@ -64,6 +64,7 @@ absl::Status BackwardPass::Run(HandleSpan targets, HandleSpan sources, HandleSpa
       result[source.position] = HandlePtr(gradients_[source.node]).release();
     }
     if (on_source) BACKTAPE_RETURN_IF_ERROR(on_source(source.position, result[source.position]));
+    host_reads_.Clear();
   }
   return absl::OkStatus();
 }
@@ -157,6 +158,9 @@ absl::Status BackwardPass::Step(size_t record_index) {
                         status);
     }
   }
+  if (!host_reads_.empty()) [[unlikely]] {
+    BACKTAPE_RETURN_IF_ERROR(TieToHostReads(grad_inputs));
+  }
   if (scope_) [[unlikely]] {
     BACKTAPE_RETURN_IF_ERROR(Judge(grad_inputs));
   }
@@ -191,6 +195,15 @@ absl::Status BackwardPass::Judge(absl::Span<AbstractTensorHandle*> grad_inputs) 
   }
   step.in_rule = false;
   return absl::OkStatus();
+}
+
+absl::Status BackwardPass::TieToHostReads(absl::Span<AbstractTensorHandle*> grad_inputs) {
+  for (AbstractTensorHandle*& slot : grad_inputs) {
+    HandlePtr gradient = HandlePtr::Adopt(std::exchange(slot, nullptr));
+    BACKTAPE_RETURN_IF_ERROR(MakeDense(gradient));
+    slot = gradient.release();
+  }
+  return host_reads_.TieTo(ctx_, grad_inputs);
 }
 
 absl::Status BackwardPass::Conform(size_t record_index, size_t input, HandlePtr& gradient) {

@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/host_reads.h"
 #include "c/eager/origins.h"
 #include "c/eager/placing_context.h"
 #include "c/eager/tape.h"
@@ -47,6 +48,8 @@ class BackwardPass {
   absl::Status Conform(size_t record_index, size_t input, HandlePtr& gradient);
   absl::Status Accumulate(NodeId node, HandlePtr gradient);
   absl::Status MakeDense(HandlePtr& gradient);
+  // Leaves a rule's results without a derivative by what the rule has read on the host.
+  absl::Status TieToHostReads(absl::Span<AbstractTensorHandle*> grad_inputs);
 
   // `ctx_`, made to put new tensors on `device`. Valid until the next call.
   AbstractContext* ContextOn(const Device& device);
@@ -63,6 +66,8 @@ class BackwardPass {
   const size_t num_records_;
   // Only while something is being diagnosed.
   std::optional<BackwardScope> scope_;
+  // Those of the rule that is running.
+  HostReads host_reads_;
 
   // Per node.
   PooledVector<uint8_t> on_path_;

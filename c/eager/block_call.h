@@ -51,6 +51,10 @@ class BlockGradient : public AbstractTensorHandle {
   virtual absl::Status Compute(AbstractContext* ctx, const BlockCall& call, HandleSpan grad_outputs,
                                absl::Span<AbstractTensorHandle*> grad_inputs) const = 0;
 
+  // Whether the values may depend on this one of the call's `inputs` by way of a read on the host,
+  // which no op shows.
+  virtual bool WasReadOnHost(size_t /*input*/) const { return false; }
+
   bool saves_outputs() const { return saves_outputs_; }
 
   absl::Status CopyToHost(void* /*destination*/) const final { return absl::OkStatus(); }

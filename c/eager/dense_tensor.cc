@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
@@ -51,6 +52,7 @@ absl::StatusOr<RefPtr<DenseTensor>> DenseTensor::CopyFromHost(DType dtype, const
 }
 
 absl::Status DenseTensor::CopyToHost(void* destination) const {
+  BACKTAPE_RETURN_IF_ERROR(NoteHostRead(*this));
   return MemoryOf(device()).CopyToHost(*buffer_, num_bytes(), destination);
 }
 
@@ -72,6 +74,7 @@ absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& val
   if (value.kind() != HandleKind::kDense) {
     return InvalidArgument("a variable's first value must be a tensor that has been computed");
   }
+  BACKTAPE_RETURN_IF_ERROR(NoteHostRead(value));
   return HandlePtr::Adopt(new VariableHandle(static_cast<const DenseTensor&>(value),
                                              trainable && IsDifferentiable(value.dtype())));
 }

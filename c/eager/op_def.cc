@@ -1,9 +1,12 @@
 #include "c/eager/op_def.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -56,6 +59,14 @@ absl::Status SameAsFirstInput(const ShapeCall& call) {
   return absl::OkStatus();
 }
 
+Linearity LinearIn(std::initializer_list<absl::string_view> inputs) {
+  return {.inputs = std::vector<std::string>(inputs.begin(), inputs.end())};
+}
+
+Linearity LinearInEach(std::initializer_list<absl::string_view> inputs) {
+  return {.inputs = LinearIn(inputs).inputs, .in_each_alone = true};
+}
+
 OpDef::OpDef(OpSchema schema)
     : schema_(std::move(schema)), index_(internal::InternOpName(schema_.name)) {
   for (const InputDef& input : schema_.inputs) {
@@ -81,6 +92,13 @@ const InputDef* OpDef::ArgumentOf(size_t i, size_t num_inputs) const {
     i -= width;
   }
   return nullptr;
+}
+
+bool OpDef::IsLinearIn(size_t i, size_t num_inputs) const {
+  const Linearity& linearity = schema_.linearity;
+  const InputDef* argument = ArgumentOf(i, num_inputs);
+  return argument != nullptr && i >= linearity.first_position &&
+         std::ranges::count(linearity.inputs, argument->name) > 0;
 }
 
 [[gnu::always_inline]] inline absl::Status OpDef::CheckCounts(size_t num_inputs,

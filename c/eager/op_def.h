@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>
@@ -99,6 +100,26 @@ using ShapeRule = std::function<absl::Status(const ShapeCall&)>;
 // The shape rule of an op whose one output has its first input's dtype and shape.
 absl::Status SameAsFirstInput(const ShapeCall& call);
 
+// The inputs in which an op is linear over the real numbers, while its other inputs stay fixed.
+// Forward mode lets a gradient's upstream gradient pass through an op only by these. The claim is
+// about calls whose outputs are all floating-point or complex, and it ignores rounding.
+struct Linearity {
+  // Their names. A list's name stands for all of its tensors.
+  std::vector<std::string> inputs;
+  // True if the op is linear in each of them alone, as Mul is. False if it is linear in all of them
+  // together, as Add is: x + y is linear in x alone only where y is zero.
+  bool in_each_alone = false;
+  // Leaves out the tensors of a call that come before this position, such as the first of a list.
+  size_t first_position = 0;
+};
+
+// Linear in the named inputs together: `LinearIn({"x", "y"})` for x + y, `LinearIn({"x"})` for x /
+// y.
+Linearity LinearIn(std::initializer_list<absl::string_view> inputs);
+
+// Linear in each of the named inputs alone: `LinearInEach({"x", "y"})` for x * y.
+Linearity LinearInEach(std::initializer_list<absl::string_view> inputs);
+
 struct OpSchema {
   std::string name;
   // One line of documentation.
@@ -125,6 +146,10 @@ struct OpSchema {
   std::string kinks;
   // The shape rule reads the values of inputs, and so waits for any that is on a GPU.
   bool shape_depends_on_values = false;
+  // An op that declares nothing counts as linear in none of its inputs.
+  Linearity linearity;
+  // The outputs depend on the inputs' dtypes and shapes but not on their values, as for OnesLike.
+  bool ignores_values = false;
 };
 
 // Immutable and thread-safe. It must outlive the registries and tapes that have seen it.
@@ -139,6 +164,9 @@ class OpDef {
 
   // The argument that input `i` of `num_inputs` belongs to, or null if the count is wrong.
   const InputDef* ArgumentOf(size_t i, size_t num_inputs) const;
+
+  // Whether the schema's `linearity` covers input `i` of `num_inputs`.
+  bool IsLinearIn(size_t i, size_t num_inputs) const;
 
   // How many outputs such a call has, or why the counts or attributes do not fit the schema.
   absl::StatusOr<size_t> CountOutputs(size_t num_inputs, Attributes attributes) const;

@@ -33,34 +33,39 @@ const OpDef& FillOp() {
       .shape_rule = FillShape,
       .broadcasts = true,
       .creates = true,
+      .linearity = LinearIn({"value"}),
   });
   return op;
 }
 
 const OpDef& DefineSameShaped(const char* name, const char* input, DTypeSet dtypes,
-                              const char* summary) {
+                              const char* summary, Linearity linearity = {},
+                              bool ignores_values = false) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{input, dtypes}},
                    .outputs = {"output"},
-                   .shape_rule = SameAsFirstInput});
+                   .shape_rule = SameAsFirstInput,
+                   .linearity = std::move(linearity),
+                   .ignores_values = ignores_values});
 }
 
 const OpDef& ZerosLikeOp() {
   static const OpDef& op =
-      DefineSameShaped("ZerosLike", "x", kComputeTypes, "Zeros with the type of `x`.");
+      DefineSameShaped("ZerosLike", "x", kComputeTypes, "Zeros with the type of `x`.",
+                       LinearIn({"x"}), /*ignores_values=*/true);
   return op;
 }
 
 const OpDef& OnesLikeOp() {
-  static const OpDef& op =
-      DefineSameShaped("OnesLike", "x", kComputeTypes, "Ones with the type of `x`.");
+  static const OpDef& op = DefineSameShaped(
+      "OnesLike", "x", kComputeTypes, "Ones with the type of `x`.", {}, /*ignores_values=*/true);
   return op;
 }
 
 const OpDef& IdentityOp() {
-  static const OpDef& op =
-      DefineSameShaped("Identity", "input", kStoredTypes, "The same value as a new tensor.");
+  static const OpDef& op = DefineSameShaped("Identity", "input", kStoredTypes,
+                                            "The same value as a new tensor.", LinearIn({"input"}));
   return op;
 }
 
@@ -86,6 +91,7 @@ const OpDef& IdentityNOp() {
       .outputs = {"output"},
       .shape_rule = IdentityNShape,
       .output_list_length = [](size_t num_inputs, Attributes /*attributes*/) { return num_inputs; },
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -98,6 +104,7 @@ const OpDef& CheckNumericsOp() {
       .attributes = {{"message", AttributeKind::kString}},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
+      .linearity = LinearIn({"tensor"}),
   });
   return op;
 }
@@ -131,6 +138,7 @@ const OpDef& ReshapeOp() {
       .attributes = {{"shape", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = ReshapeShape,
+      .linearity = LinearIn({"tensor"}),
   });
   return op;
 }
@@ -150,6 +158,7 @@ const OpDef& ExpandDimsOp() {
       .attributes = {{"axis", AttributeKind::kInt}},
       .outputs = {"output"},
       .shape_rule = ExpandDimsShape,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -177,6 +186,7 @@ const OpDef& SqueezeOp() {
       .attributes = {{"axis", IntList()}},
       .outputs = {"output"},
       .shape_rule = SqueezeShape,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -203,6 +213,7 @@ const OpDef& TransposeOp() {
       .attributes = {{"perm", AttributeKind::kIntList}},
       .outputs = {"y"},
       .shape_rule = TransposeShape,
+      .linearity = LinearIn({"x"}),
   });
   return op;
 }
@@ -225,6 +236,7 @@ const OpDef& BroadcastToOp() {
       .outputs = {"output"},
       .shape_rule = BroadcastToShape,
       .broadcasts = true,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -254,6 +266,7 @@ const OpDef& TileOp() {
       .attributes = {{"multiples", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = TileShape,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -271,6 +284,7 @@ const OpDef& ReverseV2Op() {
       .attributes = {{"axis", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = ReverseShape,
+      .linearity = LinearIn({"tensor"}),
   });
   return op;
 }

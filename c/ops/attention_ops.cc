@@ -116,6 +116,7 @@ const OpDef& AttentionOp() {
       .outputs = {"y"},
       .shape_rule = AttentionShape,
       .kinks = "A query that sees no key gives zeros, and passes on no gradient.",
+      .linearity = LinearIn({"value"}),
   });
   return op;
 }
@@ -127,6 +128,7 @@ const OpDef& AttentionGradOp() {
       .inputs = {{"dy", kFloatTypes}},
       .outputs = {"dquery", "dkey", "dvalue"},
       .shape_rule = AttentionGradShape,
+      .linearity = LinearIn({"dy"}),
   });
   return op;
 }

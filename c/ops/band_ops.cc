@@ -25,6 +25,7 @@ const OpDef& MatrixBandPartOp() {
       .attributes = {{"num_lower", AttributeKind::kInt}, {"num_upper", AttributeKind::kInt}},
       .outputs = {"band"},
       .shape_rule = BandPartShape,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -44,6 +45,7 @@ const OpDef& MatrixDiagOp() {
       .inputs = {{"diagonal", kComputeTypes}},
       .outputs = {"output"},
       .shape_rule = DiagShape,
+      .linearity = LinearIn({"diagonal"}),
   });
   return op;
 }
@@ -64,6 +66,7 @@ const OpDef& MatrixDiagPartOp() {
       .inputs = {{"input", kComputeTypes}},
       .outputs = {"diagonal"},
       .shape_rule = DiagPartShape,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }

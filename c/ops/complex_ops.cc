@@ -37,6 +37,7 @@ const OpDef& ComplexOp() {
       .outputs = {"out"},
       .shape_rule = ComplexShape,
       .broadcasts = true,
+      .linearity = LinearIn({"real", "imag"}),
   });
   return op;
 }
@@ -49,34 +50,38 @@ absl::Status RealValuedShape(const ShapeCall& call) {
 }
 
 const OpDef& DefineRealValued(const char* name, const char* input, const char* summary,
-                              const char* kinks = "") {
+                              const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{input, kComplexTypes}},
                    .attributes = {{"Tout", Attribute(kInferred)}},
                    .outputs = {"output"},
                    .shape_rule = RealValuedShape,
-                   .kinks = kinks});
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& DefineComplexValued(const char* name, const char* input, const char* summary,
-                                 const char* kinks = "") {
+                                 const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{input, kComplexTypes}},
                    .outputs = {"output"},
                    .shape_rule = SameAsFirstInput,
                    .keeps_type = true,
-                   .kinks = kinks});
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& RealOp() {
-  static const OpDef& op = DefineRealValued("Real", "input", "The real part of `input`.");
+  static const OpDef& op =
+      DefineRealValued("Real", "input", "The real part of `input`.", "", LinearIn({"input"}));
   return op;
 }
 
 const OpDef& ImagOp() {
-  static const OpDef& op = DefineRealValued("Imag", "input", "The imaginary part of `input`.");
+  static const OpDef& op =
+      DefineRealValued("Imag", "input", "The imaginary part of `input`.", "", LinearIn({"input"}));
   return op;
 }
 
@@ -93,7 +98,8 @@ const OpDef& ComplexAbsOp() {
 }
 
 const OpDef& ConjOp() {
-  static const OpDef& op = DefineComplexValued("Conj", "input", "The conjugate of `input`.");
+  static const OpDef& op =
+      DefineComplexValued("Conj", "input", "The conjugate of `input`.", "", LinearIn({"input"}));
   return op;
 }
 

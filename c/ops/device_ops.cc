@@ -20,6 +20,7 @@ const OpDef& CopyToDeviceOp() {
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .creates = true,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }

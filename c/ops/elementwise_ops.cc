@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "absl/strings/string_view.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/ops/run_op.h"
@@ -20,9 +21,25 @@ struct EntryText {
 
   const char* summary;
   const char* kinks;
+  Linearity linearity;
 };
 
 EntryText Kinked(const char* summary, const char* kinks) { return {summary, kinks}; }
+
+EntryText Linear(Linearity linearity, EntryText text) {
+  text.linearity = std::move(linearity);
+  return text;
+}
+
+// A backward op is linear in each of its upstream gradients, which go by two names.
+EntryText Backward(std::initializer_list<absl::string_view> inputs, EntryText text) {
+  for (const absl::string_view input : inputs) {
+    if (input != "dy" && input != "gradients") continue;
+    text.linearity.inputs.emplace_back(input);
+    text.linearity.in_each_alone = true;
+  }
+  return text;
+}
 
 template <bool kGivesBool>
 absl::Status EntryShape(const ShapeCall& call) {
@@ -41,7 +58,8 @@ absl::Status EntryShape(const ShapeCall& call) {
                      .shape_rule = gives_bool ? EntryShape<true> : EntryShape<false>,
                      .broadcasts = inputs.size() > 1,
                      .keeps_type = !gives_bool,
-                     .kinks = text.kinks};
+                     .kinks = text.kinks,
+                     .linearity = std::move(text.linearity)};
   for (const char* input : inputs) schema.inputs.push_back({input, dtypes});
   return DefineOp(std::move(schema));
 }
@@ -59,8 +77,10 @@ absl::Status EntryShape(const ShapeCall& call) {
   BACKTAPE_DEFINE(name, true, dtypes, text, #x, #y)
 #define BACKTAPE_TERNARY(name, x, y, z, dtypes, text, ...) \
   BACKTAPE_DEFINE(name, false, dtypes, text, #x, #y, #z)
-#define BACKTAPE_BACKWARD BACKTAPE_BINARY
-#define BACKTAPE_TERNARY_BACKWARD BACKTAPE_TERNARY
+#define BACKTAPE_BACKWARD(name, x, y, dtypes, text, ...) \
+  BACKTAPE_DEFINE(name, false, dtypes, Backward({#x, #y}, text), #x, #y)
+#define BACKTAPE_TERNARY_BACKWARD(name, x, y, z, dtypes, text, ...) \
+  BACKTAPE_DEFINE(name, false, dtypes, Backward({#x, #y, #z}, text), #x, #y, #z)
 #include "c/ops/elementwise.def"
 #undef BACKTAPE_DEFINE
 
@@ -78,6 +98,7 @@ const OpDef& SelectV2Op() {
       .shape_rule = SelectShape,
       .broadcasts = true,
       .kinks = "The element that is not chosen gets 0.",
+      .linearity = LinearIn({"t", "e"}),
   });
   return op;
 }
@@ -96,6 +117,7 @@ const OpDef& AddNOp() {
       .inputs = {{.name = "inputs", .dtypes = kNumberTypes, .is_list = true}},
       .outputs = {"sum"},
       .shape_rule = AddNShape,
+      .linearity = LinearIn({"inputs"}),
   });
   return op;
 }
@@ -117,6 +139,7 @@ const OpDef& CastOp() {
       .shape_rule = CastShape,
       .kinks = "Rounding is ignored, and nothing flows through an integer or a bool. Casting a "
                "watched tensor to float16 or bfloat16 is an error.",
+      .linearity = LinearIn({"x"}),
   });
   return op;
 }

@@ -93,6 +93,7 @@ const OpDef& MatrixCofactorsOp() {
       .inputs = {{.name = "inputs", .dtypes = kInexactTypes, .is_list = true}},
       .outputs = {"output"},
       .shape_rule = CofactorsShape,
+      .linearity = {.inputs = {"inputs"}, .in_each_alone = true, .first_position = 1},
   });
   return op;
 }
@@ -117,6 +118,7 @@ const OpDef& MatrixSolveOp() {
       .attributes = {{"adjoint", false}},
       .outputs = {"output"},
       .shape_rule = SolveShape,
+      .linearity = LinearIn({"rhs"}),
   });
   return op;
 }
@@ -129,6 +131,7 @@ const OpDef& MatrixTriangularSolveOp() {
       .attributes = {{"lower", true}, {"adjoint", false}},
       .outputs = {"output"},
       .shape_rule = SolveShape,
+      .linearity = LinearIn({"rhs"}),
   });
   return op;
 }

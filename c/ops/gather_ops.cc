@@ -49,6 +49,7 @@ const OpDef& GatherV2Op() {
       .attributes = {{"axis", 0}, {"batch_dims", 0}},
       .outputs = {"output"},
       .shape_rule = GatherShape,
+      .linearity = LinearIn({"params"}),
   });
   return op;
 }
@@ -71,6 +72,7 @@ const OpDef& AxisScatterAddOp() {
       .attributes = {{"axis", 0}, {"batch_dims", 0}},
       .outputs = {"output"},
       .shape_rule = ScatterAddShape,
+      .linearity = LinearIn({"tensor", "updates"}),
   });
   return op;
 }
@@ -103,6 +105,7 @@ const OpDef& GatherNdOp() {
       .inputs = {{"params", kComputeTypes}, {"indices", kIndexTypes}},
       .outputs = {"output"},
       .shape_rule = GatherNdShape,
+      .linearity = LinearIn({"params"}),
   });
   return op;
 }
@@ -134,6 +137,7 @@ const OpDef& ScatterNdOp() {
       .attributes = {{"shape", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = ScatterNdShape,
+      .linearity = LinearIn({"updates"}),
   });
   return op;
 }
@@ -150,6 +154,7 @@ const OpDef& TensorScatterAddOp() {
       .inputs = {{"tensor", kNumberTypes}, {"indices", kIndexTypes}, {"updates", kNumberTypes}},
       .outputs = {"output"},
       .shape_rule = TensorScatterShape,
+      .linearity = LinearIn({"tensor", "updates"}),
   });
   return op;
 }
@@ -162,6 +167,7 @@ const OpDef& TensorScatterUpdateOp() {
       .outputs = {"output"},
       .shape_rule = TensorScatterShape,
       .kinks = "Of repeated indices the last counts, and only its update gets a gradient.",
+      .linearity = LinearIn({"tensor", "updates"}),
   });
   return op;
 }

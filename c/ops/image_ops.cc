@@ -93,7 +93,11 @@ const OpDef& DefineTransform(const char* name, const char* summary, TransformFor
       .kinks =
           "For `transforms`, the slope toward the input's next pixel where a coordinate is whole, "
           "and 0 where it is clamped or not finite, or with NEAREST interpolation."};
-  if (form.has_fill_value) schema.inputs.push_back({"fill_value", kFloatTypes});
+  schema.linearity = LinearIn({schema.inputs[0].name});
+  if (form.has_fill_value) {
+    schema.inputs.push_back({"fill_value", kFloatTypes});
+    schema.linearity.inputs.emplace_back("fill_value");
+  }
   if (form.has_slopes) {
     schema.attributes.emplace_back("by_x", false);
     schema.attributes.emplace_back("by_y", false);
@@ -146,16 +150,17 @@ absl::Status ResizeShape(const ShapeCall& call) {
   return SetResampledOutput(call, "size", 1);
 }
 
-const OpDef& DefineResize(const char* name, const char* summary, InputDef input,
+const OpDef& DefineResize(const char* name, const char* summary, const InputDef& input,
                           const char* output) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {std::move(input)},
+                   .inputs = {input},
                    .attributes = {{"size", AttributeKind::kIntList},
                                   {"align_corners", false},
                                   {"half_pixel_centers", false}},
                    .outputs = {output},
-                   .shape_rule = ResizeShape});
+                   .shape_rule = ResizeShape,
+                   .linearity = LinearIn({input.name})});
 }
 
 const OpDef& ResizeBilinearOp() {
@@ -197,6 +202,7 @@ const OpDef& ResizeBilinearGradOp() {
       .attributes = {{"align_corners", false}, {"half_pixel_centers", false}},
       .outputs = {"output"},
       .shape_rule = ResizeBilinearGradShape,
+      .linearity = LinearIn({"grads"}),
   });
   return op;
 }

@@ -52,6 +52,7 @@ const OpDef& ConcatV2Op() {
       .attributes = {{"axis", AttributeKind::kInt}},
       .outputs = {"output"},
       .shape_rule = ConcatShape,
+      .linearity = LinearIn({"values"}),
   });
   return op;
 }
@@ -75,6 +76,7 @@ const OpDef& PackOp() {
       .attributes = {{"axis", 0}},
       .outputs = {"output"},
       .shape_rule = PackShape,
+      .linearity = LinearIn({"values"}),
   });
   return op;
 }
@@ -105,6 +107,7 @@ const OpDef& SplitOp() {
       .outputs = {"output"},
       .shape_rule = SplitShape,
       .output_list_length = NumParts,
+      .linearity = LinearIn({"value"}),
   });
   return op;
 }
@@ -146,6 +149,7 @@ const OpDef& SplitVOp() {
       .outputs = {"output"},
       .shape_rule = SplitVShape,
       .output_list_length = NumParts,
+      .linearity = LinearIn({"value"}),
   });
   return op;
 }
@@ -169,6 +173,7 @@ const OpDef& UnpackOp() {
       .outputs = {"output"},
       .shape_rule = UnpackShape,
       .output_list_length = NumParts,
+      .linearity = LinearIn({"value"}),
   });
   return op;
 }

@@ -51,6 +51,7 @@ const OpDef& MatMulOp() {
       .attributes = {{"transpose_a", false}, {"transpose_b", false}},
       .outputs = {"product"},
       .shape_rule = MatMulShape,
+      .linearity = LinearInEach({"a", "b"}),
   });
   return op;
 }
@@ -64,6 +65,7 @@ const OpDef& BatchMatMulV2Op() {
       .attributes = {{"adj_x", false}, {"adj_y", false}},
       .outputs = {"output"},
       .shape_rule = ProductShape,
+      .linearity = LinearInEach({"x", "y"}),
   });
   return op;
 }
@@ -89,6 +91,7 @@ const OpDef& EinsumOp() {
       .attributes = {{"equation", AttributeKind::kString}},
       .outputs = {"output"},
       .shape_rule = EinsumShape,
+      .linearity = LinearInEach({"inputs"}),
   });
   return op;
 }

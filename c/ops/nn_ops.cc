@@ -30,6 +30,7 @@ const OpDef& BiasAddOp() {
       .outputs = {"output"},
       .shape_rule = BiasAddShape,
       .broadcasts = true,
+      .linearity = LinearIn({"value", "bias"}),
   });
   return op;
 }

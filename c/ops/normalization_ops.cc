@@ -64,6 +64,7 @@ const OpDef& LayerNormOp() {
       .attributes = {{"epsilon", kDefaultEpsilon}},
       .outputs = {"y"},
       .shape_rule = NormShape</*kPerChannel=*/false>,
+      .linearity = LinearIn({"scale", "offset"}),
   });
   return op;
 }
@@ -92,6 +93,7 @@ const OpDef& BatchNormInferenceOp() {
       .attributes = {{"epsilon", kDefaultEpsilon}},
       .outputs = {"y"},
       .shape_rule = NormShape</*kPerChannel=*/true>,
+      .linearity = LinearIn({"x", "offset", "mean"}),
   });
   return op;
 }
@@ -102,7 +104,8 @@ const OpDef& DefineNormGrad(const char* name, const char* summary, ShapeRule sha
                    .inputs = {{"x", kFloatTypes}, {"scale", kFloatTypes}, {"dy", kFloatTypes}},
                    .attributes = {{"epsilon", kDefaultEpsilon}},
                    .outputs = {"dx", "dscale", "doffset"},
-                   .shape_rule = std::move(shape_rule)});
+                   .shape_rule = std::move(shape_rule),
+                   .linearity = LinearIn({"dy"})});
 }
 
 const OpDef& LayerNormGradOp() {

@@ -9,6 +9,7 @@
 
 #include "c/core/dtype_dispatch.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 #include "c/ops/run_op.h"
 #include "c/ops/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -55,6 +56,8 @@ absl::Status RangeShape(const ShapeCall& call) {
   const DType dtype = call.input(0).dtype();
   return Dispatch(TypeList<float, double, int32_t, int64_t>{}, dtype, [&]<typename T>() {
     T values[3] = {};
+    // Only the length follows from these reads, so they cut no derivative.
+    const HostReads ignored;
     for (size_t i = 0; i < call.num_inputs(); ++i) {
       BACKTAPE_RETURN_IF_ERROR(call.input(i).CopyToHost(&values[i]));
     }
@@ -100,6 +103,7 @@ const OpDef& OneHotOp() {
       .attributes = {{"depth", AttributeKind::kInt}, {"axis", -1}},
       .outputs = {"output"},
       .shape_rule = OneHotShape,
+      .linearity = LinearIn({"on_value", "off_value"}),
   });
   return op;
 }

@@ -75,6 +75,7 @@ const OpDef& KeyedDropoutOp() {
       .attributes = {{"rate", AttributeKind::kFloat}},
       .outputs = {"y"},
       .shape_rule = DropoutShape,
+      .linearity = LinearIn({"x"}),
   });
   return op;
 }

@@ -29,23 +29,26 @@ absl::Status ReductionShape(const ShapeCall& call) {
 }
 
 const OpDef& DefineReduction(const char* name, DTypeSet dtypes, const char* summary,
-                             const char* kinks = "") {
+                             const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{"input", dtypes}},
                    .attributes = {{"axis", AttributeKind::kIntList}, {"keep_dims", false}},
                    .outputs = {"output"},
                    .shape_rule = ReductionShape,
-                   .kinks = kinks});
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& SumOp() {
-  static const OpDef& op = DefineReduction("Sum", kNumberTypes, "The sum along `axis`.");
+  static const OpDef& op =
+      DefineReduction("Sum", kNumberTypes, "The sum along `axis`.", "", LinearIn({"input"}));
   return op;
 }
 
 const OpDef& MeanOp() {
-  static const OpDef& op = DefineReduction("Mean", kInexactTypes, "The mean along `axis`.");
+  static const OpDef& op =
+      DefineReduction("Mean", kInexactTypes, "The mean along `axis`.", "", LinearIn({"input"}));
   return op;
 }
 

@@ -17,18 +17,21 @@ absl::Status ScanShape(const ShapeCall& call) {
   return SameAsFirstInput(call);
 }
 
-const OpDef& DefineScan(const char* name, const char* summary, const char* kinks = "") {
+const OpDef& DefineScan(const char* name, const char* summary, const char* kinks = "",
+                        Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{"x", kNumberTypes}},
                    .attributes = {{"axis", 0}, {"exclusive", false}, {"reverse", false}},
                    .outputs = {"out"},
                    .shape_rule = ScanShape,
-                   .kinks = kinks});
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& CumsumOp() {
-  static const OpDef& op = DefineScan("Cumsum", "The running sum along `axis`.");
+  static const OpDef& op =
+      DefineScan("Cumsum", "The running sum along `axis`.", "", LinearIn({"x"}));
   return op;
 }
 
@@ -51,6 +54,7 @@ const OpDef& LinearRecurrenceOp() {
       .attributes = {{"axis", 0}, {"reverse", false}},
       .outputs = {"y"},
       .shape_rule = RecurrenceShape,
+      .linearity = LinearIn({"terms"}),
   });
   return op;
 }

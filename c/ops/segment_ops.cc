@@ -8,6 +8,7 @@
 #include "c/core/dtype_dispatch.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 #include "c/ops/run_op.h"
 #include "c/ops/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -41,6 +42,8 @@ absl::StatusOr<int64_t> CountSortedSegments(const AbstractTensorHandle& segment_
   const int64_t count = segment_ids.num_elements();
   if (count == 0) return 0;
   const Scratch<Index> values(count);
+  // Only the number of segments follows from this read, so it cuts no derivative.
+  const HostReads ignored;
   BACKTAPE_RETURN_IF_ERROR(segment_ids.CopyToHost(values.data()));
   const Index* ids = values.data();
   const auto refuse = [ids](int64_t i, const char* complaint) {
@@ -66,25 +69,27 @@ absl::Status SortedShape(const ShapeCall& call) {
 }
 
 const OpDef& DefineSorted(const char* name, DTypeSet dtypes, const char* summary,
-                          const char* kinks = "") {
+                          const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{"data", dtypes}, {"segment_ids", kIndexTypes}},
                    .outputs = {"output"},
                    .shape_rule = SortedShape,
                    .kinks = kinks,
-                   .shape_depends_on_values = true});
+                   .shape_depends_on_values = true,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& SegmentSumOp() {
-  static const OpDef& op =
-      DefineSorted("SegmentSum", kNumberTypes, "The sum of the rows of each sorted id.");
+  static const OpDef& op = DefineSorted(
+      "SegmentSum", kNumberTypes, "The sum of the rows of each sorted id.", "", LinearIn({"data"}));
   return op;
 }
 
 const OpDef& SegmentMeanOp() {
   static const OpDef& op =
-      DefineSorted("SegmentMean", kInexactTypes, "The mean of the rows of each sorted id, or 0.");
+      DefineSorted("SegmentMean", kInexactTypes, "The mean of the rows of each sorted id, or 0.",
+                   "", LinearIn({"data"}));
   return op;
 }
 
@@ -119,19 +124,21 @@ absl::Status UnsortedShape(const ShapeCall& call) {
 }
 
 const OpDef& DefineUnsorted(const char* name, DTypeSet dtypes, const char* summary,
-                            const char* kinks = "") {
+                            const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {{"data", dtypes}, {"segment_ids", kIndexTypes}},
                    .attributes = {{"num_segments", AttributeKind::kInt}},
                    .outputs = {"output"},
                    .shape_rule = UnsortedShape,
-                   .kinks = kinks});
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& UnsortedSegmentSumOp() {
   static const OpDef& op =
-      DefineUnsorted("UnsortedSegmentSum", kNumberTypes, "The sum of the rows of each id.");
+      DefineUnsorted("UnsortedSegmentSum", kNumberTypes, "The sum of the rows of each id.", "",
+                     LinearIn({"data"}));
   return op;
 }
 
@@ -170,6 +177,7 @@ const OpDef& SegmentSpreadOp() {
       .inputs = {{"values", kInexactTypes}, {"segment_ids", kIndexTypes}},
       .outputs = {"output"},
       .shape_rule = SpreadShape,
+      .linearity = LinearIn({"values"}),
   });
   return op;
 }
@@ -207,6 +215,7 @@ const OpDef& SegmentRecurrenceOp() {
       .attributes = {{"num_segments", AttributeKind::kInt}, {"reverse", false}},
       .outputs = {"y"},
       .shape_rule = SegmentRecurrenceShape,
+      .linearity = LinearIn({"terms"}),
   });
   return op;
 }

@@ -33,6 +33,7 @@ const OpDef& SliceOp() {
       .attributes = {{"begin", AttributeKind::kIntList}, {"size", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = SliceShape<ResolveSlice>,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -65,6 +66,7 @@ const OpDef& StridedSliceOp() {
       .attributes = StridedSliceSchema(),
       .outputs = {"output"},
       .shape_rule = SliceShape<ResolveStridedSlice>,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -88,6 +90,7 @@ const OpDef& TensorStridedSliceAddOp() {
       .attributes = StridedSliceSchema(),
       .outputs = {"output"},
       .shape_rule = SliceAddShape,
+      .linearity = LinearIn({"input", "value"}),
   });
   return op;
 }
@@ -127,6 +130,7 @@ const OpDef& PadOp() {
       .attributes = {{"paddings", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = PadShape,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -139,6 +143,7 @@ const OpDef& PadV2Op() {
       .attributes = {{"paddings", AttributeKind::kIntList}},
       .outputs = {"output"},
       .shape_rule = PadShape,
+      .linearity = LinearIn({"input", "constant_values"}),
   });
   return op;
 }
@@ -170,6 +175,7 @@ const OpDef& MirrorPadOp() {
       .attributes = {{"paddings", AttributeKind::kIntList}, {"mode", AttributeKind::kString}},
       .outputs = {"output"},
       .shape_rule = MirrorPadShape<1>,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }
@@ -182,6 +188,7 @@ const OpDef& MirrorPadGradOp() {
       .attributes = {{"paddings", AttributeKind::kIntList}, {"mode", AttributeKind::kString}},
       .outputs = {"output"},
       .shape_rule = MirrorPadShape<-1>,
+      .linearity = LinearIn({"input"}),
   });
   return op;
 }

@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "c/core/element_types.h"
 #include "c/core/half.h"
+#include "c/eager/host_reads.h"
 #include "c/eager/traced_handle.h"
 #include "c/ops/tensor.h"
 
@@ -88,6 +89,7 @@ std::string Tensor::ToString() const {
   if (num_elements() == 0) return type + " []";
   const auto format = [&]<typename T>() {
     const auto values = std::make_unique_for_overwrite<T[]>(num_elements());
+    const internal::HostReads ignored;  // No derivative goes through a text.
     const absl::Status status = handle_->CopyToHost(values.get());
     if (!status.ok()) return absl::StrCat(type, " unreadable: ", status.ToString());
     return absl::StrCat(type, rank() > 1 ? "\n" : " ",

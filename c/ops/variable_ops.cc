@@ -2,24 +2,13 @@
 
 #include <utility>
 
+#include "c/eager/read_variable_op.h"
 #include "c/ops/run_op.h"
 #include "c/ops/shape_rules.h"
 #include "c/ops/standard_ops.h"
 
 namespace backtape::internal {
 namespace {
-
-const OpDef& ReadVariableOp() {
-  static const OpDef& op = DefineOp({
-      .name = "ReadVariableOp",
-      .summary = "A snapshot of a variable's value, which later updates do not change.",
-      .inputs = {{"resource", kStoredTypes, InputKind::kVariable}},
-      .outputs = {"value"},
-      .shape_rule = SameAsFirstInput,
-      .stateful = true,
-  });
-  return op;
-}
 
 const OpDef& DefineAssignment(const char* name, DTypeSet dtypes, InputKind kind,
                               const char* summary) {

@@ -73,6 +73,7 @@ const OpDef& DefineConvolution(Part part, bool depthwise) {
     schema.attributes =
         DefineAttributes(gives_input ? "input_sizes" : "filter_sizes", /*pools=*/false);
   }
+  schema.linearity = LinearInEach({schema.inputs[0].name, schema.inputs[1].name});
   return DefineOp(std::move(schema));
 }
 
@@ -84,7 +85,7 @@ const OpDef& ConvolutionOp(bool depthwise) {
 }
 
 const OpDef& DefinePooling(const char* name, const char* input, const char* summary,
-                           const char* kinks) {
+                           const char* kinks, Linearity linearity = {}) {
   const auto shape_rule = [input](const ShapeCall& call) -> absl::Status {
     BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan, PlanPooling(call, /*has_input=*/true, input));
     call.SetOutput(0, call.input(0).dtype(), OutputShape(plan.window, plan.channels));
@@ -96,7 +97,8 @@ const OpDef& DefinePooling(const char* name, const char* input, const char* summ
                    .attributes = DefineAttributes(nullptr, /*pools=*/true),
                    .outputs = {"output"},
                    .shape_rule = shape_rule,
-                   .kinks = kinks});
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
 }
 
 const OpDef& MaxPoolOp() {
@@ -108,7 +110,8 @@ const OpDef& MaxPoolOp() {
 
 const OpDef& AvgPoolOp() {
   static const OpDef& op = DefinePooling(
-      "AvgPool", "value", "The mean of each window of NHWC images, not counting padding.", "");
+      "AvgPool", "value", "The mean of each window of NHWC images, not counting padding.", "",
+      LinearIn({"value"}));
   return op;
 }
 
@@ -130,6 +133,7 @@ const OpDef& DefineMaxPoolGrad(const char* name, size_t like, const char* summar
       .attributes = DefineAttributes(nullptr, /*pools=*/true),
       .outputs = {"output"},
       .shape_rule = shape_rule,
+      .linearity = LinearIn({"grad"}),
   });
 }
 
@@ -162,6 +166,7 @@ const OpDef& AvgPoolGradOp() {
       .attributes = DefineAttributes("orig_input_shape", /*pools=*/true),
       .outputs = {"output"},
       .shape_rule = AvgPoolGradShape,
+      .linearity = LinearIn({"grad"}),
   });
   return op;
 }

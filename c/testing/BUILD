@@ -77,12 +77,14 @@ backtape_library(
     name = "op_suites",
     srcs = [
         "forward_suite.cc",
+        "linearity_suite.cc",
         "op_calls.cc",
         "op_suites.cc",
         "traced_suite.cc",
     ],
     hdrs = [
         "forward_suite.h",
+        "linearity_suite.h",
         "op_calls.h",
         "op_suites.h",
         "traced_suite.h",

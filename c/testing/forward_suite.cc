@@ -125,6 +125,14 @@ Failures CheckForwardMode(const Row& row, const Targets& targets) {
   const GradientRegistry::Entry* gradient = registry.Find(**op);
   if (gradient == nullptr || gradient->options.constant_outputs) return {};
 
+  // The same rule as a user's, which forward mode checks for linearity. It checks the library's own
+  // inside a recomputed block or a custom gradient, so each must pass.
+  GradientRegistry as_users = registry;
+  const absl::Status replaced = as_users.Replace(
+      row.op, [gradient](const ForwardOperation& call) { return gradient->registerer(call); },
+      gradient->options);
+  if (!replaced.ok()) return {replaced.ToString()};
+
   const ContextScope scope(target.runtime->context());
   const DeviceScope on_device(*target.device);
   Failures failures;
@@ -135,7 +143,8 @@ Failures CheckForwardMode(const Row& row, const Targets& targets) {
     if (count > kMaxInputElements) continue;
     ForEachSample(**op, call, [&](const Sample& sample) {
       for (const std::vector<size_t>& primals : PrimalSets(call, sample)) {
-        const absl::StatusOr<size_t> compared = CompareModes(sample, primals, registry);
+        absl::StatusOr<size_t> compared = CompareModes(sample, primals, registry);
+        if (compared.ok()) compared = CompareModes(sample, primals, as_users);
         num_compared += compared.value_or(0);
         if (compared.ok()) continue;
         failures.push_back(absl::StrCat(sample.ToString(), " on ", target.name, " with primals ",

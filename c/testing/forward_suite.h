@@ -9,8 +9,9 @@
 namespace backtape::internal::op_table {
 
 // Forward mode is the adjoint of reverse mode, <Jv, u> = <v, Jᵀu>, in each small case and dtype,
-// with each floating input as the only primal and with all of them. It uses the last target alone,
-// since rules do not depend on the instruction set.
+// with each floating input as the only primal and with all of them, and the op's gradient passes
+// the check for linearity. It uses the last target alone, since rules do not depend on the
+// instruction set.
 Failures CheckForwardMode(const Row& row, const Targets& targets);
 
 }  // namespace backtape::internal::op_table

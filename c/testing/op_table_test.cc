@@ -13,6 +13,7 @@
 #include "c/backtape.h"
 #include "c/testing/emulator/emulated_gpu.h"
 #include "c/testing/forward_suite.h"
+#include "c/testing/linearity_suite.h"
 #include "c/testing/op_suites.h"
 #include "c/testing/traced_suite.h"
 #include "gmock/gmock.h"
@@ -74,6 +75,7 @@ TEST_P(OpTest, Values) { ExpectNone(CheckValues(row(), targets_)); }
 TEST_P(OpTest, Repeatability) { ExpectNone(CheckRepeatability(row(), targets_)); }
 TEST_P(OpTest, Traced) { ExpectNone(CheckTraced(row(), targets_)); }
 TEST_P(OpTest, Errors) { ExpectNone(CheckErrors(row(), targets_)); }
+TEST_P(OpTest, Linearity) { ExpectNone(CheckLinearity(row(), targets_)); }
 TEST_P(OpTest, ForwardMode) { ExpectNone(CheckForwardMode(row(), targets_)); }
 TEST_P(OpTest, Gradients) {
   ExpectNone(CheckJacobians(row(), targets_));
@@ -147,11 +149,44 @@ TEST_F(PlantedFaultTest, WrongGradientAndMissingError) {
   EXPECT_THAT(CheckErrors(row_, targets_), ElementsAre(HasSubstr("gives OK")));
 }
 
-// Forward mode itself refuses g + 1, so the constant comes in by a way that it does not see.
 TEST_F(PlantedFaultTest, GradientThatIsNotLinear) {
   Plant(Copy);
   const auto registerer = [](const ForwardOperation& op) {
     return MakeGradient(op, [](const Tensor& g) { return Sum(Pack({g, OnesLike(g)}), 0); });
+  };
+  ASSERT_EQ(runtime().gradients().Register("Planted", registerer), absl::OkStatus());
+  EXPECT_THAT(CheckForwardMode(row_, targets_), Contains(HasSubstr("goes through Pack")));
+}
+
+TEST_F(PlantedFaultTest, FalseClaimOfLinearity) {
+  static const OpDef op({.name = "Planted",
+                         .inputs = {{"x", {DType::kFloat64}}},
+                         .outputs = {"y"},
+                         .shape_rule = SameAsFirstInput,
+                         .linearity = LinearIn({"x"})});
+  targets_.resize(1);
+  double (*function)(double) = nullptr;
+  const auto kernel = [&](const KernelCall& call) {
+    std::transform(call.input_data<double>(0),
+                   call.input_data<double>(0) + call.input(0).num_elements(),
+                   call.output_data<double>(0), function);
+    return absl::OkStatus();
+  };
+  ASSERT_EQ(runtime().RegisterOp(op, kernel), absl::OkStatus());
+  function = [](double x) { return -3 * x; };
+  ExpectNone(CheckLinearity(row_, targets_));
+
+  double (*const not_linear[])(double) = {[](double x) { return std::abs(x) < 1e-3 ? 0 : x; },
+                                          [](double x) { return std::clamp(x, -100.0, 100.0); },
+                                          [](double x) { return std::abs(x); },
+                                          [](double x) { return x + 1e-6; }};
+  for (const auto planted : not_linear) {
+    function = planted;
+    EXPECT_THAT(CheckLinearity(row_, targets_), Contains(HasSubstr("is not linear in inputs 0")));
+  }
+  // Forward mode takes the schema's word, and so disagrees with reverse mode.
+  const auto registerer = [](const ForwardOperation& call) {
+    return MakeGradient(call, [](const Tensor& g) { return RunOp(op, {g}); });
   };
   ASSERT_EQ(runtime().gradients().Register("Planted", registerer), absl::OkStatus());
   EXPECT_THAT(CheckForwardMode(row_, targets_), Contains(HasSubstr("<Jv, u> is")));

@@ -113,6 +113,8 @@ def register_op(
     shape_rule: Callable[..., Any] | None = None,
     stateful: bool = False,
     broadcasts: bool = False,
+    linear_in: Sequence[str] = (),
+    linear_in_each: Sequence[str] = (),
 ) -> Callable[..., Any]:
     """Adds an op for the life of the process, and returns its function in `raw_ops`.
 
@@ -130,17 +132,31 @@ def register_op(
             output is like the first input.
         stateful: whether two equal calls may differ.
         broadcasts: lets the gradients have the broadcast shape of the inputs.
+        linear_in: the inputs in which the op is linear all together, as a sum is. Forward mode lets
+            a gradient function apply the op to its upstream gradient only by a declared input.
+        linear_in_each: instead, the inputs in each of which alone it is linear, as a product is.
     """
     attributes = attributes or {}
     for word in [name, *inputs, *attributes, *outputs]:
         if not word.isidentifier() or word.startswith("_") or keyword.iskeyword(word):
             raise ValueError(f"register_op: {word!r} is not a public Python name")
+    if linear_in and linear_in_each:
+        raise ValueError(f"{name}: give `linear_in` or `linear_in_each`, but not both")
+    declared = linear_in or linear_in_each
+    linear = [declared] if isinstance(declared, str) else list(declared)
+    for key in linear:
+        if key not in inputs:
+            raise ValueError(f"{name}: cannot be linear in {key!r}, which is not an input")
     _native.register_op(
         name,
         (kernel.__doc__ or f"The op {name}.").strip().partition("\n")[0],
         stateful,
         broadcasts,
-        [(key, sum({1 << as_dtype(d)._code for d in inputs[key]}), False) for key in inputs],
+        bool(linear_in_each),
+        [
+            (key, sum({1 << as_dtype(d)._code for d in inputs[key]}), key in linear)
+            for key in inputs
+        ],
         [_declare_attribute(name, key, given) for key, given in attributes.items()],
         list(outputs),
         (_adapt_shape_rule(name, shape_rule) if shape_rule else None, _adapt_kernel(name, kernel)),
@@ -152,8 +168,10 @@ def register_op(
 class RegisterGradient:
     """A decorator that makes `function(op, *output_gradients)` the gradient of an op.
 
-    `op` is an `Operation`. The function returns a gradient per input, or None for zero. It computes
-    with ops, so it is differentiable in turn. `replace` lets it take an existing gradient's place.
+    `op` is an `Operation`. The function returns a gradient per input, or None for zero. If it
+    computes with ops, it is differentiable in turn. If it reads values on the host, it serves only
+    first derivatives in reverse mode, and the others fail. `replace` lets it take an existing
+    gradient's place.
     """
 
     def __init__(self, op_type: str, *, replace: bool = False) -> None:

@@ -110,15 +110,16 @@ BT_Status* RunGradient(void* function, BT_Context* context, const BT_Call* call,
 }
 
 void RegisterOp(const char* name, const char* summary, bool stateful, bool broadcasts,
-                const nb::list& inputs, const nb::list& attributes, const nb::list& outputs,
-                const nb::tuple& callbacks) {
+                bool linear_in_each, const nb::list& inputs, const nb::list& attributes,
+                const nb::list& outputs, const nb::tuple& callbacks) {
   Owned<BT_OpBuilder, BT_ReleaseOpBuilder> builder;
-  const uint32_t flags = (stateful ? BT_OP_STATEFUL : 0) | (broadcasts ? BT_OP_BROADCASTS : 0);
+  const uint32_t flags = (stateful ? BT_OP_STATEFUL : 0) | (broadcasts ? BT_OP_BROADCASTS : 0) |
+                         (linear_in_each ? BT_OP_LINEAR_IN_EACH : 0);
   Check(BT_NewOpBuilder(name, summary, flags, Out(builder)));
   for (const nb::handle input : inputs) {
     Check(BT_OpBuilderAddInput(builder.get(), nb::cast<const char*>(input[0]),
                                nb::cast<uint64_t>(input[1]),
-                               nb::cast<bool>(input[2]) ? BT_INPUT_LIST : 0));
+                               nb::cast<bool>(input[2]) ? BT_INPUT_LINEAR : 0));
   }
   AttributeStorage storage;
   for (const nb::handle attribute : attributes) {

@@ -121,7 +121,7 @@ class NormGradGradient final : public JointGradient<3, 3> {
       if (Wants(2)) dy = of_h * norm_.scale;
     }
     if (of_dscale.ok()) {
-      if (Wants(0)) x = AddGradients(std::move(x), norm_.Backward(of_dscale, dy_).x);
+      if (Wants(0)) x = AddGradients(std::move(x), norm_.ThroughStandardizing(dy_ * of_dscale));
       if (Wants(2)) dy = AddGradients(std::move(dy), z * of_dscale);
     }
     if (of_doffset.ok() && Wants(2)) {

@@ -53,9 +53,10 @@ GradientFunction* SegmentMaxRegisterer(const ForwardOperation& op) {
       op,
       [x = SavedInput(op, 0), ids = SavedInput(op, 1), y = SavedOutput(op)](Tensor g) {
         Tensor ties = Cast(Equal(x, SegmentSpread(y, ids)), x.dtype());
-        Tensor share = DivNoNan(std::move(g), UnsortedSegmentSum(ties, ids, y.size(0)));
         // Nothing ties with NaN, which must not pass for an empty segment.
-        share = SelectV2(Equal(y, y), std::move(share), std::numeric_limits<double>::quiet_NaN());
+        Tensor counts = SelectV2(Equal(y, y), UnsortedSegmentSum(ties, ids, y.size(0)),
+                                 std::numeric_limits<double>::quiet_NaN());
+        Tensor share = DivNoNan(std::move(g), std::move(counts));
         return std::move(ties) * SegmentSpread(std::move(share), ids);
       },
       kNoGradient);
