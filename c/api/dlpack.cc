@@ -19,6 +19,7 @@
 #include "c/api/user_data.h"
 #include "c/autodiff/devices.h"
 #include "c/c_api.h"
+#include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/placement.h"
@@ -206,7 +207,7 @@ absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor
     return copied->buffer();
   }
   BACKTAPE_RETURN_IF_ERROR(NoteHostRead(tensor));
-  std::unique_lock<std::mutex> lock;
+  std::unique_lock<ForkSafeMutex> lock;
   if (tensor.kind() == HandleKind::kVariable) {
     lock = std::unique_lock(static_cast<const VariableHandle&>(tensor).mutex());
   }

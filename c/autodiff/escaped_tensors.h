@@ -6,11 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/abstract_tensor_handle.h"
@@ -43,7 +43,7 @@ class EscapedTensors final : public DeathObserver,
   absl::Status RefuseDerivatives(AbstractContext* ctx, HandleSpan outputs) const;
 
  private:
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::unordered_map<uint64_t, AbstractTensorHandle*, std::hash<uint64_t>, std::equal_to<>,
                      PoolAllocator<std::pair<const uint64_t, AbstractTensorHandle*>>>
       tensors_;

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/autodiff/linearity.h"
 #include "c/autodiff/tensor_lists.h"
+#include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/owned_handles.h"
@@ -54,7 +55,7 @@ class ForwardContext::Table final : public DeathObserver {
   using Map = std::unordered_map<uint64_t, Tensor, std::hash<uint64_t>, std::equal_to<>,
                                  PoolAllocator<std::pair<const uint64_t, Tensor>>>;
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   Map tangents_;
 };
 

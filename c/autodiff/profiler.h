@@ -14,7 +14,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -23,6 +22,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/core/fork.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/origins.h"
 #include "c/ops/current_context.h"
@@ -74,7 +74,7 @@ class ProfilingContext final : public WrappingContext {
   const size_t max_events_;
   const int64_t epoch_;
   std::atomic<bool> stopped_{false};
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::optional<Diagnosis> diagnosis_{std::in_place};
   Rows rows_;
   std::vector<Event> events_;

@@ -1,11 +1,13 @@
 #include "c/autodiff/runtime.h"
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <new>
 #include <utility>
 
 #include "c/autodiff/gpus.h"
+#include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
 #include "c/eager/owned_handles.h"
@@ -39,12 +41,14 @@ class FailedContext final : public AbstractContext {
 
 }  // namespace
 
-Runtime::Runtime(uint64_t seed) : generator_(seed) {}
+Runtime::Runtime(uint64_t seed) : generator_(internal::MakeProcessGenerator(seed)) {}
 
 Runtime::~Runtime() = default;
 
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const RuntimeOptions& options) {
   return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::unique_ptr<Runtime>> {
+    // The first runtime initialises the static variables that hold the ops.
+    const internal::ForkDelay delay;
     std::unique_ptr<Runtime> runtime(new Runtime(options.seed));
     BACKTAPE_RETURN_IF_ERROR(runtime->generator_.state().status());
     BACKTAPE_RETURN_IF_ERROR(internal::RegisterStandardOps(runtime->ops_));
@@ -59,8 +63,15 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const RuntimeOptions& o
 }
 
 Runtime& Runtime::Default() {
+  static constinit std::atomic<Runtime*> made = nullptr;
+  if (Runtime* const runtime = made.load(std::memory_order_acquire)) [[likely]] {
+    return *runtime;
+  }
+  // A child that was forked halfway through the initialiser would wait for its end for ever.
+  const internal::ForkDelay delay;
   static Runtime* const runtime = [] {
-    absl::StatusOr<std::unique_ptr<Runtime>> created = Create();
+    absl::StatusOr<std::unique_ptr<Runtime>> created =
+        Create({.seed = internal::ProcessStream::DefaultSeed()});
     if (created.ok()) return created->release();
     // Throwing has the next call try again. Any other error would only repeat.
     if (absl::IsResourceExhausted(created.status())) throw std::bad_alloc();
@@ -70,6 +81,7 @@ Runtime& Runtime::Default() {
         internal::WithPrefix("the default runtime could not be made", created.status()));
     return failed.release();
   }();
+  made.store(runtime, std::memory_order_release);
   return *runtime;
 }
 

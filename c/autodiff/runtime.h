@@ -78,7 +78,8 @@ class Runtime {
   Generator generator_;
 };
 
-// These use the default runtime. Its seed is 0 until it is set.
+// These use the default runtime. Its seed is 0 until it is set; random.h says what becomes of
+// its stream in other processes.
 absl::Status SetNumThreads(int num_threads);
 absl::Status SetSeed(uint64_t seed);
 Tensor RandomUniform(const Shape& shape, DType dtype = DType::kFloat32);

@@ -15,6 +15,7 @@
 #include "absl/strings/string_view.h"
 #include "c/autodiff/devices.h"
 #include "c/autodiff/trace_replay.h"
+#include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
 #include "c/eager/forwarding_context.h"
@@ -133,7 +134,7 @@ class TraceContext::Link final : public DeathObserver {
  private:
   const std::source_location place_;
   const std::thread::id thread_ = std::this_thread::get_id();
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   TraceContext* context_;
   // By the ids of the handles that are alive.
   std::unordered_map<uint64_t, ValueId> values_;

@@ -7,13 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "c/autodiff/trace.h"
 #include "c/autodiff/trace_layout.h"
+#include "c/core/fork.h"
 #include "c/eager/eager_context.h"
 #include "c/ops/tensor.h"
 
@@ -45,7 +45,7 @@ class TracePlan {
   EagerContext& eager_;
   const uint64_t eager_id_;
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<std::unique_ptr<Frame>> idle_frames_;
 };
 

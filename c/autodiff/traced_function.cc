@@ -14,6 +14,7 @@
 #include "c/autodiff/trace_context.h"
 #include "c/autodiff/trace_plan.h"
 #include "c/autodiff/trace_replay.h"
+#include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
@@ -94,7 +95,8 @@ class CachedTrace {
   }
 
   const Trace trace_;
-  std::mutex mutex_;
+  // Making a plan folds constants, which may run a user's kernel.
+  internal::AbandonableMutex mutex_;
   std::shared_ptr<internal::TracePlan> plan_;
 };
 
@@ -210,8 +212,8 @@ class TracedFunction::Cache {
   const std::source_location place_;
 
   // The function runs on one thread at a time, where it may call itself with another signature.
-  std::recursive_mutex recording_mutex_;
-  mutable std::mutex mutex_;
+  internal::AbandonableMutex recording_mutex_;
+  mutable internal::ForkSafeMutex mutex_;
   std::map<Signature, Entry> entries_;
   uint64_t clock_ = 0;
 };

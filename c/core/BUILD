@@ -38,6 +38,13 @@ backtape_library(
 )
 
 backtape_library(
+    name = "fork",
+    srcs = ["fork.cc"],
+    hdrs = ["fork.h"],
+    linkopts = ["-pthread"],
+)
+
+backtape_library(
     name = "memory",
     srcs = [
         "byte_count.cc",
@@ -54,6 +61,7 @@ backtape_library(
     ],
     linkopts = ["-pthread"],
     deps = [
+        ":fork",
         "@com_google_absl//absl/base:config",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
@@ -72,7 +80,10 @@ backtape_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     linkopts = ["-pthread"],
-    deps = ["@com_google_absl//absl/functional:function_ref"],
+    deps = [
+        ":fork",
+        "@com_google_absl//absl/functional:function_ref",
+    ],
 )
 
 backtape_test(
@@ -88,8 +99,14 @@ backtape_test(
 
 backtape_test(
     name = "threading_test",
+    srcs = [
+        "fork_test.cc",
+        "threading_test.cc",
+    ],
     deps = [
         ":cpu_count",
+        ":fork",
+        ":memory",
         ":thread_pool",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_googletest//:gtest",

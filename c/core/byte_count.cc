@@ -8,6 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include "c/core/fork.h"
+
 namespace backtape::internal {
 
 void SharedByteCount::Add(int64_t bytes) {
@@ -30,11 +32,11 @@ class HostByteCount::Total {
     static constinit Total total;
     // A child has only the thread that forked, and reuses the memory of the others.
     [[maybe_unused]] static const int registered =
-        pthread_atfork([] { total.mutex_.lock(); }, [] { total.mutex_.unlock(); },
-                       [] {
-                         total.KeepOnly(OfThisThread());
-                         total.mutex_.unlock();
-                       });
+        AtFork([] { total.mutex_.lock(); }, [] { total.mutex_.unlock(); },
+               [] {
+                 total.KeepOnly(OfThisThread());
+                 total.mutex_.unlock();
+               });
     return total;
   }
 

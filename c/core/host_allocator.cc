@@ -1,6 +1,5 @@
 #include "c/core/host_allocator.h"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <utility>
 
 #include "absl/base/config.h"
+#include "c/core/fork.h"
 
 namespace backtape::internal {
 namespace {
@@ -120,7 +120,7 @@ SharedPool& ForkSafeSharedPool() {
   // Without this, a child could inherit the lock from a thread that it does not have.
   [[maybe_unused]] static const int registered = [] {
     const auto unlock = [] { shared_pool.mutex().unlock(); };
-    return pthread_atfork([] { shared_pool.mutex().lock(); }, unlock, unlock);
+    return AtFork([] { shared_pool.mutex().lock(); }, unlock, unlock);
   }();
   return shared_pool;
 }

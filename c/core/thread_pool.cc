@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "c/core/fork.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -89,14 +90,6 @@ class alignas(kCacheLineBytes) Signal {
   std::atomic<int> sleepers_{0};
 };
 
-// How many forks lie between the first process and this one.
-constinit std::atomic<int> fork_depth{0};
-
-bool CountForks() {
-  static const bool counting = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; }) == 0;
-  return counting;
-}
-
 }  // namespace
 
 // Each thread has a share of consecutive chunks, which it claims one by one before it helps with
@@ -119,16 +112,15 @@ class ThreadPool::Workers {
     busy_.store(false, std::memory_order_release);
   }
 
-  // The workers of `pool` in this process, or null if they cannot be had.
+  // The workers of `pool` in this process.
   static Workers* Of(ThreadPool& pool) {
     Workers* current = pool.workers_.load(std::memory_order_acquire);
     if (current != nullptr && current->InThisProcess()) return current;
-    if (!CountForks()) return nullptr;
     auto fresh = std::make_unique<Workers>(pool.num_threads_, current);
     return pool.workers_.compare_exchange_strong(current, fresh.get()) ? fresh.release() : current;
   }
 
-  bool InThisProcess() const { return fork_depth_ == fork_depth.load(std::memory_order_relaxed); }
+  bool InThisProcess() const { return fork_depth_ == ForkDepth(); }
 
   // False, with nothing run, if another call has the workers.
   bool TryRun(int64_t count, absl::FunctionRef<void(int64_t)> task) {
@@ -238,7 +230,7 @@ class ThreadPool::Workers {
   std::vector<Share> shares_;
   std::atomic<size_t> arrived_{0};
   std::atomic<bool> stopping_{false};
-  const int fork_depth_ = fork_depth.load();
+  const int fork_depth_ = ForkDepth();
   [[maybe_unused]] Workers* const inherited_;
 
   // Whoever sets `busy_` may write the members below it.

@@ -3,12 +3,12 @@
 #ifndef BACKTAPE_C_EAGER_DENSE_TENSOR_H_
 #define BACKTAPE_C_EAGER_DENSE_TENSOR_H_
 
-#include <mutex>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/core/buffer.h"
+#include "c/core/fork.h"
 #include "c/eager/abstract_tensor_handle.h"
 
 namespace backtape::internal {
@@ -54,7 +54,7 @@ class VariableHandle final : public DenseTensor {
   static absl::StatusOr<HandlePtr> Create(const AbstractTensorHandle& value, bool trainable);
 
   bool trainable() const { return trainable_; }
-  std::mutex& mutex() const { return mutex_; }
+  ForkSafeMutex& mutex() const { return mutex_; }
   void set_buffer(RefPtr<Buffer> buffer) { buffer_ = std::move(buffer); }
 
   absl::Status CopyToHost(void* destination) const override;
@@ -65,7 +65,7 @@ class VariableHandle final : public DenseTensor {
                     HandleKind::kVariable),
         trainable_(trainable) {}
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   const bool trainable_;
 };
 

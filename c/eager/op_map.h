@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "c/core/fork.h"
+
 namespace backtape::internal {
 
 // `Find` takes no lock and may race with `Insert` and `Replace`, because nothing that it could have
@@ -65,7 +67,7 @@ class OpMap {
     (*all_slots_.back())[index].store(stored, std::memory_order_release);
   }
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::atomic<const Slots*> slots_{nullptr};
   std::vector<std::unique_ptr<Slots>> all_slots_;
   std::vector<std::pair<size_t, std::shared_ptr<const Entry>>> history_;

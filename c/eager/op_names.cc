@@ -8,11 +8,13 @@
 #include <string>
 #include <utility>
 
+#include "c/core/fork.h"
+
 namespace backtape::internal {
 namespace {
 
 struct Names {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, size_t, std::less<>> indices;
 };
 

@@ -19,7 +19,11 @@ def _next_key() -> Tensor:
 
 
 def set_seed(seed: int) -> None:
-    """Starts the stream anew. Until this is called, the seed is 0."""
+    """Starts the stream anew. Until this is called, the seed is 0.
+
+    The child of a fork has a stream of its own, which follows from its parent's, until it calls
+    this. The ranks of a `DataParallel` keep theirs apart even then.
+    """
     _native.set_seed(operator.index(seed) % 2**64)
 
 

@@ -6,10 +6,10 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "c/core/fork.h"
 #include "c/core/thread_pool.h"
 #include "c/eager/kernel_registry.h"
 #include "c/eager/op_registry.h"
@@ -50,7 +50,7 @@ class CpuBackend final : public PortableBackend {
   std::atomic<ThreadPool*> pool_{nullptr};
   std::atomic<const SimdKernels*> simd_{nullptr};
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   // By size. None is destroyed before the backend, since a kernel may still be using it.
   std::map<int, std::unique_ptr<ThreadPool>> pools_;
 };

@@ -7,6 +7,9 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
+#include <set>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -99,6 +102,84 @@ TEST(ProcessTest, AChildTrainsWhateverAnotherThreadWasDoingAtTheFork) {
     ASSERT_EQ(waitpid(child, &status, 0), child);
     ASSERT_EQ(status, 0);
   }
+}
+
+// What `body` gives in a forked child, or -1 if the child fails or hangs.
+double InChild(const std::function<double()>& body) {
+  int ends[2];
+  EXPECT_EQ(pipe(ends), 0);
+  double result = -1;
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    result = body();
+    _exit(write(ends[1], &result, sizeof(result)) == sizeof(result) ? 0 : 1);
+  }
+  close(ends[1]);
+  EXPECT_EQ(read(ends[0], &result, sizeof(result)), sizeof(result));
+  close(ends[0]);
+  EXPECT_EQ(waitpid(child, nullptr, 0), child);
+  return result;
+}
+
+TEST(ProcessTest, AChildFindsWholeWhatOtherThreadsWereUpdating) {
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+  GTEST_SKIP() << "a sanitizer's allocator may be locked in the child";
+#endif
+  const Variable a(Zeros({300'000}, DType::kFloat64)), b(Zeros({300'000}, DType::kFloat64));
+  const Tensor ones = OnesLike(a);
+  const TracedFunction traced([](Arguments x) { return Sum(x[0] + RandomUniform({})); });
+  const auto train = [&](const std::stop_token& stop) {
+    Sgd sgd({a, b}, {.learning_rate = 1});
+    while (!stop.stop_requested()) EXPECT_OK(sgd.Step({ones, ones}));
+  };
+  const auto trace = [&](const std::stop_token& stop) {
+    for (int i = 0; !stop.stop_requested(); ++i) EXPECT_OK(traced({Ones({i % 50})}).status());
+  };
+  const auto look_up = [](const std::stop_token& stop) {
+    while (!stop.stop_requested()) EXPECT_OK(Runtime::Default().ops().Lookup("Add").status());
+  };
+  const std::jthread first(train), second(train), third(trace), fourth(look_up);
+  const auto spread = [&] {
+    if (!traced({Ones({99})}).ok() || !Runtime::Default().ops().Lookup("Mul").ok()) return -1.0;
+    return Max(Abs(a - Max(b))).Item<double>().value_or(-1);
+  };
+  for (int i = 0; i < 20; ++i) ASSERT_EQ(InChild(spread), 0);
+}
+
+double Draw() { return RandomUniform({}, DType::kFloat64).Item<double>().value(); }
+
+TEST(ProcessTest, EachChildHasARandomStreamOfItsOwnThatFollowsFromTheSeed) {
+  const auto family = [](uint64_t seed) {
+    EXPECT_OK(SetSeed(seed));
+    const auto grandchild = [] { return InChild(Draw); };
+    return std::vector<double>{InChild(Draw), InChild(Draw), InChild(grandchild), Draw(),
+                               InChild(Draw)};
+  };
+  std::vector<double> draws = family(1);
+  EXPECT_EQ(family(1), draws);
+  const double undisturbed = Generator(1).Uniform({}, DType::kFloat64).Item<double>().value();
+  EXPECT_EQ(draws[3], undisturbed);
+  for (const double draw : family(2)) draws.push_back(draw);
+  EXPECT_EQ(std::set(draws.begin(), draws.end()).size(), 10U);
+
+  // A seed or a generator that the program chooses means the same in every process.
+  EXPECT_EQ(InChild([] { return SetSeed(1).ok() ? Draw() : -1; }), undisturbed);
+  const Generator own(1);
+  EXPECT_EQ(InChild([&] { return own.Uniform({}, DType::kFloat64).Item<double>().value(); }),
+            undisturbed);
+}
+
+TEST(ProcessTest, TheChildrenOfAResumedRunDrawAsIfItHadNotStopped) {
+  const std::string path = testing::TempDir() + "/children";
+  ASSERT_OK(SetSeed(1));
+  const double first = InChild(Draw);
+  ASSERT_OK(SaveCheckpoint(path, {}));
+  const double second = InChild(Draw);
+  ASSERT_OK(SetSeed(2));
+  ASSERT_OK(LoadCheckpoint(path, {}).status());
+  EXPECT_EQ(InChild(Draw), second);
+  EXPECT_NE(first, second);
 }
 
 [[noreturn]] void ExitWhileAnotherThreadTrains() {
