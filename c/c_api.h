@@ -182,7 +182,8 @@ int64_t BT_ContextNumThreads(const BT_Context* context);
 BT_Status* BT_ContextSetInstructionSet(BT_Context* context, const char* name);
 const char* BT_ContextInstructionSet(const BT_Context* context);
 
-/* Starts the random stream anew. The seed is 0 by default. */
+/* Starts the random stream anew. The seed is 0 by default. Until it calls this, the child of a fork
+ * has a stream of its own, which follows from its parent's. */
 BT_Status* BT_ContextSetSeed(BT_Context* context, uint64_t seed);
 
 /* The stream's variable. The op NextRandomKey draws a key from it, for KeyedRandomNormal and the
@@ -522,8 +523,10 @@ BT_Status* BT_NewOptimizer(BT_Context* context, const char* name, BT_Tensor* con
                            int64_t num_options, BT_Optimizer** optimizer);
 void BT_ReleaseOptimizer(BT_Optimizer* optimizer);
 
-/* Takes a gradient per variable, NULL to leave that one alone. A step that fails changes
- * nothing. */
+/* Takes a gradient per variable, NULL to leave that one alone. A step that fails changes nothing.
+ * It fails if all are NULL, if a variable has two that differ, if it clips and their norm is not
+ * finite, or if a schedule's rate is negative or not finite. On a GPU, the last three errors come
+ * from the next read. */
 BT_Status* BT_OptimizerStep(BT_Optimizer* optimizer, BT_Context* context,
                             BT_Tensor* const* gradients, int64_t num_gradients);
 
@@ -548,8 +551,9 @@ typedef struct BT_LbfgsResult {
   double loss;         /* At the variables' new values. */
   int64_t iterations;  /* At most "max_iterations". */
   int64_t evaluations; /* Calls of the callback. */
-  int64_t converged;   /* 1 if the gradient is within the tolerance, or the loss cannot fall. */
-  int64_t reserved[4]; /* Set to 0. */
+  int64_t converged;   /* 1 if the gradient is within the tolerance. */
+  int64_t stuck;       /* 1 if the gradient is not, but no step along it lowers the loss. */
+  int64_t reserved[3]; /* Set to 0. */
 } BT_LbfgsResult;
 
 /* The step of an Lbfgs, which runs the callback under a tape as often as its line searches need.
@@ -561,7 +565,8 @@ BT_Status* BT_LbfgsStep(BT_Optimizer* optimizer, BT_Context* context, BT_LossCal
 /* Sets `*norm` to the Euclidean norm of all elements of `gradients`, a float64 scalar, and
  * `clipped[i]` to `gradients[i]` times max_norm / max(norm, max_norm). NULL stays NULL. `max_norm`
  * is positive, and infinity only measures. `variables` is NULL, or says whose each gradient is, so
- * that one that is listed twice counts once. It waits for no device. */
+ * that one that is listed twice counts once. It waits for no device. If the norm is not finite,
+ * the factor is 0, so that a NaN spreads to no other element: skip the step then. */
 BT_Status* BT_ClipByGlobalNorm(BT_Context* context, BT_Tensor* const* gradients,
                                BT_Tensor* const* variables, int64_t count, double max_norm,
                                BT_Tensor** clipped, BT_Tensor** norm);
@@ -640,15 +645,25 @@ BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor);
 
 /* These give each variable of `model` the value of its name, from a map or a safetensors file. That
  * has its shape, and its dtype or a narrower floating one. A variable under several names needs a
- * value under one. An error lists every name at fault, and changes no variable. */
+ * value under one. An error lists every name at fault, and changes no variable. With any flags,
+ * it is an error if no name matches. */
 BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,
                             const BT_TensorMap* values, uint32_t flags);
 BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
                           uint32_t flags);
 
+/* Likewise, and they replace the metadata of `skipped` with the names that `flags` let them pass
+ * over, each with the value "missing" or "extra". `skipped` may be one of the other maps. */
+BT_Status* BT_AssignMatchingWeights(BT_Context* context, const BT_TensorMap* model,
+                                    const BT_TensorMap* values, uint32_t flags,
+                                    BT_TensorMap* skipped);
+BT_Status* BT_LoadMatchingWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
+                                  uint32_t flags, BT_TensorMap* skipped);
+
 /* A checkpoint holds the variables of `model` and `optimizer`, the metadata of `metadata`, and the
  * context's random state. The last two maps may be NULL, and `metadata` may be one of the others.
- * Loading restores all of those or none. A newer format is BT_UNIMPLEMENTED. */
+ * Loading restores all of those or none. A changed byte is BT_DATA_LOSS, and a newer format is
+ * BT_UNIMPLEMENTED. */
 BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,
                              const BT_TensorMap* optimizer, const BT_TensorMap* metadata);
 BT_Status* BT_LoadCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,

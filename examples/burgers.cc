@@ -113,7 +113,7 @@ absl::Status TrainWithLbfgs(const Model& model, const Problem& problem, int step
     if (!result.ok()) return result.status();
     done += static_cast<int>(result->iterations);
     std::fprintf(stderr, "L-BFGS %d/%d: loss %.3e\n", done, steps, result->loss);
-    if (result->converged) break;
+    if (result->converged || result->stuck) break;
   }
   return absl::OkStatus();
 }

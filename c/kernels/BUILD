@@ -71,6 +71,7 @@ backtape_library(
         "optimizer_updates.h",
     ],
     deps = [
+        ":elementwise_functors",
         ":host_device",
         ":math",
     ],

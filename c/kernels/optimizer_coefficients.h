@@ -1,10 +1,11 @@
-// The scalars of one step of an optimizer.
+// The attributes of the optimizers' ops, and the scalars of one step.
 
 #ifndef BACKTAPE_C_KERNELS_OPTIMIZER_COEFFICIENTS_H_
 #define BACKTAPE_C_KERNELS_OPTIMIZER_COEFFICIENTS_H_
 
 #include <cmath>
 #include <cstdint>
+#include <string>
 
 #include "c/kernels/host_device.h"
 #include "c/kernels/math.h"
@@ -50,6 +51,9 @@ struct AdamCoefficients {
   // The decay that joins the gradient, and the share of a weight that the decoupled decay leaves.
   T weight_decay;
   T kept_weight;
+  // A second moment below this is held as its root; see `AdamUpdate`. It is 0 if epsilon is so
+  // large that no moment below the range of T could change the step.
+  T least_square;
 };
 
 // The attributes of AdamUpdate.
@@ -68,6 +72,9 @@ struct AdamSettings {
     // Were it to round to zero, a zero gradient would give 0 / 0.
     const double scaled_epsilon =
         std::fmax(epsilon * second_correction, double{math::kSmallestNormal<T>});
+    // Each step may drop up to the smallest normal number from the second moment.
+    const double dropped_root = std::sqrt(double{math::kSmallestNormal<T>} / (1 - beta2));
+    const double rounding = sizeof(T) == sizeof(float) ? 0x1p-24 : 0x1p-53;
     return {
         .beta1 = static_cast<T>(beta1),
         .one_minus_beta1 = static_cast<T>(1 - beta1),
@@ -77,12 +84,25 @@ struct AdamSettings {
         .epsilon = static_cast<T>(scaled_epsilon),
         .weight_decay = static_cast<T>(decoupled ? 0 : weight_decay),
         .kept_weight = static_cast<T>(decoupled ? 1 - learning_rate * weight_decay : 1),
+        .least_square = dropped_root > epsilon * rounding ? T{math::kSmallestNormal<T>} : T{0},
     };
   }
 
   double beta1, beta2, epsilon, weight_decay;
   bool decoupled;
 };
+
+// For the `reason` of RefuseStepIf, the words that follow "`condition` holds 1, ".
+inline const char* ComplaintOfRefusal(const std::string& reason) {
+  if (reason == "norm") {
+    return "since the gradients' global norm is not finite (NaN or infinite), so they cannot be "
+           "clipped";
+  }
+  if (reason == "rate") {
+    return "since the schedule gave a learning rate that is negative or not finite";
+  }
+  return "since a variable is listed twice with different gradients; list it once, with their sum";
+}
 
 }  // namespace backtape::internal
 

@@ -8,6 +8,7 @@
 
 #include "c/kernels/host_device.h"
 #include "c/kernels/math.h"
+#include "c/kernels/math_functions.h"
 #include "c/kernels/optimizer_coefficients.h"
 
 namespace backtape::internal {
@@ -43,15 +44,40 @@ BACKTAPE_HOST_DEVICE void MomentumUpdate(const SgdCoefficients<T>& sgd, V gradie
   weight -= sgd.learning_rate * direction;
 }
 
+// The root of Adam's next second moment, without forming any square that could leave the range.
+template <typename T, typename V>
+BACKTAPE_HOST_DEVICE V NextRootOfSecondMoment(const AdamCoefficients<T>& adam, V gradient,
+                                              V second_moment) {
+  const V root = second_moment < 0 ? -second_moment : math::Sqrt(math::Abs(second_moment));
+  const V kept = math::Sqrt(adam.beta2) * root;
+  const V added = math::Sqrt(adam.one_minus_beta2) * math::Abs(gradient);
+  const V larger = kept < added ? added : kept;
+  const V smaller = kept < added ? kept : added;
+  const V ratio = smaller == 0 ? 0 : smaller / larger;
+  return larger * math::Sqrt(1 + ratio * ratio);
+}
+
+// A second moment is a mean of squares, so it needs twice the range of the gradients: in float32,
+// it underflows for a gradient of 1e-18 and overflows for one of 1e21. Such a moment is held as
+// minus its root.
 template <typename T, typename V>
 BACKTAPE_HOST_DEVICE void AdamUpdate(const AdamCoefficients<T>& adam, V gradient, V& weight,
                                      V& first_moment, V& second_moment) {
   gradient = WithDecay(gradient, adam.weight_decay, weight);
   first_moment = WithoutDenormals<T>(adam.beta1 * first_moment + adam.one_minus_beta1 * gradient);
-  second_moment =
-      WithoutDenormals<T>(adam.beta2 * second_moment + adam.one_minus_beta2 * gradient * gradient);
-  weight = adam.kept_weight * weight -
-           adam.step_size * (first_moment / (math::Sqrt(second_moment) + adam.epsilon));
+  const V before = second_moment;
+  const V square = adam.beta2 * before + adam.one_minus_beta2 * gradient * gradient;
+  second_moment = WithoutDenormals<T>(square);
+  V root = math::Sqrt(math::Abs(second_moment));
+  const auto is_out_of_range = before < 0 || square == math::kInfinity<T> ||
+                               (square < adam.least_square && (gradient != 0 || before != 0));
+  if (math::InAnyLane(is_out_of_range)) {
+    root = is_out_of_range ? NextRootOfSecondMoment(adam, gradient, before) : root;
+    const V squared = root * root;
+    const auto fits = squared >= adam.least_square && squared < math::kInfinity<T>;
+    second_moment = is_out_of_range ? WithoutDenormals<T>(fits ? squared : -root) : second_moment;
+  }
+  weight = adam.kept_weight * weight - adam.step_size * (first_moment / (root + adam.epsilon));
 }
 
 }  // namespace backtape::internal

@@ -42,6 +42,7 @@ backtape_test(
         "clipping_test.cc",
         "lbfgs_test.cc",
         "optimizers_test.cc",
+        "refused_steps_test.cc",
         "schedules_test.cc",
     ],
     any_device = True,

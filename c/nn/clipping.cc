@@ -2,13 +2,12 @@
 
 #include <cmath>
 #include <cstddef>
-#include <numeric>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "c/core/status_macros.h"
-#include "c/nn/distinct_variables.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
@@ -65,14 +64,13 @@ Tensor NormOf(const Tensor& gradient) {
 }
 
 Tensor GlobalNorm(absl::Span<const Tensor> gradients, absl::Span<const Variable> variables) {
-  std::vector<size_t> counted = internal::DistinctPositions(variables);
-  if (variables.empty()) {
-    counted.resize(gradients.size());
-    std::iota(counted.begin(), counted.end(), 0);
-  }
+  std::unordered_set<const AbstractTensorHandle*> counted;
   std::vector<Tensor> norms;
-  for (size_t i : counted) {
-    if (gradients[i].ok()) norms.push_back(NormOf(gradients[i]));
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].is_null()) continue;
+    const bool has_owner = !variables.empty() && variables[i].ok();
+    if (has_owner && !counted.insert(variables[i].resource().handle()).second) continue;
+    norms.push_back(NormOf(gradients[i]));
   }
   return norms.empty() ? internal::HostScalar(0.0) : EuclideanNorm(Pack(norms));
 }
@@ -86,7 +84,10 @@ absl::StatusOr<ClipResult> ClipByGlobalNorm(std::vector<Tensor> gradients, doubl
     Tensor norm = GlobalNorm(gradients, variables);
     BACKTAPE_RETURN_IF_ERROR(norm.status());
     if (std::isfinite(max_norm)) {
-      const Tensor exact_scale = max_norm / Maximum(norm, max_norm);
+      Tensor exact_scale = max_norm / Maximum(norm, max_norm);
+      if (const Tensor is_nan = IsNan(norm); !IsRuledOut(is_nan)) {
+        exact_scale = SelectV2(is_nan, 0, exact_scale);
+      }
       // Single precision cannot hold a tiny scale, and takes it as two factors.
       const Tensor is_tiny = exact_scale < kShrink;
       Tensor second;

@@ -23,6 +23,9 @@ struct ClipResult {
 // null. `max_norm` is positive, and infinity only measures the norm. Nothing overflows as long as
 // the norm fits float64.
 //
+// If the norm is NaN or infinite, the scale is 0: a NaN or an infinity becomes NaN, and spreads to
+// no other element. Skip the step then, as an optimizer that clips does.
+//
 // `variables` is empty, or says whose each gradient is. One that it lists twice then counts once in
 // the norm. The gradients alone cannot show that, since two variables may get the same tensor.
 absl::StatusOr<ClipResult> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <deque>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "c/autodiff/devices.h"
 #include "c/autodiff/gradient_tape.h"
@@ -32,6 +34,20 @@ constexpr int64_t kMaxHistorySize = 10'000;
 
 // A pair of changes whose cosine is below this says nothing reliable about the curvature.
 constexpr double kLeastCosine = 1e-10;
+
+// The rounding error that a loss is taken to have, in epsilons of its dtype.
+constexpr double kNoiseEpsilons = 16;
+
+// How many iterations in a row may fail to lower the gradient once the loss has stopped falling.
+constexpr int kMaxIdleIterations = 5;
+
+// It goes by the words, which are all that is left of an error that has passed through a callback
+// in another language. NumPy's errors have them too.
+bool IsFailedFactorization(const absl::Status& error) {
+  return absl::StrContains(error.message(), " is not positive definite") ||
+         absl::StrContains(error.message(), " is singular") ||
+         absl::StrContains(error.message(), "Singular matrix");
+}
 
 Tensor Dot(const Tensor& a, const Tensor& b) { return Sum(a * b); }
 
@@ -86,33 +102,24 @@ class Lbfgs::Descent {
   absl::StatusOr<LbfgsResult> Run() {
     BACKTAPE_RETURN_IF_ERROR(LoadHistory());
     for (const Variable& variable : owner_.distinct_) BACKTAPE_RETURN_IF_ERROR(Save(variable));
-    BACKTAPE_ASSIGN_OR_RETURN(LinePoint here, Evaluate());
-    BACKTAPE_ASSIGN_OR_RETURN(double steepness, Steepness(here));
-    if (!std::isfinite(here.loss) || !std::isfinite(steepness)) {
-      return InvalidArgument("Lbfgs: the loss is ", here.loss, " and its gradient reaches ",
-                             steepness, ", but both must be finite at the start");
+    BACKTAPE_ASSIGN_OR_RETURN(here_, Evaluate());
+    BACKTAPE_ASSIGN_OR_RETURN(steepness_, Steepness(here_));
+    if (!std::isfinite(here_.loss) || !std::isfinite(steepness_)) {
+      return InvalidArgument("Lbfgs: the loss is ", here_.loss, " and its gradient reaches ",
+                             steepness_, ", but both must be finite at the start");
     }
-    const LbfgsOptions& options = owner_.options_;
-    bool stuck = false;
-    while (!stuck && steepness > options.gradient_tolerance &&
-           result_.iterations < options.max_iterations) {
-      BACKTAPE_ASSIGN_OR_RETURN(LinePoint next, Search(here));
-      if (next.step == 0) {
-        // The history may be what misleads it, so the gradient alone gets a try.
-        stuck = history_.empty();
-        history_.clear();
-        count_ = num_new_ = 0;
-        continue;
+    bool loss_falls = true;
+    while (loss_falls && MayIterate()) {
+      BACKTAPE_ASSIGN_OR_RETURN(loss_falls, LowerLoss());
+      if (!loss_falls) {
+        BACKTAPE_ASSIGN_OR_RETURN(loss_falls, LowerGradient());
       }
-      BACKTAPE_RETURN_IF_ERROR(Remember(here, next));
-      here = std::move(next);
-      BACKTAPE_ASSIGN_OR_RETURN(steepness, Steepness(here));
-      ++result_.iterations;
     }
-    BACKTAPE_RETURN_IF_ERROR(MoveTo(here.position));
+    BACKTAPE_RETURN_IF_ERROR(MoveTo(here_.position));
     BACKTAPE_RETURN_IF_ERROR(StoreHistory());
-    result_.loss = here.loss;
-    result_.converged = stuck || steepness <= options.gradient_tolerance;
+    result_.loss = here_.loss;
+    result_.converged = steepness_ <= owner_.options_.gradient_tolerance;
+    result_.stuck = !result_.converged && !loss_falls;
     return result_;
   }
 
@@ -132,6 +139,60 @@ class Lbfgs::Descent {
     // Their dot product.
     Tensor curvature;
   };
+
+  bool MayIterate() const {
+    return steepness_ > owner_.options_.gradient_tolerance &&
+           result_.iterations < owner_.options_.max_iterations;
+  }
+
+  double NoiseOfLoss() const { return kNoiseEpsilons * loss_epsilon_ * std::abs(here_.loss); }
+
+  absl::Status Advance(LinePoint next) {
+    BACKTAPE_RETURN_IF_ERROR(Remember(here_, next));
+    here_ = std::move(next);
+    BACKTAPE_ASSIGN_OR_RETURN(steepness_, Steepness(here_));
+    ++result_.iterations;
+    return absl::OkStatus();
+  }
+
+  // One iteration. False if it finds no lower loss.
+  absl::StatusOr<bool> LowerLoss() {
+    BACKTAPE_ASSIGN_OR_RETURN(LinePoint next, SearchByLoss(Direction()));
+    if (next.step == 0 && !history_.empty()) {
+      // The history may be what misleads the search, so the gradient alone gets a try.
+      BACKTAPE_ASSIGN_OR_RETURN(next, SearchByLoss(Downhill()));
+      if (next.step != 0) {
+        history_.clear();
+        count_ = num_new_ = 0;
+      }
+    }
+    if (next.step == 0) return false;
+    BACKTAPE_RETURN_IF_ERROR(Advance(std::move(next)));
+    return true;
+  }
+
+  // Near a minimum, rounding hides the fall of the loss long before it hides that of the gradient.
+  // So this iterates by slopes alone, among points whose losses cannot be told from the present
+  // one, and ends at the one with the least gradient. True if the loss has begun to fall again.
+  absl::StatusOr<bool> LowerGradient() {
+    const double level = here_.loss;
+    const double noise = NoiseOfLoss();
+    LinePoint flattest = here_;
+    double least_steepness = steepness_;
+    for (int idle = 0; idle < kMaxIdleIterations && MayIterate();) {
+      BACKTAPE_ASSIGN_OR_RETURN(LinePoint next, SearchBySlope(Direction(), level + noise));
+      if (next.step == 0) break;
+      BACKTAPE_RETURN_IF_ERROR(Advance(std::move(next)));
+      if (here_.loss < level - noise) return true;
+      idle = steepness_ < least_steepness ? 0 : idle + 1;
+      if (idle > 0) continue;
+      flattest = here_;
+      least_steepness = steepness_;
+    }
+    here_ = std::move(flattest);
+    steepness_ = least_steepness;
+    return false;
+  }
 
   absl::Status Save(const Variable& variable) {
     Tensor value = variable.Read();
@@ -183,11 +244,14 @@ class Lbfgs::Descent {
     return absl::OkStatus();
   }
 
+  // With no history there is no scale to go by, and the direction has length 1.
+  Tensor Downhill() const { return -here_.gradient / EuclideanNorm(here_.gradient); }
+
   // Minus the gradient times the inverse Hessian that the history implies, by the two-loop
-  // recursion. With no history there is no scale to go by, and the direction has length 1.
-  Tensor Direction(const Tensor& gradient) const {
-    Tensor direction = -gradient;
-    if (history_.empty()) return direction / EuclideanNorm(gradient);
+  // recursion.
+  Tensor Direction() const {
+    if (history_.empty()) return Downhill();
+    Tensor direction = -here_.gradient;
     std::vector<Tensor> weights(history_.size());
     for (size_t i = history_.size(); i-- > 0;) {
       weights[i] = Dot(history_[i].position, direction) / history_[i].curvature;
@@ -203,20 +267,58 @@ class Lbfgs::Descent {
     return direction;
   }
 
-  // Gives a point whose step is 0 if it finds no lower one.
-  absl::StatusOr<LinePoint> Search(LinePoint start) {
-    const Tensor direction = Direction(start.gradient);
+  absl::StatusOr<LinePoint> StartOfLine(const Tensor& direction) const {
+    LinePoint start = here_;
     start.step = 0;
     BACKTAPE_ASSIGN_OR_RETURN(start.slope, Dot(start.gradient, direction).Item<double>());
-    if (!std::isfinite(start.slope) || start.slope >= 0) return start;
+    return start;
+  }
+
+  static bool SlopesDown(const LinePoint& start) {
+    return std::isfinite(start.slope) && start.slope < 0;
+  }
+
+  absl::StatusOr<LinePoint> PointOnLine(const Tensor& direction, double step) {
+    BACKTAPE_RETURN_IF_ERROR(MoveTo(here_.position + step * direction));
+    absl::StatusOr<LinePoint> point = Evaluate();
+    if (IsFailedFactorization(point.status())) {
+      return LinePoint{.step = step, .loss = std::numeric_limits<double>::infinity()};
+    }
+    BACKTAPE_RETURN_IF_ERROR(point.status());
+    point->step = step;
+    BACKTAPE_ASSIGN_OR_RETURN(point->slope, Dot(point->gradient, direction).Item<double>());
+    return point;
+  }
+
+  // Gives a point whose step is 0 if it finds no lower one.
+  absl::StatusOr<LinePoint> SearchByLoss(const Tensor& direction) {
+    BACKTAPE_ASSIGN_OR_RETURN(LinePoint start, StartOfLine(direction));
+    if (!SlopesDown(start)) return start;
+    const auto evaluate = [&](double step) { return PointOnLine(direction, step); };
+    return internal::SearchLine(evaluate, start, NoiseOfLoss());
+  }
+
+  // Likewise for a point where the line is flatter, and the loss is at most `ceiling`. In place of
+  // the loss, the search gets the change that the trapezoid rule makes of the slopes.
+  absl::StatusOr<LinePoint> SearchBySlope(const Tensor& direction, double ceiling) {
+    BACKTAPE_ASSIGN_OR_RETURN(LinePoint start, StartOfLine(direction));
+    if (!SlopesDown(start)) return start;
+    start.loss = 0;
+    double last_step = 0;
+    double last_loss = 0;
     const auto evaluate = [&](double step) -> absl::StatusOr<LinePoint> {
-      BACKTAPE_RETURN_IF_ERROR(MoveTo(start.position + step * direction));
-      BACKTAPE_ASSIGN_OR_RETURN(LinePoint point, Evaluate());
-      point.step = step;
-      BACKTAPE_ASSIGN_OR_RETURN(point.slope, Dot(point.gradient, direction).Item<double>());
+      BACKTAPE_ASSIGN_OR_RETURN(LinePoint point, PointOnLine(direction, step));
+      last_step = step;
+      last_loss = point.loss;
+      point.loss = std::isfinite(last_loss) && last_loss <= ceiling
+                       ? step * (start.slope + point.slope) / 2
+                       : std::numeric_limits<double>::infinity();
       return point;
     };
-    return internal::SearchLine(evaluate, start, /*first_step=*/1);
+    BACKTAPE_ASSIGN_OR_RETURN(LinePoint found, internal::SearchLine(evaluate, start, /*noise=*/0));
+    if (found.step != last_step || !internal::HasFlattened(found, start)) return start;
+    found.loss = last_loss;
+    return found;
   }
 
   absl::Status MoveTo(const Tensor& position) const {
@@ -244,13 +346,31 @@ class Lbfgs::Descent {
                              loss.ok() ? loss.handle()->TypeString() : "null",
                              ", but must be a floating-point scalar");
     }
-    BACKTAPE_ASSIGN_OR_RETURN(
-        std::vector<Tensor> gradients,
-        tape.Gradient(loss, variables, {.unconnected = UnconnectedGradients::kZero}));
+    loss_epsilon_ = loss.dtype() == DType::kFloat32 ? std::numeric_limits<float>::epsilon()
+                                                    : std::numeric_limits<double>::epsilon();
+    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensor> gradients, GradientsOf(tape, loss));
     LinePoint point{.position = Flatten({variables.begin(), variables.end()}),
                     .gradient = Flatten(std::move(gradients))};
     BACKTAPE_ASSIGN_OR_RETURN(point.loss, Cast(loss, DType::kFloat64).Item<double>());
     return point;
+  }
+
+  absl::StatusOr<std::vector<Tensor>> GradientsOf(GradientTape& tape, const Tensor& loss) const {
+    const std::vector<Variable>& variables = owner_.distinct_;
+    // Away from the start, the loss may be a constant, such as infinity outside its domain.
+    if (result_.evaluations > 1) {
+      return tape.Gradient(loss, variables, {.unconnected = UnconnectedGradients::kZero});
+    }
+    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensor> gradients, tape.Gradient(loss, variables));
+    if (std::ranges::all_of(gradients, &Tensor::is_null)) {
+      return InvalidArgument(
+          "Lbfgs: the loss has no gradient for any variable; compute it from them inside the "
+          "function that the step calls");
+    }
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i].is_null()) gradients[i] = ZerosLike(variables[i]);
+    }
+    return gradients;
   }
 
   static absl::StatusOr<double> Steepness(const LinePoint& point) {
@@ -264,6 +384,10 @@ class Lbfgs::Descent {
   std::deque<Change> history_;
   int64_t count_ = 0;
   int64_t num_new_ = 0;
+  // The point that the iterations have reached, and the largest element of its gradient.
+  LinePoint here_;
+  double steepness_ = 0;
+  double loss_epsilon_ = 0;
   LbfgsResult result_;
 };
 

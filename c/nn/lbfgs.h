@@ -36,8 +36,11 @@ struct LbfgsResult {
   int64_t iterations = 0;
   // Calls of the loss.
   int64_t evaluations = 0;
-  // The gradient is within the tolerance, or not even a step along it lowers the loss.
+  // The gradient is within the tolerance.
   bool converged = false;
+  // The gradient is not within the tolerance, but no step along it lowers the loss. Either the loss
+  // has a kink, a wall or a wrong gradient here, or its dtype is too coarse for the tolerance.
+  bool stuck = false;
 };
 
 // Limited-memory BFGS with a line search for the strong Wolfe conditions. It decides on the host,
@@ -54,10 +57,11 @@ class Lbfgs {
   // What is wrong with the variables or the options, if anything. `Step` returns it too.
   const absl::Status& status() const { return status_; }
 
-  // Iterates until it converges or reaches `max_iterations`. `loss` computes a floating-point
-  // scalar from the variables, and runs under a tape. A variable that it does not use is left
-  // alone. The loss and its gradient must be finite at the start; elsewhere the search backs away
-  // from points where they are not. A step that fails restores the variables and the history.
+  // Iterates until it converges, is stuck or reaches `max_iterations`. `loss` computes a
+  // floating-point scalar from the variables, and runs under a tape. A variable that it does not
+  // use is left alone, but it must use one. The loss and its gradient must be finite at the start.
+  // Elsewhere the search backs away from points where they are not, or where a matrix is singular
+  // or not positive definite. A step that fails restores the variables and the history.
   absl::StatusOr<LbfgsResult> Step(const std::function<Tensor()>& loss);
 
   // All that a checkpoint needs to go on bit for bit: "count", "position_change.i" and

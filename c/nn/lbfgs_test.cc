@@ -35,14 +35,15 @@ TEST(Lbfgs, SolvesLeastSquaresAsTheNormalEquationsDo) {
   const Tensor exact = MatrixSolve(MatMul(a, a, true), MatMul(a, b, true));
   for (const DType dtype : {DType::kFloat64, DType::kFloat32}) {
     const Variable w(Zeros({4, 1}, dtype)), unused(Constant({5.0F})), empty(Zeros({0}));
-    Lbfgs lbfgs({w, unused, w, empty}, {.max_iterations = 200, .gradient_tolerance = 0});
+    Lbfgs lbfgs({w, unused, w, empty}, {.max_iterations = 200, .gradient_tolerance = 1e-10});
     const auto result =
         lbfgs.Step([&] { return Sum(Square(MatMul(Cast(a, dtype), w) - Cast(b, dtype))); });
     ASSERT_OK(result.status());
-    EXPECT_TRUE(result->converged);
-    // A loss that is rounded to epsilon places its minimum to about the root of that.
+    // Float32 is too coarse for the tolerance.
+    EXPECT_EQ(result->converged, dtype == DType::kFloat64);
+    EXPECT_EQ(result->stuck, dtype == DType::kFloat32);
     EXPECT_THAT(w.Read(), HasValues(exact.ToVector<double>().value(),
-                                    dtype == DType::kFloat64 ? 1e-6 : 1e-2));
+                                    dtype == DType::kFloat64 ? 1e-9 : 1e-3));
     EXPECT_THAT(unused.Read(), HasValues({5}, 0));
   }
 }
@@ -73,6 +74,57 @@ TEST(Lbfgs, BacksAwayFromNaNAndReachesDistantMinima) {
   EXPECT_THAT(x.Read(), HasValues({1e9}));
 }
 
+TEST(Lbfgs, LengthensAFirstStepThatRoundingHides) {
+  const auto check = [](const Tensor& start, double minimum, double offset) {
+    const Variable x(start);
+    const auto result =
+        Lbfgs({x}, {.max_iterations = 100}).Step([&] { return Sum(Square(x - minimum)) + offset; });
+    ASSERT_OK(result.status());
+    EXPECT_TRUE(result->converged) << minimum;
+    EXPECT_THAT(x.Read(), HasValues({minimum}, 1e-6));
+  };
+  // The variable hides it, then the loss does, and at last the loss hides every step.
+  check(Constant(1e9F), 3e9, 0);
+  check(Constant(1e100), -2e100, 0);
+  check(Constant(0.0F), 5e8, 0);
+  check(Constant(0.0F), 3, 1e12);
+}
+
+TEST(Lbfgs, IsStuckWhereTheGradientLeadsNowhere) {
+  const Variable x(Constant(1.0));
+  const auto uphill = Lbfgs({x}).Step([&] { return 2 * StopGradient(Square(x)) - Square(x); });
+  ASSERT_OK(uphill.status());
+  EXPECT_TRUE(uphill->stuck && !uphill->converged);
+  EXPECT_THAT(x.Read(), HasValues({1}, 0));
+
+  const auto walled = Lbfgs({x}).Step([&] { return x + SelectV2(x < 1, std::nan(""), 0 * x); });
+  ASSERT_OK(walled.status());
+  EXPECT_TRUE(walled->stuck && !walled->converged);
+  EXPECT_THAT(x.Read(), HasValues({1}, 0));
+}
+
+TEST(Lbfgs, BacksAwayFromAFailedFactorization) {
+  // Each first trial is a step of 1 down, to a matrix that is negative or zero.
+  const Variable a(Constant({0.25}, {1, 1}));
+  const auto likelihood = [&] { return Sum(40 * a - 2 * Log(Cholesky(a))); };
+  ASSERT_OK(Lbfgs({a}).Step(likelihood).status());
+  EXPECT_THAT(a.Read(), HasValues({0.025}, 1e-8));
+
+  ASSERT_OK(a.Assign(1));
+  ASSERT_OK(
+      Lbfgs({a}).Step([&] { return Sum(Square(16 * a) + Square(MatrixInverse(a))); }).status());
+  EXPECT_THAT(Abs(a), HasValues({0.25}, 1e-8));
+
+  ASSERT_OK(a.Assign(-1));
+  EXPECT_THAT(Lbfgs({a}).Step(likelihood).status(), IsInvalid("not positive definite"));
+}
+
+TEST(Lbfgs, NeedsALossThatDependsOnAVariable) {
+  const Variable x(Constant(1.0));
+  const Tensor computed_before = Square(x);
+  EXPECT_FALSE(Lbfgs({x}).Step([&] { return computed_before * 2; }).ok());
+}
+
 TEST(Lbfgs, ResumesFromItsStateBitForBit) {
   const Rosenbrock whole, first, second;
   ASSERT_OK(
@@ -85,7 +137,7 @@ TEST(Lbfgs, ResumesFromItsStateBitForBit) {
   for (size_t i = 0; i < from.size(); ++i) ASSERT_OK(to[i].variable.Assign(from[i].variable));
   const auto result = resumed.Step(second);
   ASSERT_OK(result.status());
-  EXPECT_FALSE(result->converged);
+  EXPECT_FALSE(result->converged || result->stuck);
   EXPECT_EQ(result->iterations, 7);
   EXPECT_EQ(second.Position(), whole.Position());
 }

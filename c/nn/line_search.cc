@@ -14,6 +14,8 @@ namespace {
 constexpr double kDecrease = 1e-4;
 constexpr double kCurvature = 0.9;
 constexpr int kMaxEvaluations = 30;
+constexpr double kMostGrowth = 10;
+constexpr double kNoiseResolution = 64;
 
 // Where the cubic with the losses and slopes of both points has its minimum, as a fraction of the
 // way from `a` to `b`. It is `otherwise` if there is none.
@@ -34,7 +36,6 @@ double StepBetween(const LinePoint& best, const LinePoint& limit) {
 }
 
 double StepBeyond(const LinePoint& previous, const LinePoint& best) {
-  constexpr double kMostGrowth = 10;
   double fraction = CubicMinimum(previous, best, kMostGrowth);
   if (fraction <= 1) fraction = kMostGrowth;
   return previous.step + std::clamp(fraction, 2.0, kMostGrowth) * (best.step - previous.step);
@@ -42,29 +43,44 @@ double StepBeyond(const LinePoint& previous, const LinePoint& best) {
 
 }  // namespace
 
+bool HasFlattened(const LinePoint& point, const LinePoint& start) {
+  return std::abs(point.slope) <= -kCurvature * start.slope;
+}
+
 absl::StatusOr<LinePoint> SearchLine(const LineFunction& evaluate, const LinePoint& start,
-                                     double first_step) {
+                                     double noise) {
   LinePoint best = start;
-  // Once there is one, an acceptable step lies between it and `best`.
+  // It is `best`, or until there is any improvement, the longest step that was too short.
+  LinePoint base = start;
+  // Once there is one, an acceptable step lies between it and `base`.
   std::optional<LinePoint> limit;
-  double step = first_step;
-  for (int i = 0; i < kMaxEvaluations; ++i) {
+  double step = 1;
+  for (int budget = kMaxEvaluations; budget > 0 && std::isfinite(step); --budget) {
     BACKTAPE_ASSIGN_OR_RETURN(LinePoint trial, evaluate(step));
-    const bool improves = std::isfinite(trial.loss) && std::isfinite(trial.slope) &&
-                          trial.loss < best.loss &&
+    const bool is_finite = std::isfinite(trial.loss) && std::isfinite(trial.slope);
+    const bool improves = is_finite && trial.loss < best.loss &&
                           trial.loss <= start.loss + kDecrease * step * start.slope;
+    const bool is_too_short = is_finite && best.step == 0 && trial.loss <= start.loss + noise &&
+                              trial.slope < kCurvature * start.slope;
     if (improves) {
-      if (std::abs(trial.slope) <= -kCurvature * start.slope) return trial;
-      if (trial.slope * (trial.step - best.step) > 0) limit = best;
-      if (!limit) step = StepBeyond(best, trial);
-      best = std::move(trial);
+      if (HasFlattened(trial, start)) return trial;
+      if (trial.slope * (trial.step - base.step) > 0) limit = base;
+      if (!limit) step = StepBeyond(base, trial);
+      best = base = std::move(trial);
+    } else if (is_too_short) {
+      base = std::move(trial);
+      if (!limit) {
+        // The range of a double bounds these trials, which may have to cross most of it.
+        step *= kMostGrowth;
+        ++budget;
+      }
     } else {
       limit = std::move(trial);
     }
     if (!limit) continue;
-    step = StepBetween(best, *limit);
-    // Across so narrow a bracket, the loss would change by less than it is rounded.
-    if (best.loss + best.slope * (limit->step - best.step) == best.loss) break;
+    step = StepBetween(base, *limit);
+    // Across so narrow a bracket, the loss would change by far less than its noise.
+    if (std::abs(base.slope * (limit->step - base.step)) <= noise / kNoiseResolution) break;
   }
   return best;
 }

@@ -21,11 +21,18 @@ struct LinePoint {
 
 using LineFunction = std::function<absl::StatusOr<LinePoint>(double step)>;
 
-// `start` is at step 0 and slopes down. If no point meets both conditions within a few dozen
-// evaluations, the result is the lowest one with enough of a decrease, or else `start`. A loss or a
-// slope that is not finite counts as a step too far.
+// `start` is at step 0 and slopes down, and the first trial is at step 1. If no point meets both
+// conditions within a few dozen evaluations, the result is the lowest one with enough of a
+// decrease, or else `start`. A loss or a slope that is not finite counts as a step too far.
+//
+// `noise` bounds the rounding error of losses near the start's. A step that changes the loss by no
+// more than that, and keeps the slope, counts as too short: from a float32 of 1e8, a step of 1 goes
+// nowhere.
 absl::StatusOr<LinePoint> SearchLine(const LineFunction& evaluate, const LinePoint& start,
-                                     double first_step);
+                                     double noise);
+
+// Whether `point` meets the second condition, that its slope be well below that of `start`.
+bool HasFlattened(const LinePoint& point, const LinePoint& start);
 
 }  // namespace backtape::internal
 

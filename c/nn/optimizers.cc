@@ -1,11 +1,13 @@
 #include "c/nn/optimizers.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <source_location>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -35,6 +37,34 @@ Tensor CheckedLearningRate(double learning_rate) {
 Variable CounterBeside(const Variable& variable) {
   const DeviceScope beside(variable.device());
   return Variable(Constant(int64_t{0}));
+}
+
+// Equal gradients are those of a tied weight, and count once. Different ones may be parts that are
+// meant to be added, but then so may equal ones, and a step must not guess.
+absl::Status RequireSameGradient(const Tensor& a, const Tensor& b) {
+  if (a.handle() == b.handle()) return absl::OkStatus();
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) {
+    return internal::InvalidArgument("a variable is listed twice with different gradients, ",
+                                     a.handle()->TypeString(), " and ", b.handle()->TypeString());
+  }
+  const Tensor has_number = LogicalOr(Equal(a, a), Equal(b, b));
+  return internal::RefuseStepIf(LogicalAnd(NotEqual(a, b), has_number), "gradients");
+}
+
+// Puts each variable's gradient where the variable is first listed, and null at its other places.
+absl::StatusOr<std::vector<Tensor>> OnePerVariable(const std::vector<Variable>& variables,
+                                                   const std::vector<Tensor>& gradients) {
+  std::vector<Tensor> merged(gradients.size());
+  std::unordered_map<const AbstractTensorHandle*, size_t> first_places;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    Tensor& kept = merged[first_places.emplace(variables[i].resource().handle(), i).first->second];
+    if (kept.is_null()) {
+      kept = gradients[i];
+    } else if (!gradients[i].is_null()) {
+      BACKTAPE_RETURN_IF_ERROR(RequireSameGradient(kept, gradients[i]));
+    }
+  }
+  return merged;
 }
 
 }  // namespace
@@ -95,11 +125,24 @@ absl::Status Optimizer::Step(const std::vector<Tensor>& gradients, std::source_l
       BACKTAPE_RETURN_IF_ERROR(variables_[i].status());
       if (!gradients[i].is_null()) BACKTAPE_RETURN_IF_ERROR(gradients[i].status());
     }
-    if (max_gradient_norm_ == std::numeric_limits<double>::infinity()) return Update(gradients);
-    BACKTAPE_ASSIGN_OR_RETURN(const ClipResult clipped,
-                              ClipByGlobalNorm(gradients, max_gradient_norm_, variables_));
-    return Update(clipped.gradients);
+    if (std::ranges::all_of(gradients, &Tensor::is_null)) {
+      return internal::InvalidArgument(
+          "the optimizer got no gradient for any of its ", variables_.size(),
+          " variables; compute the loss from them while the tape records, or skip the step");
+    }
+    if (distinct_.size() == variables_.size()) return ClipAndUpdate(gradients);
+    BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> merged,
+                              OnePerVariable(variables_, gradients));
+    return ClipAndUpdate(merged);
   });
+}
+
+absl::Status Optimizer::ClipAndUpdate(const std::vector<Tensor>& gradients) const {
+  if (max_gradient_norm_ == std::numeric_limits<double>::infinity()) return Update(gradients);
+  BACKTAPE_ASSIGN_OR_RETURN(const ClipResult clipped,
+                            ClipByGlobalNorm(gradients, max_gradient_norm_));
+  BACKTAPE_RETURN_IF_ERROR(internal::RefuseStepIf(LogicalNot(IsFinite(clipped.norm)), "norm"));
+  return Update(clipped.gradients);
 }
 
 Tensor Optimizer::CurrentRate() const {
@@ -111,7 +154,10 @@ Tensor Optimizer::CurrentRate() const {
                                             ", but must give a scalar"));
   }
   if (factor.dtype() != DType::kFloat64) factor = Cast(std::move(factor), DType::kFloat64);
-  return learning_rate_ * std::move(factor);
+  Tensor rate = learning_rate_ * std::move(factor);
+  const absl::Status status =
+      internal::RefuseStepIf(LogicalNot(LogicalAnd(IsFinite(rate), rate >= 0)), "rate");
+  return status.ok() ? rate : Tensor(status);
 }
 
 absl::Status Optimizer::Update(const std::vector<Tensor>& gradients) const {
@@ -127,15 +173,14 @@ absl::Status Optimizer::Update(const std::vector<Tensor>& gradients) const {
   for (const Piece& piece : state_) {
     for (size_t slot : updated) inputs.emplace_back(piece.variables[slot].resource());
   }
-  const auto apply = [&] { return updated.empty() ? absl::OkStatus() : Apply(inputs); };
-  if (!schedule_) return apply();
+  if (!schedule_) return Apply(inputs);
 
   // Counting must not run out of memory once the variables have changed. So its operand is made
   // first, and adding 0 takes the count's buffer away from any snapshot.
   const Tensor one = internal::HostScalar(int64_t{1});
   BACKTAPE_RETURN_IF_ERROR(one.status());
   BACKTAPE_RETURN_IF_ERROR(schedule_step_.AssignAdd(0));
-  BACKTAPE_RETURN_IF_ERROR(apply());
+  BACKTAPE_RETURN_IF_ERROR(Apply(inputs));
   return schedule_step_.AssignAdd(one);
 }
 

@@ -9,8 +9,9 @@
 // these options too:
 //
 //   max_gradient_norm  Gradients are first clipped to this global norm, as by `ClipByGlobalNorm`.
+//                      A step fails if their norm is NaN or infinite.
 //   schedule           A step's rate is `learning_rate` times the schedule's factor. Only steps
-//                      that succeed are counted.
+//                      that succeed are counted. One fails if the rate is negative or not finite.
 
 #ifndef BACKTAPE_C_NN_OPTIMIZERS_H_
 #define BACKTAPE_C_NN_OPTIMIZERS_H_
@@ -31,7 +32,8 @@
 
 namespace backtape {
 
-// A step updates all variables or, if it fails, none. Bad options are reported by `Step`.
+// A step updates all variables or, if it fails, none. Bad options are reported by `Step`. A step
+// does not wait for a GPU, so there an error that depends on values comes from the next read.
 class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
@@ -40,8 +42,9 @@ class Optimizer {
 
   const std::vector<Variable>& variables() const { return variables_; }
 
-  // Takes one gradient per variable. A variable whose gradient is null is left alone. One that is
-  // listed twice is updated once, from its first gradient. `place` is for a diagnosis to name.
+  // Takes one gradient per variable. A variable whose gradient is null is left alone, but it is an
+  // error if all are null. A variable that is listed twice is updated once, and it is an error if
+  // its gradients differ. `place` is for a diagnosis to name.
   absl::Status Step(const std::vector<Tensor>& gradients,
                     std::source_location place = std::source_location::current());
 
@@ -86,6 +89,7 @@ class Optimizer {
   virtual absl::Status Apply(absl::Span<const Operand> inputs) const = 0;
 
   Tensor CurrentRate() const;
+  absl::Status ClipAndUpdate(const std::vector<Tensor>& gradients) const;
   absl::Status Update(const std::vector<Tensor>& gradients) const;
 
   std::vector<Variable> variables_;
@@ -133,7 +137,8 @@ struct AdamOptions {
 };
 
 // Adam (Kingma and Ba, 2015). Its state has each m, v and t as "first_moment", "second_moment" and
-// "step", where t counts the steps in which that variable had a gradient.
+// "step", where t counts the steps in which that variable had a gradient. Where v would leave
+// the range of its dtype and so change the step, "second_moment" holds -sqrt(v) instead.
 //
 //   g += weight_decay * w
 //   m = beta1 * m + (1 - beta1) * g

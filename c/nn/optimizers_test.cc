@@ -37,6 +37,26 @@ TEST(Adam, MatchesTheFormulaOverManySteps) {
   EXPECT_THAT(variable.Read(), HasValues({w}));
 }
 
+// With an epsilon that is small beside them, the steps do not depend on the gradients' scale.
+TEST(Adam, TakesGradientsWhoseSquaresAreOutOfRange) {
+  const std::vector<double> factors = {1, -3, 0, 0.5, 1e4, 2, 0, 1e-3, 7, 1};
+  double expected = 0, m = 0, v = 0;
+  for (size_t t = 1; t <= factors.size(); ++t) {
+    m = 0.9 * m + 0.1 * factors[t - 1];
+    v = 0.999 * v + 0.001 * factors[t - 1] * factors[t - 1];
+    expected -= m / (1 - std::pow(0.9, t)) / std::sqrt(v / (1 - std::pow(0.999, t)));
+  }
+  const auto check = [&](const Tensor& scales, double epsilon, double tolerance) {
+    const Variable w(ZerosLike(scales));
+    Adam adam({w}, {.learning_rate = 1, .epsilon = epsilon});
+    for (const double factor : factors) ASSERT_OK(adam.Step({scales * factor}));
+    EXPECT_THAT(w.Read(), HasValues(std::vector<double>(w.num_elements(), expected), tolerance));
+  };
+  check(Constant({1e-28F, 1e-20F, 1e-18F, 1.0F, 1e17F, 1e21F, 1e33F}), 1e-36, 1e-5);
+  check(Constant({1.0F, 1e21F}), 1e-8, 1e-5);
+  check(Constant({1e-250, 1e-155, 1.0, 1e153, 1e300}), 1e-290, 1e-12);
+}
+
 // Adam's first step has the size of the learning rate, whatever the gradient's.
 TEST(Adam, SkipsNullGradientsAndUpdatesTiedVariablesOnce) {
   const Variable tied(Constant(1.0));
@@ -66,7 +86,7 @@ TEST(Sgd, GathersMomentum) {
   const Variable plain(Constant(0.0)), ahead(Constant(0.0));
   Sgd sgd({plain, plain}, {.learning_rate = 1, .momentum = 0.5});
   Sgd nesterov({ahead}, {.learning_rate = 1, .momentum = 0.5, .nesterov = true});
-  for (const Tensor& gradient : {Constant(4.0), Tensor(), Constant(2.0)}) {
+  for (const Tensor& gradient : {Constant(4.0), Constant(2.0)}) {
     ASSERT_OK(sgd.Step({gradient, gradient}));
     ASSERT_OK(nesterov.Step({gradient}));
   }

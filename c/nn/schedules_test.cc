@@ -47,10 +47,10 @@ TEST(Schedules, ScaleTheRateAndCountOnlyStepsThatSucceed) {
   ASSERT_OK(sgd.Step({Constant(-1.0)}));
   EXPECT_THAT(sgd.Step({Constant({1.0, 2.0})}), IsInvalid("same shape"));
   ASSERT_OK(sgd.Step({Constant(-1.0)}));
-  ASSERT_OK(sgd.Step({Tensor()}));
+  EXPECT_THAT(sgd.Step({Tensor()}), IsInvalid("no gradient"));
   ASSERT_OK(sgd.SetLearningRate(3));
   ASSERT_OK(sgd.Step({Constant(-1.0)}));
-  EXPECT_THAT(w.Read(), HasValues({3022}));
+  EXPECT_THAT(w.Read(), HasValues({322}));
 }
 
 TEST(Schedules, OfYourOwnMustGiveAScalar) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <string>
 
 #include "c/core/status_macros.h"
 #include "c/ops/run_op.h"
@@ -104,9 +105,30 @@ const OpDef& AdamUpdateOp() {
   return op;
 }
 
+absl::Status RefusalShape(const ShapeCall& call) {
+  const std::string& reason = call.attribute(0).AsString();
+  if (reason == "norm" || reason == "rate" || reason == "gradients") return absl::OkStatus();
+  return InvalidArgument("`reason` is \"", reason,
+                         R"(", but must be "norm", "rate" or "gradients")");
+}
+
+const OpDef& RefuseStepIfOp() {
+  static const OpDef& op = DefineOp({
+      .name = "RefuseStepIf",
+      .summary = "Fails an optimizer's step if any element is true, without a wait for a GPU.",
+      .inputs = {{"condition", {DType::kBool}}},
+      .attributes = {{"reason", AttributeKind::kString}},
+      .shape_rule = RefusalShape,
+      .stateful = true,
+  });
+  return op;
+}
+
 }  // namespace
 
-OpList OptimizerOps() { return {&SgdUpdateOp(), &MomentumUpdateOp(), &AdamUpdateOp()}; }
+OpList OptimizerOps() {
+  return {&SgdUpdateOp(), &MomentumUpdateOp(), &AdamUpdateOp(), &RefuseStepIfOp()};
+}
 
 absl::Status SgdUpdate(absl::Span<const Operand> inputs, double weight_decay) {
   return RunOp(SgdUpdateOp(), inputs, {weight_decay}, {});
@@ -120,6 +142,10 @@ absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, b
 absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2,
                         double epsilon, double weight_decay, bool decoupled) {
   return RunOp(AdamUpdateOp(), inputs, {beta1, beta2, epsilon, weight_decay, decoupled}, {});
+}
+
+absl::Status RefuseStepIf(Operand condition, const char* reason) {
+  return RunOp(RefuseStepIfOp(), {&condition, 1}, {reason}, {});
 }
 
 }  // namespace backtape::internal

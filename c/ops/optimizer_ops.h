@@ -24,6 +24,11 @@ absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, b
 absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2,
                         double epsilon, double weight_decay, bool decoupled);
 
+// Fails if any element of the bool `condition` is true. On a GPU it raises the error flag instead,
+// which keeps the update that follows from changing anything. `reason` chooses the error's text:
+// "norm", "rate" or "gradients".
+absl::Status RefuseStepIf(Operand condition, const char* reason);
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_OPS_OPTIMIZER_OPS_H_

@@ -156,6 +156,20 @@ Row AdamRow() {
   return row;
 }
 
+Row RefusalRow() {
+  const auto call = [](const Input& condition, const char* reason) {
+    return Call({condition}, {reason});
+  };
+  Row row = {.op = "RefuseStepIf",
+             .reference = [](const Arrays&, Attributes) -> Arrays { return {}; },
+             .bad_calls = {{call(Given({}, {1}), "norm"), "global norm is not finite"},
+                           {call(Given({}, {1}), "rate"), "the schedule gave"},
+                           {call(Given({3}, {0, 1, 0}), "gradients"), "at [1], since a variable"},
+                           {call(Given({}, {0}), "whim"), "`reason` is \"whim\""}}};
+  for (const Shape& shape : Shapes()) row.cases.push_back(call(Given(shape, {0}), "norm"));
+  return row;
+}
+
 }  // namespace
 
 Rows VariableRows() {
@@ -167,6 +181,7 @@ Rows VariableRows() {
       SgdRow(),
       MomentumRow(),
       AdamRow(),
+      RefusalRow(),
   };
 }
 

@@ -16,7 +16,8 @@ def clip_by_global_norm(
     """The tensors times `clip_norm / max(norm, clip_norm)`, and their `global_norm`.
 
     None stays None. Every entry counts, so list a tied weight's gradient once, or leave the
-    clipping to an optimizer's `global_clipnorm`.
+    clipping to an optimizer's `global_clipnorm`. If the norm is not finite the factor is 0, so
+    that a NaN spreads to no other element: skip the step then.
     """
     tensors = tuple(None if t is None else convert_to_tensor(t) for t in t_list)
     clipped, norm = _native.clip_by_global_norm(tensors, float(clip_norm))

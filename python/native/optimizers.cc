@@ -27,7 +27,18 @@ BT_Status* RunSchedule(void* function, BT_Context* context, BT_Tensor* step, BT_
 }
 
 BT_Status* RunLoss(void* function, BT_Context* context, BT_Tensor** loss) {
-  return RunCallback([&] { StoreResult(context, function, {}, loss); });
+  BT_Status* described = nullptr;
+  BT_Status* const status = RunCallback([&] {
+    try {
+      StoreResult(context, function, {}, loss);
+    } catch (const nb::python_error& error) {
+      // The search tells a failed factorisation from other errors by the status's message.
+      const nb::bytes text(nb::str(error.value()).attr("encode")("utf-8", "replace"));
+      described =
+          BT_NewStatus(BT_UNKNOWN, text.c_str(), error.value().inc_ref().ptr(), ReleaseObject);
+    }
+  });
+  return status != nullptr ? status : described;
 }
 
 class Optimizer {
@@ -63,8 +74,8 @@ class Optimizer {
     BT_LbfgsResult result;
     CheckWithoutGil(
         [&] { return BT_LbfgsStep(optimizer_.get(), context, RunLoss, loss.ptr(), &result); });
-    return nb::make_tuple(result.loss, result.iterations, result.evaluations,
-                          result.converged != 0);
+    return nb::make_tuple(result.loss, result.iterations, result.evaluations, result.converged != 0,
+                          result.stuck != 0);
   }
 
   void SetLearningRate(double learning_rate) {

@@ -64,7 +64,7 @@ def test_a_schedule_gives_the_rate_of_each_step(schedule, rates):
     w = bt.Variable(0.0, dtype="float64")
     sgd = bt.optimizers.SGD(schedule)
     for step in range(7):
-        sgd.apply_gradients([(None if step % 2 else -1.0, w)])
+        sgd.apply_gradients([(0.0 if step % 2 else -1.0, w)])
     assert_allclose(w, sum(rates), rtol=1e-14)
 
 
@@ -112,3 +112,86 @@ def test_lbfgs_finds_the_minimum_and_undoes_a_step_that_raises():
     assert result.converged
     assert result.loss == float(rosenbrock())
     assert_allclose([float(x), float(y)], 1, rtol=1e-6)
+
+
+def test_a_step_needs_some_gradient():
+    w, sgd = bt.Variable(1.0), bt.optimizers.SGD(1.0)
+    pairs = zip([2.0], [w], strict=True)
+    sgd.apply_gradients(pairs)
+    with pytest.raises(ValueError, match="used up"):
+        sgd.apply_gradients(pairs)
+    with pytest.raises(bt.errors.InvalidArgumentError, match="no gradient"):
+        sgd.apply_gradients([(None, w)])
+    assert w == -1
+
+
+@pytest.mark.parametrize(
+    ("gradients", "message"),
+    [([1.0, 2.0], "listed twice"), ([np.inf, None], "not finite"), ([np.nan] * 2, "not finite")],
+)
+def test_a_harmful_step_changes_nothing(gradients, message):
+    w, b = bt.Variable(1.0), bt.Variable(1.0)
+    sgd = bt.optimizers.SGD(1.0, global_clipnorm=1.0)
+
+    def step():
+        sgd.apply_gradients(zip([1.0, *gradients], [b, w, w], strict=True))
+        bt.config.synchronize()
+
+    with pytest.raises(bt.errors.InvalidArgumentError, match=message):
+        step()
+    assert (w, b) == (1, 1)
+
+
+def test_an_option_cannot_be_set_to_no_effect():
+    class Named(bt.optimizers.Adam):
+        pass
+
+    w = bt.Variable(1.0)
+    for owner, name in [
+        (bt.optimizers.SGD(), "momentum"),
+        (bt.optimizers.AdamW(), "lr"),
+        (Named(), "beta_1"),
+        (bt.optimizers.LBFGS([w]), "max_iterations"),
+        (schedules.CosineDecay(0.1, 10), "decay_steps"),
+    ]:
+        with pytest.raises(AttributeError, match=f"`{name}` would have no effect"):
+            setattr(owner, name, 0)
+    for make in (
+        lambda: bt.optimizers.SGD(w),
+        lambda: bt.optimizers.SGD(momentum=w),
+        lambda: schedules.CosineDecay(w, 10),
+    ):
+        with pytest.raises(TypeError, match="is a variable"):
+            make()
+
+    rate = bt.Variable(1.0)
+    following = Named(lambda _: rate)
+    following.label = "mine"
+    rate.assign(0.25)
+    following.apply_gradients([(1.0, w)])
+    assert_allclose(w, 0.75, rtol=1e-6)
+
+
+def test_lbfgs_backs_away_from_failed_factorisations_alone():
+    a = bt.Variable(np.array([[0.25]]))
+    lbfgs = bt.optimizers.LBFGS([a])
+
+    def likelihood():
+        return bt.reduce_sum(40 * a - 2 * bt.log(bt.linalg.cholesky(a)))
+
+    def faulty():
+        return likelihood() if a[0, 0] > 0 else {}["key"]
+
+    with pytest.raises(KeyError):
+        lbfgs.step(faulty)
+    assert lbfgs.step(likelihood).converged
+    assert_allclose(a, [[0.025]], rtol=1e-7)
+    a.assign([[-1.0]])
+    with pytest.raises(bt.errors.InvalidArgumentError, match="not positive definite"):
+        lbfgs.step(likelihood)
+
+
+def test_lbfgs_is_stuck_at_a_kink():
+    x = bt.Variable(1.0)
+    result = bt.optimizers.LBFGS([x], max_iterations=200).step(lambda: bt.maximum(x, -3 * x) + 1)
+    assert (result.converged, result.stuck) == (False, True)

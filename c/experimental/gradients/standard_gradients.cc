@@ -40,6 +40,7 @@ absl::Status RegisterStateGradients(GradientRegistry* registry) {
                                               {"AdamUpdate", nullptr},
                                               {"MomentumUpdate", nullptr},
                                               {"SgdUpdate", nullptr},
+                                              {"RefuseStepIf", nullptr},
                                               {"AssignAddVariableOp", nullptr},
                                               {"AssignSubVariableOp", nullptr},
                                               {"AssignVariableOp", nullptr},

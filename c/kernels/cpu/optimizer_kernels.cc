@@ -1,6 +1,7 @@
-// Assignment and the optimizers' updates. Nothing here can fail, so a step that has begun is
+// Assignment and the optimizers' updates. No update can fail, so a step that has begun is
 // completed.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
@@ -15,6 +16,7 @@
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/math.h"
 #include "c/kernels/optimizer_coefficients.h"
+#include "c/kernels/value_errors.h"
 
 namespace backtape::internal {
 namespace {
@@ -74,6 +76,15 @@ absl::Status AdamKernel(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::Status RefuseStepKernel(const KernelCall& call) {
+  const bool* const begin = call.input_data<bool>(0);
+  const bool* const end = begin + call.input(0).num_elements();
+  const bool* const found = std::find(begin, end, true);
+  if (found == end) return absl::OkStatus();
+  return BadValue("condition", call.input(0).shape(), found - begin, 1,
+                  ComplaintOfRefusal(call.attribute(0).AsString()));
+}
+
 // The variable's next update copies the buffer if the value still holds it.
 absl::Status AssignVariableKernel(const KernelCall& call) {
   static_cast<VariableHandle&>(call.dense_input(0)).set_buffer(call.dense_input(1).buffer());
@@ -87,6 +98,7 @@ void AddOptimizerKernels(KernelSet& kernels) {
   kernels.Add("SgdUpdate", SgdKernel</*kMomentum=*/false>);
   kernels.Add("MomentumUpdate", SgdKernel</*kMomentum=*/true>);
   kernels.Add("AdamUpdate", AdamKernel);
+  kernels.Add("RefuseStepIf", RefuseStepKernel);
 }
 
 }  // namespace backtape::internal

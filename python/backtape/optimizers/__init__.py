@@ -1,7 +1,8 @@
 """Optimizers, which update variables from their gradients.
 
 The arguments have Keras's names, and the formulas and defaults are PyTorch's. With a
-`global_clipnorm`, a step first clips its gradients to that global norm.
+`global_clipnorm`, a step first clips its gradients to that global norm, and fails if their norm
+is not finite. `learning_rate` may be set between steps; setting any other option is an error.
 """
 
 from __future__ import annotations
@@ -11,8 +12,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from backtape import _dtypes, _native
+from backtape import _dtypes, _native, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
+from backtape._options import FixedOptions, refuse_variables
 from backtape._schema import Kind
 from backtape._tensor import FloatLike, IntLike, Tensor, TensorLike, Variable
 from backtape.optimizers import schedules
@@ -34,7 +36,16 @@ def _giving_tensors(schedule: _Schedule) -> Callable[[Tensor], Tensor]:
     return lambda step: convert_like(schedule(step), step)
 
 
-class Optimizer:
+def _require_same_gradient(a: Tensor, b: Tensor) -> None:
+    if a is b:
+        return
+    if (a.dtype, a.shape) != (b.dtype, b.shape):
+        raise ValueError("a variable is listed twice with gradients of different dtypes or shapes")
+    has_number = raw_ops.LogicalOr(raw_ops.Equal(a, a), raw_ops.Equal(b, b))
+    raw_ops.RefuseStepIf(raw_ops.LogicalAnd(raw_ops.NotEqual(a, b), has_number), "gradients")
+
+
+class Optimizer(FixedOptions):
     """The base of optimizers. One serves the variables of its first step, or those of `build`.
 
     It is for annotations, not for subclasses: an optimizer of your own assigns to variables.
@@ -46,6 +57,7 @@ class Optimizer:
         `learning_rate` is a number, or a schedule: a function that gets the number of steps so far
         as a float64 scalar, and computes the rate from it with ops.
         """
+        refuse_variables(**options)
         self._kind = kind
         self._options = options
         self._variables: tuple[Variable, ...] = ()
@@ -72,6 +84,11 @@ class Optimizer:
     def learning_rate(self, value: FloatLike) -> None:
         if self._schedule is not None:
             raise TypeError("`learning_rate` follows a schedule, and cannot be set")
+        if isinstance(value, Variable):
+            raise TypeError(
+                "`learning_rate` is a variable, whose later changes would not count; pass "
+                "`float(variable)`, or the schedule `lambda step: variable`"
+            )
         rate = float(value)
         if not 0 <= rate < math.inf:
             raise ValueError(f"`learning_rate` must be finite and not negative, but is {rate}")
@@ -105,20 +122,26 @@ class Optimizer:
     def apply_gradients(self, grads_and_vars: Iterable[tuple[TensorLike | None, Variable]]) -> None:
         """Takes one step, which leaves alone a variable whose gradient is None.
 
-        A variable that is listed twice is updated once, by its first gradient. A step that fails
-        changes nothing.
+        It is an error if all gradients are None. A variable that is listed twice is updated once,
+        and it is an error if its gradients differ. A step that fails changes nothing.
         """
         pairs = list(grads_and_vars)
+        if not pairs:
+            raise ValueError("there is no gradient to apply: `grads_and_vars` is empty or used up")
         if self._optimizer is None:
             self.build(variable for _, variable in pairs)
         assert self._optimizer is not None
-        gradients: list[_native.Handle | None] = [None] * len(self._variables)
+        gradients: list[Tensor | None] = [None] * len(self._variables)
         for gradient, variable in pairs:
             position = self._positions.get(id(variable))
             if position is None:
                 raise ValueError("this optimizer was built for other variables; see `build`")
-            if gradient is not None and gradients[position] is None:
+            if gradient is None:
+                continue
+            if (earlier := gradients[position]) is None:
                 gradients[position] = convert_like(gradient, variable)
+            else:
+                _require_same_gradient(earlier, convert_like(gradient, variable))
         self._optimizer.step(tuple(gradients))
 
 
@@ -200,15 +223,21 @@ class AdamW(Optimizer):
 
 @dataclass(frozen=True)
 class LBFGSResult:
-    """`converged` says that the gradient is within the tolerance, or that the loss cannot fall."""
+    """How a step of L-BFGS ended. With neither flag, it has used up `max_iterations`.
+
+    `converged` says that the gradient is within the tolerance. `stuck` says that it is not, but no
+    step along it lowers the loss: either the loss has a kink, a wall or a wrong gradient there, or
+    its dtype is too coarse for the tolerance.
+    """
 
     loss: float
     iterations: int
     evaluations: int
     converged: bool
+    stuck: bool = False
 
 
-class LBFGS:
+class LBFGS(FixedOptions):
     """Limited-memory BFGS with a strong Wolfe line search, for smooth losses without noise."""
 
     def __init__(
@@ -225,6 +254,7 @@ class LBFGS:
             ("max_iterations", Kind.INT, max_iterations),
             ("gradient_tolerance", Kind.FLOAT, gradient_tolerance),
         )
+        refuse_variables(**{name: value for name, _, value in options})
         self._optimizer = _native.Optimizer("Lbfgs", tuple(variables), options, None)
 
     def step(self, loss: Callable[[], TensorLike]) -> LBFGSResult:

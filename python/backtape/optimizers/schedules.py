@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 
 from backtape import _dtypes, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
+from backtape._options import FixedOptions, refuse_variables
 from backtape._tensor import Tensor, TensorBase, TensorLike
 
 __all__ = [
@@ -26,12 +27,14 @@ __all__ = [
 
 
 def _not_negative(name: str, value: float) -> float:
+    refuse_variables(**{name: value})
     if not 0 <= value < math.inf:
         raise ValueError(f"`{name}` must be finite and not negative, but is {value}")
     return float(value)
 
 
 def _positive(name: str, value: float) -> float:
+    refuse_variables(**{name: value})
     if not 0 < value < math.inf:
         raise ValueError(f"`{name}` must be finite and positive, but is {value}")
     return float(value)
@@ -55,7 +58,7 @@ class LearningRateSchedule(abc.ABC):
         """The rate after `step` steps."""
 
 
-class PolynomialDecay(LearningRateSchedule):
+class PolynomialDecay(FixedOptions, LearningRateSchedule):
     """Goes from one rate to another over `decay_steps`, and stays there. A power of 1 is a line."""
 
     def __init__(
@@ -77,7 +80,7 @@ class PolynomialDecay(LearningRateSchedule):
         return left**self._power * (self._first - self._last) + self._last
 
 
-class CosineDecay(LearningRateSchedule):
+class CosineDecay(FixedOptions, LearningRateSchedule):
     """Falls along half a cosine wave over `decay_steps`, to `alpha` times where it began."""
 
     def __init__(
@@ -110,7 +113,7 @@ class CosineDecay(LearningRateSchedule):
         return factor * (rise + self._first)
 
 
-class ExponentialDecay(LearningRateSchedule):
+class ExponentialDecay(FixedOptions, LearningRateSchedule):
     """Is multiplied by `decay_rate` every `decay_steps`."""
 
     def __init__(
@@ -133,7 +136,7 @@ class ExponentialDecay(LearningRateSchedule):
         return raw_ops.Pow(self._rate, exponent) * self._first
 
 
-class PiecewiseConstantDecay(LearningRateSchedule):
+class PiecewiseConstantDecay(FixedOptions, LearningRateSchedule):
     """Is `values[i]` up to and including step `boundaries[i]`, and the last value after that."""
 
     def __init__(self, boundaries: Sequence[int], values: Sequence[float]) -> None:
@@ -154,7 +157,7 @@ class PiecewiseConstantDecay(LearningRateSchedule):
         return rate
 
 
-class WarmUp(LearningRateSchedule):
+class WarmUp(FixedOptions, LearningRateSchedule):
     """Rises along a line from 0 over `warmup_steps`, and goes on as `then` does from its step 0."""
 
     def __init__(self, warmup_steps: int, then: float | Callable[[Tensor], TensorLike]) -> None:

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "c/kernels/cpu/simd/vector.h"
+#include "c/kernels/cpu/simd/vector_functions.h"
 #include "c/kernels/cpu/simd/vector_math.h"
 #include "c/kernels/optimizer_updates.h"
 

@@ -201,6 +201,21 @@ void AdamKernel(DeviceCall& call) {
   });
 }
 
+struct RefuseStepBody {
+  ValueCheck check;
+  const bool* condition;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    if (condition[i]) check.Report(i, 1);
+  }
+};
+
+void RefuseStepKernel(DeviceCall& call) {
+  ForEach(call, call.input(0).num_elements(),
+          RefuseStepBody{call.CheckValues(0, ComplaintOfRefusal(call.attribute(0).AsString())),
+                         call.input_data<bool>(0)});
+}
+
 struct NextKeyBody {
   UpdateGuard guard;
   int64_t* state;
@@ -291,6 +306,7 @@ void AddStateKernels(PortableKernelSet& kernels) {
   kernels.Add("SgdUpdate", SgdKernel</*kMomentum=*/false>, kScalarFirst);
   kernels.Add("MomentumUpdate", SgdKernel</*kMomentum=*/true>, kScalarFirst);
   kernels.Add("AdamUpdate", AdamKernel, kScalarFirst);
+  kernels.Add("RefuseStepIf", RefuseStepKernel);
   kernels.Add("NextRandomKey", NextKeyKernel);
   kernels.Add("KeyedRandomUniform", DrawKernel</*kNormal=*/false>, kScalarFirst);
   kernels.Add("KeyedRandomNormal", DrawKernel</*kNormal=*/true>, kScalarFirst);
