@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -38,6 +39,36 @@ absl::Status Give(absl::StatusOr<TensorFile> file, BT_TensorMap*& map) {
   map =
       new BT_TensorMap{IndexedMap(std::move(file->tensors)), IndexedMap(std::move(file->metadata))};
   return absl::OkStatus();
+}
+
+// Runs `load(variables, options, names)`. `skipped` may be null.
+template <typename Load>
+BT_Status* LoadInto(BT_Context* context, const BT_TensorMap* model, uint32_t flags,
+                    BT_TensorMap* skipped, Load load) {
+  const ContextScope scope(context);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const NamedVariables variables, VariablesIn(model, "model"));
+    SkippedNames names;
+    BACKTAPE_RETURN_IF_ERROR(load(variables, ToLoadOptions(flags), &names));
+    if (skipped == nullptr) return absl::OkStatus();
+    FileMetadata reasons;
+    for (const std::string& name : names.missing) reasons[name] = "missing";
+    for (const std::string& name : names.extra) reasons[name] = "extra";
+    skipped->metadata = IndexedMap(std::move(reasons));
+    return absl::OkStatus();
+  });
+}
+
+auto FromMap(const BT_TensorMap* values) {
+  return [values](const NamedVariables& model, const LoadOptions& options, SkippedNames* skipped) {
+    return AssignWeights(model, values->tensors.map(), options, skipped);
+  };
+}
+
+auto FromFile(const char* path) {
+  return [path](const NamedVariables& model, const LoadOptions& options, SkippedNames* skipped) {
+    return LoadWeights(path, model, options, skipped);
+  };
 }
 
 absl::StatusOr<TrainingState> StateOf(const BT_Context& context, const BT_TensorMap* model,
@@ -108,11 +139,7 @@ BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,
   BACKTAPE_REQUIRE(model);
   BACKTAPE_REQUIRE(values);
   BACKTAPE_REQUIRE_FLAGS(flags, kLoadFlags);
-  const ContextScope scope(context);
-  return Guard([&] {
-    BACKTAPE_ASSIGN_OR_RETURN(const NamedVariables variables, VariablesIn(model, "model"));
-    return AssignWeights(variables, values->tensors.map(), ToLoadOptions(flags));
-  });
+  return LoadInto(context, model, flags, nullptr, FromMap(values));
 }
 
 BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
@@ -121,11 +148,28 @@ BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_Tensor
   BACKTAPE_REQUIRE(path);
   BACKTAPE_REQUIRE(model);
   BACKTAPE_REQUIRE_FLAGS(flags, kLoadFlags);
-  const ContextScope scope(context);
-  return Guard([&] {
-    BACKTAPE_ASSIGN_OR_RETURN(const NamedVariables variables, VariablesIn(model, "model"));
-    return LoadWeights(path, variables, ToLoadOptions(flags));
-  });
+  return LoadInto(context, model, flags, nullptr, FromFile(path));
+}
+
+BT_Status* BT_AssignMatchingWeights(BT_Context* context, const BT_TensorMap* model,
+                                    const BT_TensorMap* values, uint32_t flags,
+                                    BT_TensorMap* skipped) {
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(model);
+  BACKTAPE_REQUIRE(values);
+  BACKTAPE_REQUIRE_FLAGS(flags, kLoadFlags);
+  BACKTAPE_REQUIRE(skipped);
+  return LoadInto(context, model, flags, skipped, FromMap(values));
+}
+
+BT_Status* BT_LoadMatchingWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
+                                  uint32_t flags, BT_TensorMap* skipped) {
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(model);
+  BACKTAPE_REQUIRE_FLAGS(flags, kLoadFlags);
+  BACKTAPE_REQUIRE(skipped);
+  return LoadInto(context, model, flags, skipped, FromFile(path));
 }
 
 BT_Status* BT_SaveCheckpoint(BT_Context* context, const char* path, const BT_TensorMap* model,

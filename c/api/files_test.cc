@@ -97,6 +97,22 @@ TEST_F(Files, WeightsGoToVariables) {
   EXPECT_INVALID(BT_LoadWeights(context_, path_, model_, 4), "flags");
 }
 
+TEST_F(Files, APartialLoadSaysWhatItSkipped) {
+  constexpr uint32_t kAnything = BT_LOAD_ALLOW_MISSING | BT_LOAD_ALLOW_EXTRA;
+  const Owned<BT_TensorMap> values = MapOf("x", Vector({5, 6}));
+  EXPECT_INVALID(BT_AssignWeights(context_, model_, values, kAnything), "no name matches");
+  EXPECT_OK(BT_TensorMapSet(values, "w", Vector({7, 8})));
+  EXPECT_OK(BT_TensorMapSet(model_, "b", NewVariable({0})));
+  EXPECT_OK(BT_SaveSafetensors(path_, values));
+  EXPECT_OK(BT_LoadMatchingWeights(context_, path_, model_, kAnything, model_));
+  EXPECT_EQ(Read(w_), (Values{7, 8}));
+  EXPECT_EQ(BT_TensorMapMetadataSize(model_), 2);
+  EXPECT_STREQ(BT_TensorMapGetMetadata(model_, "b"), "missing");
+  EXPECT_OK(BT_AssignMatchingWeights(context_, model_, values, kAnything, values));
+  EXPECT_STREQ(BT_TensorMapGetMetadata(values, "x"), "extra");
+  EXPECT_INVALID(BT_AssignMatchingWeights(context_, model_, values, 0, nullptr), "skipped");
+}
+
 TEST_F(Files, ACheckpointRestoresTheContextsRandomState) {
   EXPECT_OK(BT_ContextSetSeed(context_, 42));
   EXPECT_OK(BT_TensorMapSetMetadata(model_, "step", "7"));

@@ -15,12 +15,16 @@ backtape_library(
         "byte_source.cc",
         "byte_source.h",
         "checkpoint.cc",
+        "checksum.cc",
+        "checksum.h",
         "elements.cc",
         "elements.h",
         "errors.h",
         "matching.cc",
         "matching.h",
         "npy.cc",
+        "npy_dtypes.cc",
+        "npy_dtypes.h",
         "safetensors.cc",
         "safetensors_file.h",
         "safetensors_header.cc",
@@ -38,6 +42,7 @@ backtape_library(
     deps = [
         "//c/autodiff",
         "@backtape_json//:json",
+        "@backtape_xxhash//:xxhash",
         "@com_google_absl//absl/functional:function_ref",
     ],
 )
@@ -52,7 +57,7 @@ backtape_test(
         "weights_test.cc",
     ],
     any_device = True,
-    data = ["testdata/checkpoint_v1.safetensors"],
+    data = glob(["testdata/*.safetensors"]),
     deps = [
         ":io",
         "//c/testing:tensor_matchers",

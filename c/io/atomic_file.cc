@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -58,23 +59,15 @@ absl::Status AtomicFile::Open(const std::string& path, bool try_unnamed) {
   BACKTAPE_ASSIGN_OR_RETURN(const std::string target, FollowLinks(path));
   const std::string folder = FolderOf(target);
   name_ = target.substr(folder.size());
-  folder_ = FileDescriptor(
-      open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  // O_PATH needs no permission to read the folder.
+  folder_ =
+      FileDescriptor(open(folder.empty() ? "." : folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!folder_.is_open()) return SystemError("cannot open the file's folder");
 
-  const mode_t mode = exists ? old.st_mode & ACCESSPERMS : kNewFileMode;
-  if (try_unnamed && access(kOwnDescriptors, X_OK) == 0) {
-    file_ = FileDescriptor(openat(folder_.get(), ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (exists) old_mode_ = old.st_mode & ACCESSPERMS;
+  if (!try_unnamed || access(kOwnDescriptors, X_OK) != 0 || !Create(".", O_TMPFILE | O_RDWR)) {
+    BACKTAPE_RETURN_IF_ERROR(CreateNamed());
   }
-  if (!file_.is_open()) {
-    BACKTAPE_RETURN_IF_ERROR(MakeTemporary([&](const char* name) {
-      file_ = FileDescriptor(
-          openat(folder_.get(), name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
-      return file_.is_open();
-    }));
-  }
-  // This undoes the umask. Some file systems have no permissions, so it may fail.
-  if (exists) fchmod(file_.get(), mode);
 
   rlimit limit = {};
   room_ = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
@@ -93,23 +86,65 @@ absl::Status AtomicFile::Append(absl::string_view bytes) {
   return absl::OkStatus();
 }
 
+absl::Status AtomicFile::Overwrite(uint64_t offset, absl::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno != EINTR) return SystemError("cannot write the file");
+    if (written < 0) continue;
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status AtomicFile::Commit() {
   if (fsync(file_.get()) != 0) return SystemError("cannot write the file");
-  if (temporary_name_.empty()) {
-    const std::string unnamed = absl::StrCat(kOwnDescriptors, file_.get());
-    BACKTAPE_RETURN_IF_ERROR(MakeTemporary([&](const char* name) {
-      return linkat(AT_FDCWD, unnamed.c_str(), folder_.get(), name, AT_SYMLINK_FOLLOW) == 0;
-    }));
-  }
+  if (temporary_name_.empty()) BACKTAPE_RETURN_IF_ERROR(GiveName());
   if (renameat(folder_.get(), temporary_name_.c_str(), folder_.get(), name_.c_str()) != 0) {
     return SystemError("cannot replace the file");
   }
   temporary_name_.clear();
+  // A folder that cannot be read is flushed along with its whole file system.
+  const FileDescriptor readable(openat(folder_.get(), ".", O_RDONLY | O_CLOEXEC));
+  const int result = readable.is_open() ? fsync(readable.get()) : syncfs(file_.get());
   // EINVAL: this file system does not synchronise folders.
-  if (fsync(folder_.get()) != 0 && errno != EINVAL) {
+  if (result != 0 && errno != EINVAL) {
     return SystemError("the new file is in place, but may not survive a loss of power");
   }
   return absl::OkStatus();
+}
+
+bool AtomicFile::Create(const char* name, int flags) {
+  const int number =
+      openat(folder_.get(), name, flags | O_CLOEXEC, old_mode_.value_or(kNewFileMode));
+  if (number < 0) return false;
+  file_ = FileDescriptor(number);
+  // This undoes the umask. Some file systems have no permissions, so it may fail.
+  if (old_mode_) fchmod(number, *old_mode_);
+  return true;
+}
+
+absl::Status AtomicFile::CreateNamed() {
+  return MakeTemporary([&](const char* name) { return Create(name, O_CREAT | O_EXCL | O_WRONLY); });
+}
+
+absl::Status AtomicFile::GiveName() {
+  const std::string link = absl::StrCat(kOwnDescriptors, file_.get());
+  const absl::Status linked = MakeTemporary([&](const char* name) {
+    return linkat(AT_FDCWD, link.c_str(), folder_.get(), name, AT_SYMLINK_FOLLOW) == 0;
+  });
+  if (linked.ok()) return absl::OkStatus();
+
+  // Some sandboxes and file systems make unnamed files, but refuse to link them.
+  const FileDescriptor unnamed = std::move(file_);
+  BACKTAPE_RETURN_IF_ERROR(CreateNamed());
+  constexpr size_t kBytesPerCall = size_t{1} << 30;
+  off_t offset = 0;
+  while (const ssize_t copied = sendfile(file_.get(), unnamed.get(), &offset, kBytesPerCall)) {
+    if (copied < 0 && errno != EINTR) return SystemError("cannot write the file");
+  }
+  return fsync(file_.get()) == 0 ? absl::OkStatus() : SystemError("cannot write the file");
 }
 
 absl::Status AtomicFile::MakeTemporary(absl::FunctionRef<bool(const char* name)> create) {

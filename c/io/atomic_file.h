@@ -4,7 +4,10 @@
 #ifndef BACKTAPE_C_IO_ATOMIC_FILE_H_
 #define BACKTAPE_C_IO_ATOMIC_FILE_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -30,10 +33,19 @@ class AtomicFile {
 
   absl::Status Append(absl::string_view bytes);
 
+  // Replaces bytes that have been appended.
+  absl::Status Overwrite(uint64_t offset, absl::string_view bytes);
+
   // Once this succeeds, the new file survives a loss of power.
   absl::Status Commit();
 
  private:
+  // Opens a new `file_` in the folder. It returns false and sets errno to fail.
+  bool Create(const char* name, int flags);
+  absl::Status CreateNamed();
+  // Gives an unnamed `file_` a temporary name, or else replaces it by a copy that has one.
+  absl::Status GiveName();
+
   // Calls `create` with fresh names until one is not taken. It returns false and sets errno to
   // fail.
   absl::Status MakeTemporary(absl::FunctionRef<bool(const char* name)> create);
@@ -43,6 +55,8 @@ class AtomicFile {
   // Both are within the folder. The second is empty while there is no such file.
   std::string name_;
   std::string temporary_name_;
+  // The permissions of the file that is being replaced.
+  std::optional<mode_t> old_mode_;
   // What the process's limit on file sizes still allows.
   uint64_t room_ = 0;
 };

@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -14,17 +15,21 @@
 #include "c/autodiff/runtime.h"
 #include "c/core/status_macros.h"
 #include "c/io/byte_source.h"
+#include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/io/matching.h"
 #include "c/io/safetensors_file.h"
+#include "c/ops/device_scope.h"
 
 namespace backtape {
 namespace internal {
 namespace {
 
-constexpr int64_t kVersion = 1;
+constexpr int64_t kVersion = 2;
+constexpr int64_t kFirstVersionWithChecksum = 2;
 constexpr char kReservedPrefix[] = "backtape.";
 constexpr char kVersionKey[] = "backtape.checkpoint_version";
+constexpr char kChildrenKey[] = "backtape.forked_children";
 constexpr char kOrderPrefix[] = "backtape.optimizer.";
 constexpr char kModelPrefix[] = "model.";
 constexpr char kOptimizerPrefix[] = "optimizer.";
@@ -78,10 +83,12 @@ absl::Status AddOptimizer(const TrainingState& state, Contents& contents) {
   return absl::OkStatus();
 }
 
+const Generator& GeneratorOf(const TrainingState& state) {
+  return state.generator != nullptr ? *state.generator : Runtime::Default().generator();
+}
+
 absl::StatusOr<Contents> ContentsOf(const TrainingState& state) {
-  const Generator& generator =
-      state.generator != nullptr ? *state.generator : Runtime::Default().generator();
-  Contents contents = {.variables = {{kRandomName, generator.state()}}, .order = {}};
+  Contents contents = {.variables = {{kRandomName, GeneratorOf(state).state()}}, .order = {}};
   for (const auto& [name, variable] : state.model) {
     contents.variables.push_back({kModelPrefix + name, variable});
   }
@@ -110,10 +117,30 @@ absl::Status CheckVersion(const FileMetadata& metadata) {
   if (!absl::SimpleAtoi(entry->second, &version) || version < 1) {
     return Damaged(Quoted(entry->second), " is not a checkpoint's format version");
   }
-  if (version <= kVersion) return absl::OkStatus();
+  if (version <= kVersion) {
+    if (version < kFirstVersionWithChecksum || metadata.contains(kChecksumKey)) {
+      return absl::OkStatus();
+    }
+    return Damaged("the checkpoint has lost its checksum");
+  }
   return absl::UnimplementedError(absl::StrCat(
       "the checkpoint has format version ", version,
       ", but this release of backtape reads only up to version ", kVersion, "; use a newer one"));
+}
+
+// The streams of a run's forked children depend on how many came before.
+absl::StatusOr<uint64_t> NumChildren(const FileMetadata& metadata) {
+  const auto entry = metadata.find(kChildrenKey);
+  uint64_t count = 0;
+  if (entry == metadata.end() || absl::SimpleAtoi(entry->second, &count)) return count;
+  return Damaged(Quoted(entry->second), " is not a number of forked children");
+}
+
+// A rank goes on in its own part of the stream, whichever rank saved `state`.
+absl::StatusOr<Tensor> OnThisRank(const Tensor& state, const ProcessStream& stream) {
+  BACKTAPE_ASSIGN_OR_RETURN(std::vector<int64_t> values, state.ToVector<int64_t>());
+  values[1] = stream.DrawCountOnThisRank(values[1]);
+  return BytesOn(CpuDevice(), DType::kInt64, {2}, values.data(), 2 * sizeof(int64_t));
 }
 
 absl::StatusOr<FileMetadata> ReadCheckpoint(const std::string& path, const TrainingState& state) {
@@ -122,12 +149,20 @@ absl::StatusOr<FileMetadata> ReadCheckpoint(const std::string& path, const Train
   BACKTAPE_RETURN_IF_ERROR(CheckVersion(header.metadata));
   BACKTAPE_ASSIGN_OR_RETURN(const Contents contents, ContentsOf(state));
   BACKTAPE_RETURN_IF_ERROR(CheckOrder(contents.order, header.metadata));
+  BACKTAPE_ASSIGN_OR_RETURN(const uint64_t num_children, NumChildren(header.metadata));
   const auto erase = [](auto& map, const char* prefix) {
     std::erase_if(map, [&](const auto& entry) { return absl::StartsWith(entry.first, prefix); });
   };
   erase(header.metadata, kReservedPrefix);
   if (state.optimizer.empty()) erase(header.arrays, kOptimizerPrefix);
-  BACKTAPE_RETURN_IF_ERROR(AssignFromFile(contents.variables, source, header, {}));
+  ProcessStream* const stream = ProcessStreamOf(GeneratorOf(state));
+  const auto fetch = [&](const std::string& name) -> absl::StatusOr<Tensor> {
+    BACKTAPE_ASSIGN_OR_RETURN(Tensor value, ReadArray(source, header.arrays.at(name)));
+    if (name == kRandomName && stream != nullptr) return OnThisRank(value, *stream);
+    return value;
+  };
+  BACKTAPE_RETURN_IF_ERROR(AssignByName(contents.variables, TypesIn(header), fetch, {}, nullptr));
+  if (stream != nullptr) stream->set_num_children(num_children);
   return std::move(header.metadata);
 }
 
@@ -139,6 +174,11 @@ absl::Status WriteCheckpoint(const std::string& path, const TrainingState& state
     }
   }
   metadata[kVersionKey] = absl::StrCat(kVersion);
+  metadata[kChecksumKey] = "";
+  const ProcessStream* const stream = ProcessStreamOf(GeneratorOf(state));
+  if (stream != nullptr && stream->num_children() > 0) {
+    metadata[kChildrenKey] = absl::StrCat(stream->num_children());
+  }
   BACKTAPE_ASSIGN_OR_RETURN(Contents contents, ContentsOf(state));
   metadata.merge(contents.order);
   BACKTAPE_ASSIGN_OR_RETURN(const TensorMap resources, ResourcesByName(contents.variables));

@@ -36,7 +36,8 @@ absl::Status SaveCheckpoint(const std::string& path, const TrainingState& state,
                             const FileMetadata& metadata = {});
 
 // Restores all of `state` or, after an error, none, as `LoadWeights` does. Returns your metadata.
-// NotFound if there is no such file, and Unimplemented if it is of a newer format.
+// NotFound if there is no such file, DataLoss if any byte of it has changed, and Unimplemented if
+// it is of a newer format.
 absl::StatusOr<FileMetadata> LoadCheckpoint(const std::string& path, const TrainingState& state);
 
 }  // namespace backtape

@@ -1,3 +1,5 @@
+#include <cstddef>
+#include <fstream>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +14,7 @@ namespace {
 using Checkpoints = FileTest;
 
 constexpr char kVersion1[] = "c/io/testdata/checkpoint_v1.safetensors";
+constexpr char kVersion2[] = "c/io/testdata/checkpoint_v2.safetensors";
 
 // Draws its first weights and every batch from the default stream.
 struct Training {
@@ -104,19 +107,54 @@ TEST_F(Checkpoints, LbfgsNeedsItsVariablesInTheSameOrder) {
   EXPECT_EQ(*loaded, FileMetadata{});
 }
 
-TEST_F(Checkpoints, Version1StillLoadsAndIsWhatWeWrite) {
-  const Variable w(Zeros({2}));
-  const Adam adam({w});
-  const Generator generator;
-  const TrainingState state = {{{"w", w}}, adam.State(), &generator};
-  const absl::StatusOr<FileMetadata> metadata = LoadCheckpoint(kVersion1, state);
-  ASSERT_OK(metadata.status());
-  EXPECT_EQ(*metadata, (FileMetadata{{"step", "3"}}));
-  EXPECT_THAT(w.Read(), HasValues({1.5, -2}));
-  EXPECT_THAT(adam.learning_rate().Read(), HasValues({0.25}));
-  EXPECT_THAT(generator.state().Read(), HasValues({7, 4}));
-  ASSERT_OK(SaveCheckpoint(Path(), state, *metadata));
-  EXPECT_EQ(Contents(Path()), Contents(kVersion1));
+TEST_F(Checkpoints, EveryVersionLoadsAndTheLastIsWhatWeWrite) {
+  for (const char* path : {kVersion1, kVersion2}) {
+    const Variable w(Zeros({2}));
+    const Adam adam({w});
+    const Generator generator;
+    const TrainingState state = {{{"w", w}}, adam.State(), &generator};
+    const absl::StatusOr<FileMetadata> metadata = LoadCheckpoint(path, state);
+    ASSERT_OK(metadata.status());
+    EXPECT_EQ(*metadata, (FileMetadata{{"step", "3"}}));
+    EXPECT_THAT(w.Read(), HasValues({1.5, -2}));
+    EXPECT_THAT(adam.learning_rate().Read(), HasValues({0.25}));
+    EXPECT_THAT(generator.state().Read(), HasValues({7, 4}));
+    ASSERT_OK(SaveCheckpoint(Path(), state, *metadata));
+    EXPECT_EQ(Contents(Path()), Contents(kVersion2));
+  }
+}
+
+TEST_F(Checkpoints, AnyChangedByteIsRefused) {
+  const Training saved, other;
+  ASSERT_OK(SaveCheckpoint(Path(), saved.state, {{"a key that sorts first", "5"}}));
+  const std::string whole = Contents(Path()), before = other.Bits();
+  for (size_t i = 0; i < whole.size(); ++i) {
+    // Among these, version 2 becomes 1, and a space of padding becomes other white space.
+    for (const int flipped : {0x01, 0x03, 0x2A}) {
+      std::string changed = whole;
+      changed[i] = static_cast<char>(changed[i] ^ flipped);
+      std::ofstream(Path()) << changed;
+      // Without an optimizer, a part of the file is skipped.
+      ASSERT_EQ(LoadCheckpoint(Path(), {.model = other.state.model}).status().code(),
+                absl::StatusCode::kDataLoss)
+          << "byte " << i;
+    }
+  }
+  EXPECT_EQ(other.Bits(), before);
+  const auto has_changed = FailsWith(absl::StatusCode::kDataLoss, "has changed");
+  EXPECT_THAT(LoadSafetensors(Path()).status(), has_changed);
+  EXPECT_THAT(LoadWeights(Path(), {{"model.w", other.w}}, {.allow_extra = true}), has_changed);
+}
+
+TEST_F(Checkpoints, MayBeEditedAsSafetensors) {
+  const Variable large(Zeros({100'000}));
+  ASSERT_OK(SaveCheckpoint(Path(), {.model = {{"large", large}}}));
+  absl::StatusOr<TensorFile> file = LoadSafetensors(Path());
+  ASSERT_OK(file.status());
+  file->tensors["model.large"] = Ones({100'000});
+  ASSERT_OK(SaveSafetensors(Path(), file->tensors, file->metadata));
+  ASSERT_OK(LoadCheckpoint(Path(), {.model = {{"large", large}}}).status());
+  EXPECT_THAT(Sum(large), HasValues({100'000}));
 }
 
 TEST_F(Checkpoints, OtherVersionsAreRefused) {
@@ -125,7 +163,8 @@ TEST_F(Checkpoints, OtherVersionsAreRefused) {
     return LoadCheckpoint(Path(), {}).status();
   };
   constexpr char kKey[] = "backtape.checkpoint_version";
-  EXPECT_THAT(load({{kKey, "2"}}), FailsWith(absl::StatusCode::kUnimplemented, "version 2"));
+  EXPECT_THAT(load({{kKey, "3"}}), FailsWith(absl::StatusCode::kUnimplemented, "version 3"));
+  EXPECT_THAT(load({{kKey, "2"}}), FailsWith(absl::StatusCode::kDataLoss, "lost its checksum"));
   EXPECT_THAT(load({{kKey, "one"}}), FailsWith(absl::StatusCode::kDataLoss, "\"one\""));
   EXPECT_THAT(load({}), IsInvalid("not a checkpoint"));
   EXPECT_THAT(SaveCheckpoint(Path(), {}, {{kKey, "2"}}), IsInvalid("reserved"));

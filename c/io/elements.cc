@@ -103,6 +103,7 @@ const Encoding& EncodingOf(DType dtype) {
 }
 
 absl::StatusOr<Tensor> ReadArray(const ByteSource& source, const StoredArray& array) {
+  BACKTAPE_RETURN_IF_ERROR(array.unsupported);
   BACKTAPE_ASSIGN_OR_RETURN(const Device* const device, CurrentContext()->device());
   BACKTAPE_ASSIGN_OR_RETURN(RefPtr<DenseTensor> tensor,
                             DenseTensor::Allocate(array.encoding->dtype, array.shape));
@@ -121,8 +122,9 @@ absl::StatusOr<RefPtr<DenseTensor>> ValueOn(const Device& device, const Tensor& 
   return Transfer(*value, device);
 }
 
-absl::Status WriteArray(const Tensor& tensor, AtomicFile& file) {
+absl::Status WriteArray(const Tensor& tensor, AtomicFile& file, Checksum* checksum) {
   BACKTAPE_ASSIGN_OR_RETURN(const RefPtr<DenseTensor> value, ValueOn(CpuDevice(), tensor));
+  if (checksum != nullptr) checksum->Add(BytesOf(*value));
   return file.Append(BytesOf(*value));
 }
 

@@ -14,6 +14,7 @@
 #include "c/eager/dense_tensor.h"
 #include "c/io/atomic_file.h"
 #include "c/io/byte_source.h"
+#include "c/io/checksum.h"
 #include "c/ops/tensor.h"
 
 namespace backtape::internal {
@@ -44,8 +45,13 @@ struct StoredArray {
   Shape shape;
   uint64_t offset = 0;
   bool big_endian = false;
+  // Without an `encoding`, the array can only be skipped. These say why, and how far.
+  absl::Status unsupported = {};
+  uint64_t unsupported_bytes = 0;
 
-  uint64_t num_bytes() const { return NumElements(shape) * encoding->size; }
+  uint64_t num_bytes() const {
+    return encoding != nullptr ? NumElements(shape) * encoding->size : unsupported_bytes;
+  }
 };
 
 // On the current device. The caller has checked that the source is long enough.
@@ -59,7 +65,8 @@ inline absl::string_view BytesOf(const DenseTensor& tensor) {
   return {static_cast<const char*>(tensor.data()), tensor.num_bytes()};
 }
 
-absl::Status WriteArray(const Tensor& tensor, AtomicFile& file);
+// Also adds what it writes to any `checksum`.
+absl::Status WriteArray(const Tensor& tensor, AtomicFile& file, Checksum* checksum = nullptr);
 
 }  // namespace backtape::internal
 

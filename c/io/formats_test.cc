@@ -143,6 +143,25 @@ TEST_F(Formats, SafetensorsRefusesDamage) {
   EXPECT_THAT(LoadSafetensors(Path()).status(), FailsWith(kDataLoss, "the limit is 100000000"));
 }
 
+TEST_F(Formats, ATensorThatIsSkippedMayHaveAnyDType) {
+  const auto write = [&](const char* offsets) {
+    std::ofstream(Path()) << Safetensors(
+        "{" + Entry("q", "F4", "6", offsets) + "," + Entry("w", "F32", "", "3,7") + "}",
+        "abc\x00\x00\xC0\x3F"s);
+  };
+  const Variable w(Zeros({}));
+  write("0,3");
+  ASSERT_OK(LoadWeights(Path(), {{"w", w}}, {.allow_extra = true}));
+  EXPECT_THAT(w.Read(), HasValues({1.5}));
+  EXPECT_THAT(LoadWeights(Path(), {{"w", w}}), IsInvalid("extra: \"q\""));
+  EXPECT_THAT(LoadWeights(Path(), {{"q", w}}, {.allow_extra = true}),
+              FailsWith(kUnimplemented, "\"q\": the dtype \"F4\""));
+  for (const char* offsets : {"0,4", "0,2", "3,0"}) {
+    write(offsets);
+    EXPECT_EQ(LoadWeights(Path(), {{"w", w}}, {.allow_extra = true}).code(), kDataLoss);
+  }
+}
+
 TEST_F(Formats, NpyTakesEveryVersionOrderAndInteger) {
   for (const char version : {'\1', '\2', '\3'}) {
     const Tensor x =
@@ -158,6 +177,10 @@ TEST_F(Formats, NpyTakesEveryVersionOrderAndInteger) {
   EXPECT_EQ(parse(">c8", "\x3F\x80\0\0\xC0\0\0\0"s).ToString(), "complex64[] 1-2j");
   EXPECT_THAT(parse("<u8", LittleEndian(uint64_t{1} << 63, 8)).status(),
               FailsWith(absl::StatusCode::kOutOfRange, "cannot hold 9223372036854775808"));
+  for (const char* spelling : {"f", "=f", "float32", "single", "|f04", "()<f4"}) {
+    EXPECT_EQ(Exactly(parse(spelling, "\0\0\xC0\x3F"s)), Exactly(Constant(1.5F))) << spelling;
+  }
+  EXPECT_EQ(Exactly(parse("b", "\xFE")), Exactly(Constant(-2)));
   EXPECT_THAT(parse("|O", "").status(), FailsWith(kUnimplemented, "\"O\""));
   EXPECT_THAT(parse("", "12").status(), FailsWith(kUnimplemented, "\"\""));
   EXPECT_THAT(ParseNpy(Npy(R"({"shape":(2L,),u'fortran_order':False,"descr":"u1"})", "\1\2")),

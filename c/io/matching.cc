@@ -6,7 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
@@ -21,9 +20,6 @@
 namespace backtape::internal {
 namespace {
 
-using Types = std::map<std::string, TensorSpec>;
-using Fetch = absl::FunctionRef<absl::StatusOr<Tensor>(const std::string& name)>;
-
 bool Fits(const TensorSpec& value, const Tensor& variable) {
   const bool widens = (kFloatTypes | kHalfTypes).Contains(value.dtype) &&
                       kFloatTypes.Contains(variable.dtype()) &&
@@ -31,35 +27,50 @@ bool Fits(const TensorSpec& value, const Tensor& variable) {
   return value.shape == variable.shape() && (value.dtype == variable.dtype() || widens);
 }
 
-absl::Status CheckMatch(const TensorMap& variables, const Types& types,
-                        const LoadOptions& options) {
+absl::Status NoNameMatches(const TensorMap& variables, const ValueTypes& types) {
+  const auto describe = [](const auto& map) {
+    if (map.empty()) return std::string("none");
+    return absl::StrCat(map.size(), ", such as ", Quoted(map.begin()->first));
+  };
+  return InvalidArgument("no name matches, so nothing would be loaded: of variables there are ",
+                         describe(variables), ", and of values ", describe(types));
+}
+
+absl::StatusOr<SkippedNames> CheckMatch(const TensorMap& variables, const ValueTypes& types,
+                                        const LoadOptions& options) {
   std::set<const AbstractTensorHandle*> given;
   for (const auto& [name, variable] : variables) {
     if (types.contains(name)) given.insert(variable.handle());
   }
+  SkippedNames skipped;
   std::string problems;
   for (const auto& [name, variable] : variables) {
-    const auto type = types.find(name);
-    if (type != types.end() && !Fits(type->second, variable)) {
-      absl::StrAppend(&problems, "\n  mismatched: ", Quoted(name), " is ",
-                      DTypeName(type->second.dtype), type->second.shape.ToString(),
-                      ", but its variable is ", variable.handle()->TypeString());
-    } else if (!options.allow_missing && !given.contains(variable.handle())) {
-      absl::StrAppend(&problems, "\n  missing: ", Quoted(name));
+    if (const auto entry = types.find(name); entry != types.end()) {
+      const absl::StatusOr<TensorSpec>& type = entry->second;
+      if (!type.ok()) return WithPrefix(Quoted(name), type.status());
+      if (Fits(*type, variable)) continue;
+      absl::StrAppend(&problems, "\n  mismatched: ", Quoted(name), " is ", DTypeName(type->dtype),
+                      type->shape.ToString(), ", but its variable is ",
+                      variable.handle()->TypeString());
+    } else if (!given.contains(variable.handle())) {
+      skipped.missing.push_back(name);
+      if (!options.allow_missing) absl::StrAppend(&problems, "\n  missing: ", Quoted(name));
     }
   }
   for (const auto& [name, type] : types) {
-    if (!options.allow_extra && !variables.contains(name)) {
-      absl::StrAppend(&problems, "\n  extra: ", Quoted(name));
-    }
+    if (variables.contains(name)) continue;
+    skipped.extra.push_back(name);
+    if (!options.allow_extra) absl::StrAppend(&problems, "\n  extra: ", Quoted(name));
   }
-  if (problems.empty()) return absl::OkStatus();
-  return InvalidArgument("the values do not match the variables:", problems);
+  if (!problems.empty()) return InvalidArgument("the values do not match the variables:", problems);
+  if (given.empty() && !(variables.empty() && types.empty()))
+    return NoNameMatches(variables, types);
+  return skipped;
 }
 
 // The value of `name`, with the dtype of `variable` and on its device.
 absl::StatusOr<RefPtr<DenseTensor>> Prepare(const std::string& name, const Tensor& variable,
-                                            Fetch fetch) {
+                                            FetchValue fetch) {
   const DeviceScope beside(variable.device());
   BACKTAPE_ASSIGN_OR_RETURN(Tensor value, fetch(name));
   if (value.dtype() != variable.dtype()) value = Cast(StopGradient(value), variable.dtype());
@@ -72,15 +83,17 @@ absl::StatusOr<bool> AreEqual(const RefPtr<DenseTensor>& a, const RefPtr<DenseTe
   return BytesOf(*x) == BytesOf(*y);
 }
 
-absl::Status Assign(const NamedVariables& model, const Types& types, Fetch fetch,
-                    const LoadOptions& options) {
+}  // namespace
+
+absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, FetchValue fetch,
+                          const LoadOptions& options, SkippedNames* skipped) {
   if (TraceRecording::Current() != nullptr) {
     return absl::FailedPreconditionError(
         "cannot load weights while tracing, since a replay would not; load them outside the "
         "traced function, or assign each variable");
   }
   BACKTAPE_ASSIGN_OR_RETURN(const TensorMap variables, ResourcesByName(model));
-  BACKTAPE_RETURN_IF_ERROR(CheckMatch(variables, types, options));
+  BACKTAPE_ASSIGN_OR_RETURN(SkippedNames passed_over, CheckMatch(variables, types, options));
 
   struct Update {
     const std::string* name;
@@ -108,10 +121,9 @@ absl::Status Assign(const NamedVariables& model, const Types& types, Fetch fetch
     old_buffer = variable->buffer();
     variable->set_buffer(update.value->buffer());
   }
+  if (skipped != nullptr) *skipped = std::move(passed_over);
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::StatusOr<TensorMap> ResourcesByName(const NamedVariables& model) {
   TensorMap resources;
@@ -125,31 +137,16 @@ absl::StatusOr<TensorMap> ResourcesByName(const NamedVariables& model) {
   return resources;
 }
 
-absl::Status AssignFromTensors(const NamedVariables& model, const TensorMap& values,
-                               const LoadOptions& options) {
-  Types types;
-  for (const auto& [name, value] : values) {
-    if (!value.ok()) return WithPrefix(Quoted(name), value.status());
-    types[name] = {value.dtype(), value.shape()};
+ValueTypes TypesIn(const SafetensorsHeader& header) {
+  ValueTypes types;
+  for (const auto& [name, array] : header.arrays) {
+    if (array.unsupported.ok()) {
+      types.emplace(name, TensorSpec{array.encoding->dtype, array.shape});
+    } else {
+      types.emplace(name, array.unsupported);
+    }
   }
-  const auto fetch = [&](const std::string& name) -> absl::StatusOr<Tensor> {
-    // The C API's values may be variables.
-    const Tensor& value = values.at(name);
-    BACKTAPE_ASSIGN_OR_RETURN(HandlePtr snapshot, ValueOn(value.device(), value));
-    return Tensor(std::move(snapshot));
-  };
-  return Assign(model, types, fetch, options);
-}
-
-absl::Status AssignFromFile(const NamedVariables& model, const ByteSource& source,
-                            const SafetensorsHeader& header, const LoadOptions& options) {
-  Types types;
-  for (const auto& [name, array] : header.arrays)
-    types[name] = {array.encoding->dtype, array.shape};
-  const auto fetch = [&](const std::string& name) {
-    return ReadArray(source, header.arrays.at(name));
-  };
-  return Assign(model, types, fetch, options);
+  return types;
 }
 
 }  // namespace backtape::internal

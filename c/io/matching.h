@@ -3,10 +3,14 @@
 #ifndef BACKTAPE_C_IO_MATCHING_H_
 #define BACKTAPE_C_IO_MATCHING_H_
 
+#include <map>
+#include <string>
+
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/autodiff/named_variable.h"
-#include "c/io/byte_source.h"
+#include "c/eager/op_def.h"
 #include "c/io/safetensors.h"
 #include "c/io/safetensors_header.h"
 #include "c/io/weights.h"
@@ -16,11 +20,16 @@ namespace backtape::internal {
 // Each variable's `resource()`. An error if one has failed, or if two share a name.
 absl::StatusOr<TensorMap> ResourcesByName(const NamedVariables& model);
 
-// These keep the promises of `AssignWeights`.
-absl::Status AssignFromTensors(const NamedVariables& model, const TensorMap& values,
-                               const LoadOptions& options);
-absl::Status AssignFromFile(const NamedVariables& model, const ByteSource& source,
-                            const SafetensorsHeader& header, const LoadOptions& options);
+// The dtype and shape of each value, or why the value cannot be loaded.
+using ValueTypes = std::map<std::string, absl::StatusOr<TensorSpec>>;
+using FetchValue = absl::FunctionRef<absl::StatusOr<Tensor>(const std::string& name)>;
+
+ValueTypes TypesIn(const SafetensorsHeader& header);
+
+// Keeps the promises of `AssignWeights`. It fetches only the values that it assigns, and only once
+// all `types` have been checked.
+absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, FetchValue fetch,
+                          const LoadOptions& options, SkippedNames* skipped);
 
 }  // namespace backtape::internal
 

@@ -19,6 +19,7 @@
 #include "c/io/byte_source.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
+#include "c/io/npy_dtypes.h"
 #include "c/ops/array_ops.h"
 
 namespace backtape {
@@ -63,8 +64,7 @@ class HeaderParser {
     BACKTAPE_ASSIGN_OR_RETURN(const absl::string_view key, ParseString());
     if (!Take(":")) return Expected("a colon");
     if (key == "descr" && !header.descr) {
-      if (Sees("[")) return absl::UnimplementedError("a structured dtype cannot be loaded");
-      BACKTAPE_ASSIGN_OR_RETURN(header.descr, ParseString());
+      BACKTAPE_ASSIGN_OR_RETURN(header.descr, ParseDescr());
     } else if (key == "fortran_order" && !header.fortran_order) {
       header.fortran_order = Take("True");
       if (!*header.fortran_order && !Take("False")) return Expected("True or False");
@@ -74,6 +74,21 @@ class HeaderParser {
       return Damaged("the header has an unknown or repeated key, ", Quoted(key));
     }
     return absl::OkStatus();
+  }
+
+  // A string, or a pair of one and the shape of each element, such as ('<f4', ()).
+  absl::StatusOr<absl::string_view> ParseDescr() {
+    const bool is_pair = Take("(");
+    if (Sees("[")) return absl::UnimplementedError("a structured dtype cannot be loaded");
+    BACKTAPE_ASSIGN_OR_RETURN(const absl::string_view type, ParseString());
+    if (!is_pair) return type;
+    if (!Take(",")) return Expected("a comma");
+    if (!Take("(") || !Take(")")) {
+      return absl::UnimplementedError("a dtype whose elements are arrays cannot be loaded");
+    }
+    Take(",");
+    if (!Take(")")) return Expected("a closing parenthesis");
+    return type;
   }
 
   absl::StatusOr<absl::string_view> ParseString() {
@@ -141,13 +156,12 @@ absl::StatusOr<Tensor> ReadNpy(const ByteSource& source) {
   StoredArray array;
   BACKTAPE_ASSIGN_OR_RETURN(const std::string text, ReadHeaderText(source, array.offset));
   BACKTAPE_ASSIGN_OR_RETURN(const Header header, HeaderParser(text).Parse());
-  absl::string_view type = header.descr.value_or("");
-  array.big_endian = absl::StartsWith(type, ">");
-  if (type.find_first_of("<>|=") == 0) type.remove_prefix(1);
-  BACKTAPE_ASSIGN_OR_RETURN(array.encoding, FindEncoding(&Encoding::npy_name, type));
+  const NpyDType type = NormalizeNpyDType(header.descr.value_or(""));
+  array.big_endian = type.big_endian;
+  BACKTAPE_ASSIGN_OR_RETURN(array.encoding, FindEncoding(&Encoding::npy_name, type.name));
   array.shape = header.shape.value_or(Shape());
   if (array.num_bytes() != source.size() - array.offset) {
-    return Damaged("an array of ", type, array.shape.ToString(), " takes ", array.num_bytes(),
+    return Damaged("an array of ", type.name, array.shape.ToString(), " takes ", array.num_bytes(),
                    " bytes, but the file has ", source.size() - array.offset, " after its header");
   }
   if (header.fortran_order == false) return ReadArray(source, array);

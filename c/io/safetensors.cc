@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/io/atomic_file.h"
+#include "c/io/checksum.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/io/safetensors_file.h"
@@ -22,9 +24,23 @@ constexpr size_t kLengthBytes = sizeof(uint64_t);
 // The format's own limit.
 constexpr uint64_t kMaxJsonHeaderBytes = 100'000'000;
 constexpr size_t kSafetensorsAlignment = 8;
+constexpr uint64_t kChecksumBegin = kLengthBytes + kHeaderBeforeChecksum.size();
+constexpr uint64_t kChecksumEnd = kChecksumBegin + Checksum::kDigits;
+
+absl::Status VerifyChecksum(const ByteSource& source, absl::string_view expected) {
+  Checksum checksum;
+  BACKTAPE_RETURN_IF_ERROR(checksum.Add(source, 0, std::min(kChecksumBegin, source.size())));
+  BACKTAPE_RETURN_IF_ERROR(checksum.Add(source, kChecksumEnd, source.size()));
+  if (checksum.Digits() == expected) return absl::OkStatus();
+  return Damaged("the file has changed since it was saved: its checksum is ", checksum.Digits(),
+                 ", but should be ", Quoted(expected));
+}
 
 absl::StatusOr<TensorFile> ReadSafetensors(const ByteSource& source) {
   BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
+  for (const auto& [name, array] : header.arrays) {
+    if (!array.unsupported.ok()) return WithPrefix(Quoted(name), array.unsupported);
+  }
   TensorFile file = {.metadata = std::move(header.metadata)};
   for (const auto& [name, array] : header.arrays) {
     absl::StatusOr<Tensor> tensor = ReadArray(source, array);
@@ -52,6 +68,9 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source
   BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header,
                             ParseSafetensorsHeader(text, source.size() - data_offset));
   for (auto& [name, array] : header.arrays) array.offset += data_offset;
+  if (const auto entry = header.metadata.find(kChecksumKey); entry != header.metadata.end()) {
+    BACKTAPE_RETURN_IF_ERROR(VerifyChecksum(source, entry->second));
+  }
   return header;
 }
 
@@ -65,6 +84,8 @@ absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
                      std::string_view(entry->first));
   });
   SafetensorsHeader header = {.metadata = metadata};
+  const bool has_checksum = metadata.contains(kChecksumKey);
+  if (has_checksum) header.metadata[kChecksumKey].assign(Checksum::kDigits, '0');
   uint64_t offset = 0;
   for (const auto* entry : order) {
     const auto& [name, tensor] = *entry;
@@ -84,12 +105,20 @@ absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
     return InvalidArgument("the names and the metadata take ", length, " bytes; the limit is ",
                            kMaxJsonHeaderBytes);
   }
+  text.insert(0, reinterpret_cast<const char*>(&length), kLengthBytes);
 
+  std::optional<Checksum> checksum;
+  if (has_checksum) {
+    checksum.emplace().Add(absl::string_view(text).substr(0, kChecksumBegin));
+    checksum->Add(absl::string_view(text).substr(kChecksumEnd));
+  }
   AtomicFile file;
   BACKTAPE_RETURN_IF_ERROR(file.Open(path));
-  BACKTAPE_RETURN_IF_ERROR(file.Append({reinterpret_cast<const char*>(&length), kLengthBytes}));
   BACKTAPE_RETURN_IF_ERROR(file.Append(text));
-  for (const auto* entry : order) BACKTAPE_RETURN_IF_ERROR(WriteArray(entry->second, file));
+  for (const auto* entry : order) {
+    BACKTAPE_RETURN_IF_ERROR(WriteArray(entry->second, file, checksum ? &*checksum : nullptr));
+  }
+  if (checksum) BACKTAPE_RETURN_IF_ERROR(file.Overwrite(kChecksumBegin, checksum->Digits()));
   return file.Commit();
 }
 

@@ -30,14 +30,15 @@ struct TensorFile {
 //
 // int8, int16 and uint16 become int32. uint32 becomes int64, and so does uint64 if its values fit.
 // Any other dtype that we lack is Unimplemented. A damaged file is DataLoss, before any tensor is
-// allocated.
+// allocated. A checkpoint's checksum is verified.
 absl::StatusOr<TensorFile> LoadSafetensors(const std::string& path);
 
 // Likewise from a file's contents.
 absl::StatusOr<TensorFile> ParseSafetensors(absl::string_view bytes);
 
 // Replaces the file atomically: after an error or a crash it is as it was, and after success it is
-// on the disk. The tensors may be on any devices. The format has no complex128.
+// on the disk. The tensors may be on any devices. The format has no complex128. If `metadata`
+// came from a checkpoint, its checksum is worked out anew.
 absl::Status SaveSafetensors(const std::string& path, const TensorMap& tensors,
                              const FileMetadata& metadata = {});
 

@@ -14,10 +14,12 @@
 
 namespace backtape::internal {
 
-// With offsets that count from the start of the file, for `ReadArray`.
+// With offsets that count from the start of the file, for `ReadArray`. If the file has a
+// checksum, this reads all of it and verifies that.
 absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source);
 
-// `tensors` may hold variables' resources.
+// `tensors` may hold variables' resources. If `metadata` has `kChecksumKey`, with any value, the
+// file gets a checksum.
 absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
                               const FileMetadata& metadata);
 

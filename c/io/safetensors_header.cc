@@ -126,15 +126,16 @@ class HeaderReader {
     if (!entry.dtype || !entry.shape || !entry.offsets || entry.offsets->size() != 2) {
       return Fail(Where(), " needs a dtype, a shape and two data_offsets");
     }
-    const auto encoding = FindEncoding(&Encoding::safetensors_name, *entry.dtype);
-    if (!encoding.ok()) {
-      status_ = WithPrefix(Where(), encoding.status());
-      return false;
-    }
     if (!IsValidShape(*entry.shape)) return Fail(Where(), ": ", CheckShape(*entry.shape).message());
+    const auto encoding = FindEncoding(&Encoding::safetensors_name, *entry.dtype);
     const IntList& offsets = *entry.offsets;
-    StoredArray array = {*encoding, *entry.shape, static_cast<uint64_t>(offsets[0])};
-    if (std::cmp_not_equal(offsets[1] - offsets[0], array.num_bytes())) {
+    StoredArray array = {encoding.value_or(nullptr), *entry.shape,
+                         static_cast<uint64_t>(offsets[0])};
+    if (!encoding.ok()) {
+      if (offsets[1] < offsets[0]) return Fail(Where(), " ends before it begins");
+      array.unsupported = encoding.status();
+      array.unsupported_bytes = offsets[1] - offsets[0];
+    } else if (std::cmp_not_equal(offsets[1] - offsets[0], array.num_bytes())) {
       return Fail(Where(), " is ", *entry.dtype, array.shape.ToString(), ", which takes ",
                   array.num_bytes(), " bytes, but its data_offsets are ", offsets.ToString());
     }
@@ -204,7 +205,8 @@ absl::StatusOr<std::string> FormatSafetensorsHeader(const SafetensorsHeader& hea
   for (const auto& [key, value] : header.metadata) {
     BACKTAPE_ASSIGN_OR_RETURN(const std::string json_key, JsonString(key));
     BACKTAPE_ASSIGN_OR_RETURN(const std::string json_value, JsonString(value));
-    metadata.push_back(absl::StrCat(json_key, ":", json_value));
+    metadata.insert(key == kChecksumKey ? metadata.begin() : metadata.end(),
+                    absl::StrCat(json_key, ":", json_value));
   }
   std::vector<std::string> members;
   if (!metadata.empty()) {

@@ -14,6 +14,13 @@
 
 namespace backtape::internal {
 
+// A file with this key in its metadata has a `Checksum` as the key's value, which covers every
+// other byte of the file. The key comes first in the header, so that the digits are at a known
+// place.
+inline constexpr char kChecksumKey[] = "backtape.checksum";
+inline constexpr absl::string_view kHeaderBeforeChecksum =
+    R"({"__metadata__":{"backtape.checksum":")";
+
 // Offsets count from the header's end.
 struct SafetensorsHeader {
   std::map<std::string, StoredArray> arrays;

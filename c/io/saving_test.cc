@@ -1,10 +1,14 @@
 // Saving is atomic, and paths behave as they do for other writers.
 
+#include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <functional>
@@ -15,6 +19,17 @@
 #include "c/io/atomic_file.h"
 #include "c/io/test_files.h"
 #include "gmock/gmock.h"
+
+static bool links_are_refused = false;
+
+// This takes the place of the C library's.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int linkat(int from_folder, const char* from, int to_folder, const char* to,
+                      int flags) noexcept {
+  if (!links_are_refused) return syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
+  errno = EPERM;
+  return -1;
+}
 
 namespace backtape {
 namespace {
@@ -106,6 +121,34 @@ TEST_F(Saving, WorksWhereFilesCannotBeUnnamed) {
     EXPECT_EQ(Contents(Path()), commit ? "new" : before_);
     EXPECT_THAT(Listing(), ElementsAre("file"));
   }
+}
+
+TEST_F(Saving, WorksWhereFilesCannotBeLinked) {
+  namespace fs = std::filesystem;
+  fs::permissions(Path(), fs::perms{0660});
+  links_are_refused = true;
+  const absl::Status status = SaveCheckpoint(Path(), {.model = {{"a", Variable(large_)}}});
+  links_are_refused = false;
+  ASSERT_OK(status);
+  EXPECT_EQ(Exactly(LoadSafetensors(Path()).value().tensors["model.a"]), Exactly(large_));
+  EXPECT_EQ(fs::status(Path()).permissions(), fs::perms{0660});
+  EXPECT_THAT(Listing(), ElementsAre("file"));
+}
+
+TEST_F(Saving, WorksInAFolderThatCannotBeRead) {
+  const std::string folder = Path("drop");
+  ASSERT_EQ(mkdir(folder.c_str(), 0300), 0);
+  const auto save = [&] {
+    // Without its capabilities, root obeys permissions too.
+    __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    const __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+    return syscall(SYS_capset, &header, none) == 0 &&
+           !internal::FileDescriptor(open(folder.c_str(), O_RDONLY)).is_open() &&
+           SaveNpy(folder + "/x", large_).ok();
+  };
+  EXPECT_EQ(InChild(save), 0);
+  ASSERT_EQ(chmod(folder.c_str(), 0700), 0);
+  EXPECT_EQ(Exactly(LoadNpy(folder + "/x")), Exactly(large_));
 }
 
 TEST_F(Saving, GoesOverTheFileThatWasLoaded) {

@@ -7,6 +7,7 @@
 #define BACKTAPE_C_IO_WEIGHTS_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "c/autodiff/named_variable.h"
@@ -17,22 +18,30 @@ namespace backtape {
 struct LoadOptions {
   // Leaves alone the variables for which there is no value.
   bool allow_missing = false;
-  // Ignores the values for which there is no variable.
+  // Ignores the values for which there is no variable. In a file, those may have any dtype.
   bool allow_extra = false;
+};
+
+// What `LoadOptions` let a load pass over, in alphabetical order.
+struct SkippedNames {
+  // The variables that were left alone.
+  std::vector<std::string> missing;
+  // The values that were ignored.
+  std::vector<std::string> extra;
 };
 
 // Gives each variable, on its own device, the value of its name. That has its shape, and its dtype
 // or a narrower floating one. Tied weights need a value under any one of their names, and several
-// must be equal.
+// must be equal. A load that succeeds sets any `skipped`.
 //
 // After any error no variable has changed. InvalidArgument lists every name that is missing, extra
-// or of the wrong type.
+// or of the wrong type. With any options, it is an error if there are names and none matches.
 absl::Status AssignWeights(const NamedVariables& model, const TensorMap& values,
-                           const LoadOptions& options = {});
+                           const LoadOptions& options = {}, SkippedNames* skipped = nullptr);
 
-// Likewise from a file, whose names and types are checked before any data is read.
+// Likewise from a file, whose names and types are checked before any tensor is allocated.
 absl::Status LoadWeights(const std::string& path, const NamedVariables& model,
-                         const LoadOptions& options = {});
+                         const LoadOptions& options = {}, SkippedNames* skipped = nullptr);
 
 // As `SaveSafetensors`. Tied weights are written under each of their names.
 absl::Status SaveWeights(const std::string& path, const NamedVariables& model,

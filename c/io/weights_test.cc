@@ -53,6 +53,27 @@ TEST_F(Weights, OptionsAllowOneKindOfDifferenceEach) {
   EXPECT_THAT(b_.Read(), HasValues({3}));
 }
 
+TEST_F(Weights, APartialLoadSaysWhatItSkipped) {
+  const NamedVariables model = {{"w", w_}, {"tied", w_}, {"b", b_}};
+  ASSERT_OK(SaveSafetensors(Path(), {{"w", pair_}, {"y", pair_}, {"x", pair_}}));
+  SkippedNames skipped;
+  ASSERT_OK(LoadWeights(Path(), model, {.allow_missing = true, .allow_extra = true}, &skipped));
+  EXPECT_THAT(skipped.missing, testing::ElementsAre("b"));
+  EXPECT_THAT(skipped.extra, testing::ElementsAre("x", "y"));
+  ASSERT_OK(AssignWeights({{"w", w_}}, {{"w", pair_}}, {}, &skipped));
+  EXPECT_TRUE(skipped.missing.empty() && skipped.extra.empty());
+}
+
+TEST_F(Weights, SomeNameMustMatch) {
+  constexpr LoadOptions kAnything = {.allow_missing = true, .allow_extra = true};
+  EXPECT_THAT(
+      AssignWeights({{"w", w_}}, {{"module.w", pair_}}, kAnything),
+      IsInvalid(R"(variables there are 1, such as "w", and of values 1, such as "module.w")"));
+  EXPECT_THAT(AssignWeights({{"w", w_}}, {}, kAnything), IsInvalid("no name matches"));
+  EXPECT_THAT(AssignWeights({}, {{"w", pair_}}, kAnything), IsInvalid("no name matches"));
+  EXPECT_OK(AssignWeights({}, {}));
+}
+
 TEST_F(Weights, TiedOnesNeedOneValueAndNoContradiction) {
   const NamedVariables model = {{"b", b_}, {"embedding", w_}, {"head", w_}};
   const Tensor zero = Constant(0.0F);

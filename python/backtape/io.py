@@ -17,6 +17,7 @@ from backtape._tensor import HOST, Tensor, TensorBase, TensorLike, Variable
 from backtape.config import device
 
 __all__ = [
+    "SkippedNames",
     "TensorFile",
     "assign_weights",
     "load_checkpoint",
@@ -39,6 +40,20 @@ class TensorFile(NamedTuple):
 
     tensors: dict[str, Tensor]
     metadata: dict[str, str]
+
+
+class SkippedNames(NamedTuple):
+    """What a load passed over, in alphabetical order: variables without values, and the reverse."""
+
+    missing: list[str]
+    extra: list[str]
+
+
+def _skipped(reasons: Mapping[str, str]) -> SkippedNames:
+    return SkippedNames(
+        missing=[name for name, reason in reasons.items() if reason == "missing"],
+        extra=[name for name, reason in reasons.items() if reason == "extra"],
+    )
 
 
 def _path(path: _Path) -> bytes:
@@ -121,16 +136,21 @@ def assign_weights(
     *,
     allow_missing: bool = False,
     allow_extra: bool = False,
-) -> None:
+) -> SkippedNames:
     """Gives each variable the value of its name, or changes none and lists the names at fault.
 
     A value has its variable's shape, and its dtype or a narrower floating one. A variable under
     several names needs a value under one. `allow_missing` leaves alone the variables without a
-    value, and `allow_extra` ignores the values without a variable.
+    value, and `allow_extra` ignores the values without a variable, which may be of any type. Even
+    then it is an error if no name matches. Returns the names that were skipped.
     """
     variables = _handles(model)
-    _native.assign_weights(
-        variables, _handles(values, variables), bool(allow_missing), bool(allow_extra)
+    if isinstance(values, Mapping):
+        # Of an extra value only the name counts, so it is not converted.
+        values = {name: values[name] if name in variables else False for name in values}
+    given = _handles(values, variables)
+    return _skipped(
+        _native.assign_weights(variables, given, bool(allow_missing), bool(allow_extra))
     )
 
 
@@ -140,9 +160,10 @@ def load_weights(
     *,
     allow_missing: bool = False,
     allow_extra: bool = False,
-) -> None:
+) -> SkippedNames:
     """As `assign_weights`, from a safetensors file."""
-    _native.load_weights(_path(path), _handles(model), bool(allow_missing), bool(allow_extra))
+    flags = bool(allow_missing), bool(allow_extra)
+    return _skipped(_native.load_weights(_path(path), _handles(model), *flags))
 
 
 def save_checkpoint(
@@ -165,5 +186,6 @@ def load_checkpoint(
     """Restores all that `save_checkpoint` saved or, after an error, nothing. Returns the metadata.
 
     Build the optimizer first. Its state is matched to its variables by their names in `model`.
+    A file in which any byte has changed raises `errors.DataLossError`.
     """
     return _native.load_checkpoint(_path(path), _handles(model), _handles(optimizer_state))

@@ -104,12 +104,17 @@ void BindFiles(nb::module_& module) {
   BindFormats(module);
   module.def("assign_weights", [](const nb::dict& model, const nb::dict& values, bool allow_missing,
                                   bool allow_extra) {
-    Run(BT_AssignWeights, ToMap(model).get(), ToMap(values).get(),
-        LoadFlags(allow_missing, allow_extra));
+    const MapPtr map = ToMap(model);
+    Run(BT_AssignMatchingWeights, map.get(), ToMap(values).get(),
+        LoadFlags(allow_missing, allow_extra), map.get());
+    return MetadataOf(map);
   });
   module.def("load_weights", [](const nb::bytes& path, const nb::dict& model, bool allow_missing,
                                 bool allow_extra) {
-    Run(BT_LoadWeights, path.c_str(), ToMap(model).get(), LoadFlags(allow_missing, allow_extra));
+    const MapPtr map = ToMap(model);
+    Run(BT_LoadMatchingWeights, path.c_str(), map.get(), LoadFlags(allow_missing, allow_extra),
+        map.get());
+    return MetadataOf(map);
   });
   module.def("save_checkpoint", [](const nb::bytes& path, const nb::dict& model,
                                    const nb::dict& optimizer, const nb::dict& metadata) {

@@ -113,3 +113,35 @@ def test_a_resumed_run_is_bit_identical(tmp_path: Path) -> None:
 
     halfway = train(tmp_path / "stopped", 4, seed=1)
     assert halfway != train(tmp_path / "stopped", 9, seed=2) == train(tmp_path / "whole", 9, seed=1)
+
+
+def test_a_partial_load_returns_what_it_skipped(tmp_path: Path) -> None:
+    model = {"w": bt.Variable(1.0), "b": bt.Variable(2.0)}
+    anything = {"allow_missing": True, "allow_extra": True}
+    values = {"w": 3.0, "vocabulary": np.array(["a"]), "config": None}
+    assert bt.io.assign_weights(model, values, **anything) == (["b"], ["config", "vocabulary"])
+    bt.io.save_safetensors(tmp_path / "x", {"b": np.float32(4), "x": 1})
+    skipped = bt.io.load_weights(tmp_path / "x", model, **anything)
+    assert (skipped.missing, skipped.extra, model["w"], model["b"]) == (["w"], ["x"], 3, 4)
+    with pytest.raises(bt.errors.InvalidArgumentError, match="no name matches"):
+        bt.io.load_weights(tmp_path / "x", {"w": model["w"]}, **anything)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_npy_takes_every_spelling_that_numpy_does() -> None:
+    words = [*np.sctypeDict, *np.typecodes["All"], "b1", "i1", "u2", "f04", "c16"]
+    spellings: list[object] = [order + word for order in ["", *"<>|=", "()>"] for word in words]
+    checked = 0
+    for spelling in [*spellings, (">i2", ())]:
+        try:
+            dtype = np.lib.format.descr_to_dtype(spelling)
+        except (TypeError, ValueError):
+            continue
+        if dtype.name not in [*OURS, *WIDENED, "uint64", "complex128"]:
+            continue
+        array = np.array([0, 1, -3 if dtype.kind == "i" else 3]).astype(dtype)
+        header = repr({"descr": spelling, "fortran_order": False, "shape": (3,)}).encode()
+        start = b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little")
+        assert bt.io.parse_npy(start + header + array.tobytes()).numpy().tolist() == array.tolist()
+        checked += 1
+    assert checked > 150
