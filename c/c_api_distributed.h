@@ -32,6 +32,7 @@ typedef struct BT_DataParallel BT_DataParallel;
 
 /* Collective. It uses MPI if the application has started that, and otherwise starts it, to be
  * finalized at exit. Without a launcher it is a world of one. It serves the runtime of `context`.
+ * It fails in a process that is one of several which Open MPI cannot connect.
  *   "timeout" (float, 600):  the seconds that a rank waits for the others, in any one call
  *   "share_cores" (bool, 1): lowers the runtime's threads to this rank's share of its machine
  *   "mpi_comm" (int, -1):    MPI_Comm_c2f of a communicator of your own; negative for the job */
@@ -78,7 +79,7 @@ BT_Status* BT_AllGather(BT_Communicator* communicator, BT_Context* context, cons
 
 /* Collective. It fails unless all ranks' maps have the same variables in the same order, which is
  * best that of their use. Every variable then gets rank 0's value, and every other rank's runtime a
- * random stream of its own.
+ * random stream of its own, which stays so if a seed is set or a checkpoint is loaded later.
  *   "bucket_bytes" (int, 2^20): gradients are sent once this many bytes of them are ready
  *   "check_interval" (int, 100): every so many steps the weights are compared; 0 for never */
 BT_Status* BT_NewDataParallel(BT_Communicator* communicator, const BT_TensorMap* model,

@@ -22,6 +22,7 @@ backtape_library(
         "data_parallel.cc",
         "gradient_buckets.cc",
         "group.cc",
+        "launchers.cc",
         "machine.cc",
         "mpi_library.cc",
         "mpi_session.cc",
@@ -38,6 +39,7 @@ backtape_library(
         "data_parallel.h",
         "gradient_buckets.h",
         "group.h",
+        "launchers.h",
         "machine.h",
         "mpi_library.h",
         "mpi_session.h",
@@ -68,6 +70,14 @@ backtape_library(
     deps = [
         "//:backtape",
         "//:distributed",
+    ],
+)
+
+backtape_test(
+    name = "launchers_test",
+    deps = [
+        ":distributed",
+        "//c/testing:tensor_matchers",
     ],
 )
 

@@ -9,10 +9,10 @@
 #include <cstddef>
 #include <exception>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "c/core/fork.h"
 #include "c/distributed/mpi_library.h"
 #include "c/distributed/mpi_session.h"
 
@@ -52,7 +52,7 @@ class Channel {
  private:
   struct Health {
     const pid_t process = getpid();
-    std::mutex mutex;
+    ForkSafeMutex mutex;
     absl::Status status;
   };
 

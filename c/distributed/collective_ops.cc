@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/distributed/agreement.h"
 #include "c/distributed/transfers.h"
@@ -232,7 +233,7 @@ absl::Status RegisterCollectiveOps(Runtime& runtime) {
     Kernel kernel;
     GradientFunctionFactory registerer;
   };
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   const std::scoped_lock lock(mutex);
   for (const Entry& entry : {Entry{AllReduceOp(), AllReduceKernel, AllReduceRegisterer},
                              Entry{BroadcastOp(), BroadcastKernel, BroadcastRegisterer},

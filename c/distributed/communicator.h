@@ -54,7 +54,8 @@ struct Shard {
 class Communicator {
  public:
   // Collective. It uses MPI if the application has started that, and otherwise starts it, to be
-  // finalized at exit. Without a launcher it is a world of one, and loads no MPI.
+  // finalized at exit. Without a launcher it is a world of one, and loads no MPI. It fails in a
+  // process that is one of several which Open MPI cannot connect, such as those of torchrun.
   static absl::StatusOr<Communicator> Create(const CommunicatorOptions& options = {});
 
   // There is no moving, which would leave one that refers to nothing.

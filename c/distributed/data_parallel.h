@@ -47,7 +47,8 @@ class DataParallel {
  public:
   // Collective. It fails unless all ranks list the same names, dtypes and shapes; list them in the
   // order of their use, for the most overlap. Every variable then gets rank 0's value, and every
-  // other rank's runtime a random stream of its own.
+  // other rank's runtime a random stream of its own, which stays so if a seed is set or a
+  // checkpoint is loaded later.
   static absl::StatusOr<DataParallel> Create(const Communicator& communicator, NamedVariables model,
                                              const DataParallelOptions& options = {});
 

@@ -1,5 +1,8 @@
 // Every test passes for any number of ranks. They use EXPECT, so that no rank leaves the others.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <complex>
 #include <cstdint>
 #include <cstring>
@@ -103,6 +106,30 @@ TEST_F(DataParallelTest, GivesEachRankItsOwnRandomStream) {
   const Values draws = ValuesOf(world_.AllGather(RandomNormal({4}, DType::kFloat64)));
   EXPECT_EQ(std::set(draws.begin(), draws.end()).size(), 4 * world_.size());
   EXPECT_EQ(draws[0], ValuesOf(Generator(3).Normal({4}, DType::kFloat64))[0]);
+}
+
+TEST_F(DataParallelTest, KeepsTheStreamsApartAfterASeedOrAPlainCheckpoint) {
+  const auto draw = [&] { return ValuesOf(world_.AllGather(RandomNormal({4}, DType::kFloat64))); };
+  EXPECT_OK(SetSeed(3));
+  Replicate({});
+  const Values draws = draw();
+  EXPECT_OK(SetSeed(3));
+  EXPECT_EQ(draw(), draws);
+
+  const Generator of_rank_zero(3);
+  const std::string path = testing::TempDir() + "/stream_" + std::to_string(rank_);
+  EXPECT_OK(SaveCheckpoint(path, {.generator = &of_rank_zero}));
+  EXPECT_OK(LoadCheckpoint(path, {}).status());
+  EXPECT_EQ(draw(), draws);
+}
+
+TEST_F(DataParallelTest, AForkedChildCannotJoinTheJob) {
+  if (world_.size() == 1) GTEST_SKIP() << "a world of one may have no job";
+  const pid_t child = fork();
+  if (child == 0) _exit(absl::IsFailedPrecondition(Communicator::Create().status()) ? 0 : 1);
+  int status = -1;
+  EXPECT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(DataParallelTest, TakesTiedFrozenEmptyAndMixedVariables) {

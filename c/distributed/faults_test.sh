@@ -49,3 +49,10 @@ fails_with "srun --mpi=pmix" env SLURM_STEP_NUM_TASKS=2 "$job" none "$checkpoint
 fails_with "BACKTAPE_MPI_LIBRARY" env BACKTAPE_MPI_LIBRARY="$TEST_TMPDIR/absent.so" \
   "$LAUNCH" 2 "$job" none "$checkpoint"
 fails_with "not Open MPI's" env BACKTAPE_MPI_LIBRARY=libm.so.6 "$LAUNCH" 1 "$job" none "$checkpoint"
+
+# As under Open MPI 4.1, only the PATH tells the ranks where the library is.
+# shellcheck disable=SC2016
+by_path='PATH=$OMPI_LIBDIR_LOC/../bin:$PATH; unset OMPI_LIBDIR_LOC LD_LIBRARY_PATH; exec "$@"'
+rm -f "$checkpoint"
+output=$("$LAUNCH" 2 sh -c "$by_path" sh "$job" none "$checkpoint")
+[[ $output == "from step 0 to the weights of one process" ]] || fail "by the PATH: '$output'"

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/distributed/agreement.h"
 
@@ -15,7 +16,7 @@ namespace backtape::internal {
 namespace {
 
 struct Directory {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<int64_t, std::weak_ptr<Group>> groups;
   std::atomic<int64_t> last_id{0};
 };

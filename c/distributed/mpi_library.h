@@ -6,6 +6,7 @@
 
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -86,8 +87,11 @@ struct Mpi {
 // Whether the process has an MPI library already.
 bool IsMpiLoaded();
 
-// The process's own library, or else that in BACKTAPE_MPI_LIBRARY, the launcher's, or the system's.
-// It stays loaded for good.
+// The file in BACKTAPE_MPI_LIBRARY alone, if that is set. Otherwise, in order: the launcher's
+// library, that of the `mpirun` on the PATH, and the system's.
+std::vector<std::string> MpiLibraryCandidates();
+
+// The process's own library, or else the first candidate that loads. It stays loaded for good.
 absl::StatusOr<const Mpi*> LoadMpi();
 
 }  // namespace backtape::internal

@@ -11,9 +11,9 @@
 #include <system_error>
 #include <thread>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/distributed/launchers.h"
 
 namespace backtape::internal {
 namespace {
@@ -83,59 +83,36 @@ class Session {
   int code_ = kMpiSuccess;
 };
 
-// 0 unless the variable holds a number.
-int NumberIn(const char* variable) {
-  const char* const text = std::getenv(variable);
-  int number = 0;
-  return text != nullptr && absl::SimpleAtoi(text, &number) ? number : 0;
-}
-
-bool HasLauncher() {
-  return std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr || std::getenv("PMIX_RANK") != nullptr;
-}
-
-// Each of such a launcher's processes would train alone, and all would write one checkpoint.
-absl::Status CheckNoOtherLauncher() {
-  for (const char* variable : {"SLURM_STEP_NUM_TASKS", "PMI_SIZE"}) {
-    if (NumberIn(variable) <= 1) continue;
-    return absl::FailedPreconditionError(absl::StrCat(
-        variable, " is ", NumberIn(variable),
-        ", but this launcher cannot connect the ranks; use Open MPI's mpirun or srun --mpi=pmix"));
-  }
-  return absl::OkStatus();
+// MPI's state is of no use in the child of a fork, and another thread may have been starting it.
+absl::Status CheckNotInherited() {
+  static constinit std::atomic<pid_t> owner = 0;
+  pid_t first = 0;
+  if (owner.compare_exchange_strong(first, getpid()) || first == getpid()) return absl::OkStatus();
+  return absl::FailedPreconditionError("the child of a fork cannot join its parent's job");
 }
 
 absl::Status StartMpi(const Mpi& mpi, Seconds timeout) {
   return Mpi::Ask(mpi.initialized) != 0 ? absl::OkStatus() : (new Session(mpi, timeout))->Start();
 }
 
-// MPI that cannot reach its launcher starts all the same, as a world of one.
-absl::Status CheckWorldIsWhole(const Mpi& mpi) {
-  int size = 0;
-  mpi.comm_size(mpi.comm_world, &size);
-  const int launched = NumberIn("OMPI_COMM_WORLD_SIZE");
-  if (launched == 0) return size == 1 ? CheckNoOtherLauncher() : absl::OkStatus();
-  if (launched == size) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("mpirun started ", launched,
-                                                    " ranks, but MPI sees ", size,
-                                                    "; they are of different builds"));
-}
-
 }  // namespace
 
 absl::StatusOr<const Mpi*> JoinJob(Seconds timeout) {
-  if (!HasLauncher() && !IsMpiLoaded()) {
-    BACKTAPE_RETURN_IF_ERROR(CheckNoOtherLauncher());
+  if (!HasMpiLauncher() && !IsMpiLoaded()) {
+    BACKTAPE_RETURN_IF_ERROR(CheckWorldIsWhole(/*size=*/1));
     return nullptr;
   }
+  BACKTAPE_RETURN_IF_ERROR(CheckNotInherited());
   BACKTAPE_ASSIGN_OR_RETURN(const Mpi* mpi, LoadMpi());
   if (Mpi::Ask(mpi->finalized) != 0) return absl::FailedPreconditionError("MPI has been finalized");
-  if (HasLauncher()) {
+  if (HasMpiLauncher()) {
     static const auto* const started = new absl::Status(StartMpi(*mpi, timeout));
     BACKTAPE_RETURN_IF_ERROR(*started);
   }
   const bool is_running = Mpi::Ask(mpi->initialized) != 0;
-  BACKTAPE_RETURN_IF_ERROR(is_running ? CheckWorldIsWhole(*mpi) : CheckNoOtherLauncher());
+  int size = 1;
+  if (is_running) mpi->comm_size(mpi->comm_world, &size);
+  BACKTAPE_RETURN_IF_ERROR(CheckWorldIsWhole(size));
   return is_running ? mpi : nullptr;
 }
 

@@ -19,10 +19,6 @@
 namespace backtape::internal {
 namespace {
 
-// A stream's state is a seed and a count of draws. Under one seed no two counts give the same key,
-// so ranks that start this far apart never meet.
-constexpr uint64_t kDrawsPerRank = uint64_t{1} << 40;
-
 const AbstractTensorHandle& HandleOf(const Variable& variable) {
   return *variable.resource().handle();
 }
@@ -68,6 +64,9 @@ absl::StatusOr<std::string> DescribeWeights(const NamedVariables& variables) {
 absl::Status CopyFromRankZero(Group& group, absl::string_view call,
                               const NamedVariables& variables) {
   const int rank = group.channel().rank();
+  ProcessStream& stream = *ProcessStreamOf(group.runtime().generator());
+  const Block num_children = NewBlock(sizeof(uint64_t));
+  *ElementsOf<uint64_t>(num_children) = stream.num_children();
   std::vector<Variable> all;
   std::vector<Block> values;
   BACKTAPE_RETURN_IF_ERROR(group.Agree(
@@ -86,12 +85,17 @@ absl::Status CopyFromRankZero(Group& group, absl::string_view call,
   for (size_t i = 0; i < all.size(); ++i) {
     transfers.Broadcast(values[i], HandleOf(all[i]).num_bytes(), /*root=*/0);
   }
+  transfers.Broadcast(num_children, sizeof(uint64_t), /*root=*/0);
   BACKTAPE_RETURN_IF_ERROR(transfers.Wait());
 
-  ElementsOf<uint64_t>(values[0])[1] += rank * kDrawsPerRank;
+  stream.SetRank(rank);
+  stream.set_num_children(*ElementsOf<uint64_t>(num_children));
+  int64_t& draws = ElementsOf<int64_t>(values[0])[1];
+  draws = stream.DrawCountOnThisRank(draws);
   const ContextScope scope(group.runtime().context());
   absl::Status status;
-  for (size_t i = 0; rank != 0 && i < all.size(); ++i) {
+  // Rank 0 has all the values already, except perhaps for its place in the stream.
+  for (size_t i = 0; i < (rank == 0 ? 1 : all.size()); ++i) {
     status.Update(all[i].Assign(BytesOn(all[i].device(), all[i].dtype(), all[i].shape(),
                                         values[i]->data(), HandleOf(all[i]).num_bytes())));
   }

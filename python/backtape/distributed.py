@@ -14,6 +14,7 @@ from typing import Literal
 
 from backtape import _native, errors
 from backtape._convert import convert_to_tensor
+from backtape._options import FixedOptions
 from backtape._schema import Kind
 from backtape._tape import GradientTape
 from backtape._tensor import Tensor, TensorBase, TensorLike, Variable
@@ -22,8 +23,10 @@ from backtape.io import _handles, _metadata, _Path, _path
 __all__ = ["Communicator", "DataParallel"]
 
 
-class Communicator:
+class Communicator(FixedOptions):
     """The ranks of a job. Without a launcher it is a world of one, and loads no MPI.
+
+    It raises in a process that is one of several which Open MPI cannot connect, as torchrun's are.
 
     When it and its helpers are gone, it waits for the other ranks to drop theirs. Its ops are
     differentiable: a rank's gradient is that of the sum of all ranks' targets.
@@ -84,7 +87,7 @@ class Communicator:
         return self._native.all_gather(convert_to_tensor(value))
 
 
-class DataParallel:
+class DataParallel(FixedOptions):
     """Trains one model on all ranks, each of which takes a part of every batch.
 
     Args:
@@ -96,6 +99,8 @@ class DataParallel:
     Attributes:
         variables: the trainable ones in order, with tied weights once.
     """
+
+    variables: tuple[Variable, ...]
 
     def __init__(
         self,
