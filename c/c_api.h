@@ -698,8 +698,15 @@ int32_t BT_CallNeedsGradient(const BT_Call* call, int64_t index);
  * The call matches the schema. Any tensor may be empty. */
 typedef BT_Status* (*BT_OpCallback)(void* user_data, BT_Call* call);
 
-/* Collects a schema. `flags` may hold BT_OP_STATEFUL and BT_OP_BROADCASTS, and an input's may hold
- * BT_INPUT_LIST. `default_value` is NULL for an attribute that a caller must give. */
+/* The op is linear in all inputs with this flag together, as a sum is. Forward mode lets a
+ * gradient's upstream gradient pass through an op only by such inputs. */
+#define BT_INPUT_LINEAR 4U
+/* The op is linear in each of those inputs alone instead, as a product is. */
+#define BT_OP_LINEAR_IN_EACH 8U
+
+/* Collects a schema. `flags` may hold BT_OP_STATEFUL, BT_OP_BROADCASTS and BT_OP_LINEAR_IN_EACH,
+ * and an input's may hold BT_INPUT_LIST and BT_INPUT_LINEAR. `default_value` is NULL for an
+ * attribute that a caller must give. */
 BT_Status* BT_NewOpBuilder(const char* name, const char* summary, uint32_t flags,
                            BT_OpBuilder** builder);
 void BT_ReleaseOpBuilder(BT_OpBuilder* builder);
@@ -842,6 +849,13 @@ BT_Context* BT_BlockContext(BT_Block* block);
 /* The trainable variables that a block with a custom gradient has read, in order. */
 int64_t BT_BlockNumVariables(const BT_Block* block);
 BT_Tensor* BT_BlockVariable(const BT_Block* block, int64_t index);
+
+/* Whether this thread has read on the host an input of an unfinished block with a custom gradient,
+ * or a tensor that the block made. A number that the gradient then brings from the host may depend
+ * on the inputs, so it rules out higher derivatives. Before finishing the block, call
+ * BT_BlockTrustHostNumbers to promise that no such number does. */
+int32_t BT_BlockHasReadOnHost(const BT_Block* block);
+void BT_BlockTrustHostNumbers(BT_Block* block);
 
 /* Sets `outputs` to `values` with the block's gradient; use those from here on. The context then
  * only passes ops on. `user_data` lasts while a tape may need it, so it must own no such tape. */

@@ -38,6 +38,9 @@ struct BT_Block final : BT_Context {
     return custom_ != nullptr ? absl::MakeConstSpan(custom_->variables()) : variables_;
   }
 
+  // Null for a recomputed block, and once the block is finished.
+  backtape::internal::CustomBlock* custom() const { return custom_.get(); }
+
   absl::StatusOr<Tensors> Finish(const Tensors& values, BT_Function function,
                                  backtape::internal::UserData user_data) {
     if (custom_ == nullptr && recomputed_ == nullptr) {
@@ -107,6 +110,14 @@ int64_t BT_BlockNumVariables(const BT_Block* block) {
 BT_Tensor* BT_BlockVariable(const BT_Block* block, int64_t index) {
   const Variable* variable = block != nullptr ? ElementAt(block->variables(), index) : nullptr;
   return variable != nullptr ? ToC(variable->resource().handle()) : nullptr;
+}
+
+int32_t BT_BlockHasReadOnHost(const BT_Block* block) {
+  return block != nullptr && block->custom() != nullptr && block->custom()->has_read_on_host();
+}
+
+void BT_BlockTrustHostNumbers(BT_Block* block) {
+  if (block != nullptr && block->custom() != nullptr) block->custom()->TrustHostNumbers();
 }
 
 BT_Status* BT_BlockFinish(BT_Block* block, BT_Tensor* const* values, int64_t num_values,

@@ -19,7 +19,8 @@ struct CustomGradientResult {
   std::vector<Tensor> values;
   // Gets a gradient per value, with zeros where none arrived. Returns one per input of the block,
   // null for zero, and then one per entry of `variables`. It runs after the block has returned, so
-  // it must own what it captures. If it is written in ops, it is differentiable in turn.
+  // it must own what it captures. If it is written in ops, it is differentiable in turn. If it
+  // uses values that it or the block has read on the host, higher derivatives fail.
   std::function<std::vector<Tensor>(absl::Span<const Tensor> upstream)> gradient;
   // It is an error to leave out a trainable variable that the block reads.
   std::vector<Variable> variables;

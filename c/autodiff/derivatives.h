@@ -57,7 +57,8 @@ absl::StatusOr<JvpResult> Jvp(const DifferentiableFunction& function,
                               const DerivativeOptions& options = {});
 
 // Per input, as `GradientTape::Jacobian`. If the inputs have fewer elements than the value, and all
-// have one real dtype, it takes a forward pass per input element instead of the backward passes.
+// have one real dtype, it takes a forward pass per input element instead of the backward passes,
+// unless a gradient is unfit for forward mode.
 absl::StatusOr<std::vector<Tensor>> Jacobian(const DifferentiableFunction& function,
                                              absl::Span<const Tensor> inputs,
                                              const DerivativeOptions& options = {});

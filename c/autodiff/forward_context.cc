@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "c/autodiff/linearity.h"
 #include "c/autodiff/tensor_lists.h"
+#include "c/autodiff/transposer.h"
 #include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
@@ -67,40 +67,18 @@ absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx, const OpDe
                                                 HandleSpan sources,
                                                 absl::Span<const Tensor> tangents,
                                                 HandleSpan outputs) {
-  // Ones, since at zeros a rule may take a short cut, or multiply zero by infinity.
-  Tape transposer(StandardTapeOps(), /*persistent=*/false);
-  HandleList ones(outputs.size());
-  const ReleaseGuard release_ones(absl::MakeSpan(ones));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    BACKTAPE_ASSIGN_OR_RETURN(HandlePtr one,
-                              StandardTapeOps().ones_like(ctx, HandlePtr::Share(outputs[i])));
-    ones[i] = one.release();
-    transposer.Watch(ones[i]);
-    if (!transposer.IsWatched(ones[i])) return OutOfMemory();
-  }
-  TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
-  const Transposition transposition(transposer);
-  LinearityCheck check(&transposing, transposer);
-  const bool is_checked = HasUsersGradient(op, registry);
-  AbstractContext* const backward =
-      is_checked ? static_cast<AbstractContext*>(&check) : &transposing;
+  Transposer transposer(ctx, registry, {.checks_linearity = HasUsersGradient(op, registry)});
   BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> gradients,
-                            GradientsOn(call, backward, outputs, sources, ones));
-
-  HandleList targets;
+                            transposer.Record(call, outputs, sources));
+  HandleList recorded;
   HandleList weights;
   for (size_t i = 0; i < gradients.size(); ++i) {
-    AbstractTensorHandle* gradient = gradients[i].handle();
-    if (is_checked) BACKTAPE_RETURN_IF_ERROR(check.Judge(gradient));
-    if (transposer.IsWatched(gradient)) {
-      BACKTAPE_RETURN_IF_ERROR(tangents[i].status());
-      targets.push_back(gradient);
-      weights.push_back(tangents[i].handle());
-    } else if (gradient != nullptr) {
-      BACKTAPE_RETURN_IF_ERROR(RefuseKnownConstant(*gradient));
-    }
+    if (gradients[i].is_null()) continue;
+    BACKTAPE_RETURN_IF_ERROR(tangents[i].status());
+    recorded.push_back(gradients[i].handle());
+    weights.push_back(tangents[i].handle());
   }
-  return GradientsOn(transposer, ctx, targets, ones, weights);
+  return transposer.Tangents(recorded, weights);
 }
 
 // The tangent of an output of `op`. An error that came in with a tangent names its op already.

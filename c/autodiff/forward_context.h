@@ -1,8 +1,7 @@
 // The context that carries a tangent along with each tensor.
 //
-// It has no rules of its own. An op's gradient is a linear map u -> Jᵀu, written in ops. So the
-// gradient of that map with respect to u, weighted by the inputs' tangents v, is Jv at any u. Two
-// tapes that last for one call compute it.
+// It has no rules of its own. It records each call on a tape that lasts for that call, and a
+// `Transposer` turns the call's gradient into the tangents of its outputs.
 
 #ifndef BACKTAPE_C_AUTODIFF_FORWARD_CONTEXT_H_
 #define BACKTAPE_C_AUTODIFF_FORWARD_CONTEXT_H_

@@ -1,8 +1,8 @@
-// Tells whether a user's gradient is fit for forward mode.
+// Tells whether a backward pass is a linear function of its upstream gradient.
 //
-// That differentiates a gradient by its upstream gradient, on a tape called the transposer, which
-// gives the tangent only if the gradient is linear. The check goes by ops and not by values, so it
-// holds in a trace too.
+// The check goes by the ops that the upstream gradient passes through, and by what their schemas
+// declare. Trying values would prove nothing: a gradient that clips looks linear at small ones. So
+// the check also holds in a trace, where there are no values.
 
 #ifndef BACKTAPE_C_AUTODIFF_LINEARITY_H_
 #define BACKTAPE_C_AUTODIFF_LINEARITY_H_
@@ -11,58 +11,46 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/types/span.h"
-#include "c/eager/abstract_context.h"
-#include "c/eager/gradients.h"
+#include "c/core/attribute.h"
+#include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/op_def.h"
 #include "c/eager/tape.h"
 #include "c/eager/tape_records.h"
 
 namespace backtape::internal {
 
-// While one lasts, the custom gradients that this thread runs for `transposer` check themselves.
-class Transposition {
+// A tensor of the pass is one of three things: linear in the upstream gradient, dependent on that
+// in some other way, or a constant.
+class LinearityCheck {
  public:
-  explicit Transposition(Tape& transposer);
-  Transposition(const Transposition&) = delete;
-  Transposition& operator=(const Transposition&) = delete;
-  ~Transposition();
+  // `tape` is borrowed. It watches the upstream gradient, and records only calls that `KeepsLinear`
+  // accepts, so it watches exactly the linear tensors.
+  explicit LinearityCheck(const Tape& tape) : tape_(tape) {}
 
-  // The innermost transposer that watches any of `upstream`, or null.
-  static Tape* Watching(HandleSpan upstream);
+  // Whether the call takes linear tensors, and is linear in them.
+  bool KeepsLinear(const OpDef& op, HandleSpan inputs, Attributes attributes) const;
 
- private:
-  Tape& transposer_;
-  const Transposition* const outer_;
-};
+  // Each call that has run is reported with the first of these.
+  void NoteCall(const OpDef& op, HandleSpan inputs, HandleSpan outputs);
+  void NoteCopy(const AbstractTensorHandle& original, const AbstractTensorHandle& copy);
+  void NoteReadOnHost(const AbstractTensorHandle& tensor);
 
-// Follows a gradient's ops on their way to the transposer's context.
-class LinearityCheck final : public WrappingContext {
- public:
-  LinearityCheck(AbstractContext* parent, const Tape& transposer)
-      : WrappingContext(parent), transposer_(transposer) {}
-
-  absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
-                       absl::Span<AbstractTensorHandle*> outputs) override;
-
-  // FailedPrecondition unless `gradient` is null, zero, or linear in what the transposer watches.
+  // FailedPrecondition unless `gradient` is null, zero or linear, and the pass has read only
+  // constants on the host.
   absl::Status Judge(const AbstractTensorHandle* gradient) const;
 
  private:
   bool IsZero(const AbstractTensorHandle& tensor) const;
-  bool KeepsLinear(const OpDef& op, HandleSpan inputs, HandleSpan outputs) const;
+  bool GivesZeros(const OpDef& op, HandleSpan inputs, HandleSpan outputs) const;
   NodeId MarkOf(const OpDef& op, HandleSpan inputs, HandleSpan outputs);
 
-  const Tape& transposer_;
-  // For a tensor that is not linear, the position of the op to blame. Zeros have a mark too.
+  const Tape& tape_;
+  // For a tensor that is dependent but not linear, the position in `culprits_` of the op to blame.
+  // Constants that are known to be zero have a mark too.
   NodeIndex marks_;
   std::vector<std::string> culprits_;
+  bool read_upstream_on_host_ = false;
 };
-
-// Whether `registry` has a gradient for `op` other than the library's own.
-bool HasUsersGradient(const OpDef& op, const GradientRegistry& registry);
-
-// The error for a gradient that the transposer does not watch, unless it is zero or has no value.
-absl::Status RefuseKnownConstant(const AbstractTensorHandle& gradient);
 
 }  // namespace backtape::internal
 

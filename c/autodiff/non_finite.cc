@@ -12,6 +12,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/host_reads.h"
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
@@ -75,6 +76,7 @@ absl::StatusOr<Kinds> Classify(const AbstractTensorHandle& tensor) {
     return classify(static_cast<const DenseTensor&>(tensor).data(), tensor.num_elements());
   }
   const Scratch<char> copy(tensor.num_bytes());
+  const HostReads ignored;  // No derivative goes through a diagnosis.
   BACKTAPE_RETURN_IF_ERROR(tensor.CopyToHost(copy.data()));
   return classify(copy.data(), tensor.num_elements());
 }

@@ -7,18 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "c/autodiff/linearity.h"
 #include "c/autodiff/tensor_lists.h"
+#include "c/autodiff/transposer.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
-#include "c/experimental/gradients/standard_gradients.h"
-#include "c/experimental/gradients/tape/tape_context.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
-#include "c/ops/elementwise_ops.h"
 #include "c/ops/join_ops.h"
-#include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"
 
 namespace backtape::internal {
@@ -107,37 +103,12 @@ absl::StatusOr<Tensors> ByRows(Tape& tape, AbstractTensorHandle* target, HandleS
   return jacobians;
 }
 
-// Whether the sum of the Jacobian's rows is far from `gradient`. That tells of a user's gradient
-// that is not linear, or not made of ops. False where there are no values to tell by.
-bool Contradicts(const Tensor& jacobian, const Tensor& gradient) {
-  constexpr double kTolerance = 1e-3;
-  const int64_t size = gradient.num_elements();
-  if (size == 0) return false;
-  const Tensor sums = Reshape(gradient, {1, size});
-  const Tensor rows = jacobian.is_null() ? ZerosLike(sums) : Reshape(jacobian, {-1, size});
-  const Tensor is_far = Any(Greater(Abs(Sum(rows, {0}) - sums), kTolerance * Sum(Abs(rows), {0})));
-  return is_far.ok() && is_far.handle()->kind() == HandleKind::kDense &&
-         is_far.Item<bool>().value_or(true);
-}
-
-// Forward mode without running the function again, so that its draws and updates happen once. A
-// second tape records one backward pass, which is linear in its seed; a pass over that tape is a
-// forward pass over the first. NotFound or FailedPrecondition if the backward pass is unfit for
-// that.
+// Forward mode without running the function again, so that its draws and updates happen once.
+// NotFound or FailedPrecondition if the backward pass is unfit for that.
 absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, HandleSpan sources,
                                   const GradientRegistry& registry) {
-  AbstractContext* const ctx = CurrentContext();
-  BACKTAPE_ASSIGN_OR_RETURN(const HandlePtr ones,
-                            StandardTapeOps().ones_like(ctx, HandlePtr::Share(target)));
-  Tape transposer(StandardTapeOps(), /*persistent=*/true);
-  transposer.Watch(ones.get());
-  if (!transposer.IsWatched(ones.get())) return OutOfMemory();
-  TapeContext transposing(ctx, &transposer, &registry, /*watch_variables=*/false);
-  const Transposition transposition(transposer);
-  LinearityCheck check(&transposing, transposer);
-  BACKTAPE_ASSIGN_OR_RETURN(const Tensors gradients,
-                            GradientsOn(tape, &check, {target}, sources, {ones.get()}));
-  for (const Tensor& gradient : gradients) BACKTAPE_RETURN_IF_ERROR(check.Judge(gradient.handle()));
+  Transposer transposer(CurrentContext(), registry, {.persistent = true});
+  BACKTAPE_ASSIGN_OR_RETURN(const Tensors gradients, transposer.Record(tape, {target}, sources));
   Tensors jacobians(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     if (gradients[i].is_null()) continue;
@@ -146,9 +117,8 @@ absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, Hand
     for (int64_t column = 0; column < sources[i]->num_elements(); ++column) {
       const Tensor unit = UnitLike(*sources[i], 1, column);
       BACKTAPE_RETURN_IF_ERROR(unit.status());
-      BACKTAPE_ASSIGN_OR_RETURN(
-          const Tensors tangent,
-          GradientsOn(transposer, ctx, {gradients[i].handle()}, {ones.get()}, {unit.handle()}));
+      BACKTAPE_ASSIGN_OR_RETURN(const Tensors tangent,
+                                transposer.Tangents({gradients[i].handle()}, {unit.handle()}));
       columns.push_back(tangent[0]);
     }
     Tensor& jacobian = jacobians[i];
@@ -157,7 +127,6 @@ absl::StatusOr<Tensors> ByColumns(Tape& tape, AbstractTensorHandle* target, Hand
     if (jacobian.ok() && &jacobian.device() != &sources[i]->device()) {
       jacobian = CopyToDevice(std::move(jacobian), sources[i]->device());
     }
-    if (Contradicts(jacobian, gradients[i])) return absl::NotFoundError("");
   }
   return jacobians;
 }

@@ -78,6 +78,8 @@ class BoundGradient final : public BlockGradient {
     return absl::OkStatus();
   }
 
+  bool WasReadOnHost(size_t input) const override { return gradient_->WasReadOnHost(input); }
+
  private:
   const RefPtr<BlockGradient> gradient_;
   const std::shared_ptr<const Bindings> bindings_;

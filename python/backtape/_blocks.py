@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from backtape import _native, _nest
+from backtape import _host_numbers, _key_order, _native, _nest
 from backtape._convert import convert_like, convert_to_tensor
 from backtape._tensor import Tensor, TensorBase, variable_of
 
@@ -53,14 +53,23 @@ def _requires_variables(function: Callable[..., Any]) -> bool:
 
 
 def _adapt_gradient(
-    gradient: Callable[..., Any], args: Any, variables: list[TensorBase], has_value: list[bool]
+    gradient: Callable[..., Any], args: Any, variables: list[TensorBase], has_value: Any
 ) -> Callable[[list[Tensor]], list[Tensor | None]]:
+    """`has_value` has the structure of the block's value, with False in the place of None."""
     leaves = _nest.flatten(args)
     inputs = [leaf for leaf in leaves if _is_tensor(leaf)]
 
     def adapted(upstream: list[Tensor]) -> list[Tensor | None]:
         remaining = iter(upstream)
-        weights = [next(remaining) if present else None for present in has_value]
+        flat = [next(remaining) if present else None for present in _nest.flatten(has_value)]
+        order = _key_order.upstream_order(has_value, gradient)
+        if order is None:
+            raise TypeError(
+                "custom_gradient: the value is a dictionary whose keys are not in sorted order, so "
+                "it is not clear which upstream gradient is which; name the gradient function's "
+                "parameters after the keys"
+            )
+        weights = [flat[position] for position in order]
         if variables or _requires_variables(gradient):
             returned = gradient(*weights, variables=list(variables))
             if not isinstance(returned, (list, tuple)) or len(returned) != 2:
@@ -68,19 +77,23 @@ def _adapt_gradient(
                     "custom_gradient: with `variables`, the gradient function must return a pair: "
                     "the gradients of the arguments, and a list of those of the variables"
                 )
-            of_arguments, of_variables = (_nest.flatten(part) for part in returned)
+            structured, of_variables = returned[0], _nest.flatten(returned[1])
             if len(of_variables) != len(variables):
                 raise ValueError(
                     f"custom_gradient: {len(of_variables)} gradients for {len(variables)} variables"
                 )
         else:
-            of_arguments, of_variables = _nest.flatten(gradient(*weights)), []
-        if len(of_arguments) == len(leaves):
+            structured, of_variables = gradient(*weights), []
+        of_arguments = _nest.flatten(structured)
+        covers_all = len(of_arguments) == len(leaves)
+        if covers_all:
             of_arguments = [g for g, x in zip(of_arguments, leaves, strict=True) if _is_tensor(x)]
         elif len(of_arguments) != len(inputs) and (inputs or of_arguments != [None]):
             raise ValueError(
                 f"custom_gradient: {len(of_arguments)} gradients for {len(leaves)} arguments"
             )
+        given = [covers_all or _is_tensor(leaf) for leaf in leaves]
+        _key_order.check_gradients_line_up(structured, args, given)
         pairs = zip([*of_arguments[: len(inputs)], *of_variables], inputs + variables, strict=True)
         return [None if g is None else convert_like(g, x) for g, x in pairs]
 
@@ -92,7 +105,11 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 
     The gradient function takes an upstream gradient per tensor of the value, and returns a gradient
     per positional argument, or None for zero. It may leave out all that are not tensors. If it
-    computes with ops, it is differentiable in turn.
+    computes with ops, it is differentiable in turn. If it uses values that it or `f` has read on
+    the host, it serves only first derivatives in reverse mode, and the others fail.
+
+    If the value is a dictionary, name the gradient function's parameters after its keys. For an
+    argument that is a dictionary, return a dictionary.
 
     If `f` reads trainable variables, the gradient function gets their list as the keyword argument
     `variables`, and returns a pair: the gradients of the arguments, and those of the variables. Any
@@ -103,6 +120,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         inputs = _tensors_in(args)
         args = _with_tensors(args, inputs)
+        closure = _host_numbers.closure_of(f)
         with _block(inputs) as block:
             returned = f(*args, **kwargs)
             if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
@@ -115,7 +133,12 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                     f"custom_gradient: the function reads {len(variables)} trainable variables, so "
                     "its gradient function must take the keyword argument `variables`"
                 )
-            adapted = _adapt_gradient(gradient, args, variables, [y is not None for y in leaves])
+            if block.has_read_on_host():
+                older = [*closure, *_nest.flatten((args, list(kwargs.values())))]
+                if not _host_numbers.may_hold_host_numbers(gradient, f, older):
+                    block.trust_host_numbers()
+            has_value = _nest.pack_like(value, (y is not None for y in leaves))
+            adapted = _adapt_gradient(gradient, args, variables, has_value)
             outputs = block.finish(_tensors_in(leaves), adapted)
         return _nest.pack_like(value, iter(_with_tensors(leaves, outputs)))
 

@@ -105,6 +105,8 @@ class Block:
     def __init__(self, recomputed: bool, inputs: tuple[Handle, ...], /) -> None: ...
     def leave(self) -> None: ...
     def variables(self) -> list[Tensor]: ...
+    def has_read_on_host(self) -> bool: ...
+    def trust_host_numbers(self) -> None: ...
     def finish(
         self,
         values: tuple[Handle, ...],
@@ -190,6 +192,7 @@ def register_op(
     summary: str,
     stateful: bool,
     broadcasts: bool,
+    linear_in_each: bool,
     inputs: list[tuple[str, int, bool]],
     attributes: list[tuple[str, int, Any]],
     outputs: list[str],

@@ -147,7 +147,7 @@ def jacobian(f: Callable[[Any], Any], x: Any) -> Any:
     """For each tensor of `f(x)`, what `GradientTape.jacobian` gives for it and `x`.
 
     If `x` has fewer elements than that tensor, and all have one real dtype, it takes a forward pass
-    per element of `x` instead of the backward passes.
+    per element of `x` instead of the backward passes, unless a gradient is unfit for forward mode.
     """
     tape, x, value = _record(f, x, persistent=True)
     return _map(lambda y: tape._jacobians(y, x, zeros=True, by_shape=True), value)

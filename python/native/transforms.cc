@@ -64,6 +64,10 @@ class Block {
     return variables;
   }
 
+  bool HasReadOnHost() const { return BT_BlockHasReadOnHost(block_.get()) != 0; }
+
+  void TrustHostNumbers() { BT_BlockTrustHostNumbers(block_.get()); }
+
   nb::list Finish(const nb::tuple& value_objects, nb::handle function) {
     const std::vector<BT_Tensor*> values = UnwrapAll(value_objects);
     Results outputs(values.size());
@@ -91,6 +95,8 @@ void BindTransforms(nb::module_& module) {
       .def(nb::init<bool, const nb::tuple&>())
       .def("leave", &Block::Leave)
       .def("variables", &Block::Variables)
+      .def("has_read_on_host", &Block::HasReadOnHost)
+      .def("trust_host_numbers", &Block::TrustHostNumbers)
       .def("finish", &Block::Finish);
   module.def("address_of",
              [](const Handle& handle) { return reinterpret_cast<uintptr_t>(handle.tensor.get()); });
