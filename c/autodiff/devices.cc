@@ -12,6 +12,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/autodiff/gpus.h"
+#include "c/core/fork.h"
 #include "c/core/status_macros.h"
 
 namespace backtape {
@@ -44,7 +45,7 @@ class Gpu {
   }
 
   GpuDevice device_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::optional<absl::Status> status_;
 };
 
@@ -61,6 +62,7 @@ struct Gpus {
 
   // Never destroyed, since tensors may be released while the process exits.
   static Gpus& Get() {
+    const ForkDelay delay;
     static Gpus* const gpus = new Gpus;
     return *gpus;
   }
@@ -119,6 +121,7 @@ absl::Status ReplaceGpus(absl::StatusOr<GpuRuntimes> (*open)()) {
 
 absl::StatusOr<absl::Span<const DeviceInfo>> ListDevices() {
   return internal::CatchOutOfMemory([]() -> absl::StatusOr<absl::Span<const DeviceInfo>> {
+    const internal::ForkDelay delay;
     static const auto* const list = new std::vector<DeviceInfo>(internal::MakeList());
     return absl::MakeConstSpan(*list);
   });
@@ -129,8 +132,13 @@ absl::StatusOr<const Device*> FindDevice(absl::string_view name) {
 }
 
 absl::StatusOr<const Device*> DefaultDevice() {
+  static constinit std::atomic<const Device*> chosen = nullptr;
+  if (const Device* device = chosen.load(std::memory_order_acquire)) return device;
   return internal::CatchOutOfMemory([] {
+    // A child that was forked halfway through the choice would wait for its end for ever.
+    const internal::ForkDelay delay;
     static const auto* const device = new absl::StatusOr<const Device*>(internal::ChooseDefault());
+    chosen.store(device->value_or(nullptr), std::memory_order_release);
     return *device;
   });
 }

@@ -102,6 +102,26 @@ class RuntimeTest(unittest.TestCase):
         """
         self.prints(body, "True True 6.0 0 2.0")
 
+    def test_a_child_forked_during_another_threads_wait_does_not_hang(self):
+        body = """
+            import signal, threading, time
+            x = bt.zeros([8192, 8192])
+            for _ in range(30):
+                x = x @ x
+            waiter = threading.Thread(target=bt.config.synchronize)
+            waiter.start()
+            time.sleep(0.05)
+            if os.fork() == 0:
+                signal.alarm(20)
+                try:
+                    bt.config.synchronize()
+                except bt.errors.OpError as error:
+                    print("forked" in str(error), end=" ", flush=True)
+                os._exit(0)
+            print(os.wait()[1])
+        """
+        self.prints(body, "True 0")
+
     def test_exit_with_tensors_alive_and_work_queued(self):
         body = """
             x = bt.constant(np.zeros((4096, 4096), np.float32))

@@ -5,13 +5,13 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "c/core/buffer.h"
 #include "c/core/byte_count.h"
+#include "c/core/fork.h"
 #include "c/kernels/cuda/gpu_runtime.h"
 #include "c/kernels/error_flag.h"
 
@@ -52,8 +52,9 @@ class GpuDevice final : public DeviceMemory {
   const std::string name_;
   const std::unique_ptr<GpuRuntime> runtime_;
   ErrorFlag* error_flag_ = nullptr;
-  // Held from reading the flag to clearing it, so that each error is returned once.
-  mutable std::mutex flag_mutex_;
+  // Held from reading the flag to clearing it, so that each error is returned once. A fork
+  // should not have to wait for the device, which the child cannot use anyway.
+  mutable AbandonableMutex flag_mutex_;
   mutable SharedByteCount byte_count_;
 };
 
