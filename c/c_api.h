@@ -224,6 +224,9 @@ BT_Status* BT_DeviceSynchronize(const char* device);
 BT_Status* BT_DeviceMemoryInfo(const char* device, int64_t* current, int64_t* peak);
 BT_Status* BT_DeviceResetPeakMemory(const char* device);
 
+/* Gives the system, at once, the memory that a device's pools keep for reuse. */
+BT_Status* BT_DeviceReleasePooledMemory(const char* device);
+
 /* What the runtime's GPUs may give up for speed: float32's precision in matrix products, and sums
  * in scatters that repeat from run to run. By default, neither. */
 #define BT_GPU_ALLOW_TF32 1U
@@ -271,6 +274,12 @@ BT_Status* BT_TensorCopyTo(const BT_Tensor* tensor, void* buffer, int64_t capaci
  * nor may you. An error for a variable: read it first. */
 BT_Status* BT_TensorData(const BT_Tensor* tensor, const void** data);
 
+/* Whether a tape that is recording, or an accumulator, would follow an op on `tensor` in `context`.
+ * What you compute from a copy of such a tensor has no derivative. `outer` may be NULL, or else it
+ * and its parents are not asked. */
+int32_t BT_ContextFollows(const BT_Context* context, const BT_Context* outer,
+                          const BT_Tensor* tensor);
+
 /* The dtype, shape and values, with long axes abridged. */
 BT_Status* BT_TensorToString(const BT_Tensor* tensor, BT_String** string);
 
@@ -278,6 +287,8 @@ BT_Status* BT_TensorToString(const BT_Tensor* tensor, BT_String** string);
 
 /* Never shares memory. An exported copy is the consumer's to write. */
 #define BT_DLPACK_COPY 1U
+/* Always shares memory, or fails with BT_FAILED_PRECONDITION. */
+#define BT_DLPACK_NO_COPY 2U
 
 /* These take over `source`, and borrow its memory as BT_BorrowTensor does. Strided data is
  * copied. */
@@ -287,7 +298,8 @@ BT_Status* BT_TensorFromLegacyDLPack(struct DLManagedTensor* source, uint32_t fl
                                      BT_Tensor** tensor);
 
 /* These share memory as BT_TensorData does, and keep it alive until you call the result's deleter.
- * The versioned one is marked read-only; the legacy one has no way to say so. */
+ * The versioned one is marked read-only; the legacy one has no way to say so. Memory that a
+ * variable has had is copied, unless the versioned one gets BT_DLPACK_NO_COPY. */
 BT_Status* BT_TensorToDLPack(const BT_Tensor* tensor, uint32_t flags,
                              struct DLManagedTensorVersioned** result);
 BT_Status* BT_TensorToLegacyDLPack(const BT_Tensor* tensor, uint32_t flags,
@@ -304,7 +316,8 @@ BT_Status* BT_DeviceOrderStream(const char* device, int64_t stream);
  *
  * A variable is a BT_Tensor whose value can change, through the ops AssignVariableOp,
  * AssignAddVariableOp and AssignSubVariableOp or an optimizer. ReadVariableOp takes a snapshot, and
- * so does any op that gets a variable for a tensor. Its gradient is the sum over all its reads. */
+ * so does any op that gets a variable for a tensor. Its gradient is the sum over all its reads. It
+ * copies a value whose memory is borrowed or exported. */
 
 /* Tapes watch it when it is read. Ignored for dtypes without gradients. */
 #define BT_VARIABLE_TRAINABLE 1U

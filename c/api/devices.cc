@@ -120,6 +120,15 @@ BT_Status* BT_DeviceResetPeakMemory(const char* device) {
   });
 }
 
+BT_Status* BT_DeviceReleasePooledMemory(const char* device) {
+  BACKTAPE_REQUIRE(device);
+  return Guard([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
+    ReleasePooledMemory(*found);
+    return absl::OkStatus();
+  });
+}
+
 BT_Status* BT_ContextSetGpuFlags(BT_Context* context, uint32_t flags) {
   BACKTAPE_REQUIRE(context);
   BACKTAPE_REQUIRE_FLAGS(flags, BT_GPU_ALLOW_TF32 | BT_GPU_ALLOW_ATOMICS);

@@ -1,5 +1,6 @@
 #include "c/autodiff/memory_info.h"
 
+#include "c/core/buffer.h"
 #include "c/core/byte_count.h"
 #include "c/kernels/cuda/gpu_device.h"
 
@@ -19,5 +20,7 @@ void ResetPeakMemory(const Device& device) {
     internal::HostByteCount::ResetPeak();
   }
 }
+
+void ReleasePooledMemory(const Device& device) { internal::MemoryOf(device).ReleasePooledMemory(); }
 
 }  // namespace backtape

@@ -1,4 +1,4 @@
-// How much of a device's memory tensors hold.
+// How much of a device's memory tensors hold, and giving back the rest.
 //
 //   ResetPeakMemory(CpuDevice());
 //   const int64_t before = GetMemoryInfo(CpuDevice()).current;
@@ -26,6 +26,11 @@ struct MemoryInfo {
 // Both are thread-safe, and neither waits for the device.
 MemoryInfo GetMemoryInfo(const Device& device);
 void ResetPeakMemory(const Device& device);
+
+// Gives the system, at once, the memory that the device's pools keep for reuse. On the CPU, memory
+// that has been idle for ten seconds goes back without this call, and each other thread keeps its
+// cache of small blocks, which is at most 8 MiB. Thread-safe.
+void ReleasePooledMemory(const Device& device);
 
 }  // namespace backtape
 

@@ -47,11 +47,13 @@ backtape_library(
 backtape_library(
     name = "memory",
     srcs = [
+        "block_pool.cc",
         "byte_count.cc",
         "host_allocator.cc",
         "host_device.cc",
     ],
     hdrs = [
+        "block_pool.h",
         "buffer.h",
         "byte_count.h",
         "device.h",
@@ -93,6 +95,15 @@ backtape_test(
         ":types",
         "@com_google_absl//absl/base:config",
         "@com_google_absl//absl/strings",
+        "@com_google_googletest//:gtest",
+    ],
+)
+
+backtape_test(
+    name = "host_pools_test",
+    deps = [
+        ":memory",
+        "@com_google_absl//absl/base:config",
         "@com_google_googletest//:gtest",
     ],
 )

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 #include "absl/status/status.h"
 #include "c/core/device.h"
@@ -32,6 +33,9 @@ class DeviceMemory : public Device {
   // Waits for all queued work. Like `CopyToHost`, it returns the error of an op that has failed
   // since the last wait.
   virtual absl::Status Synchronize() const = 0;
+
+  // Gives the system the memory that the device keeps for reuse.
+  virtual void ReleasePooledMemory() const {}
 
  protected:
   ~DeviceMemory() = default;
@@ -63,17 +67,34 @@ class Buffer {
   // For memory that is borrowed from the user or shown to them: it is never written again.
   void MarkReadOnly() { read_only_.store(true, std::memory_order_relaxed); }
 
+  // Code outside the library can write memory that it has lent or been lent, whatever it promised.
+  // That must not change a variable. So a buffer serves either variables or outsiders, whichever
+  // claims it first, and the other side gets false and makes a copy.
+  bool ClaimForVariables() { return Claim(Holder::kVariables); }
+  bool ClaimForOutsiders() { return Claim(Holder::kOutsiders); }
+
  protected:
   explicit Buffer(void* data) : data_(data) {}
   ~Buffer() = default;
 
  private:
+  enum class Holder : uint8_t { kUnclaimed, kVariables, kOutsiders };
+
+  bool Claim(Holder claimant) {
+    Holder holder = holder_.load(std::memory_order_relaxed);
+    if (holder == Holder::kUnclaimed && holder_.compare_exchange_strong(holder, claimant)) {
+      return true;
+    }
+    return holder == claimant;
+  }
+
   // Frees the memory and the object itself.
   virtual void Destroy() = 0;
 
   RefCount references_;
   void* data_;
   std::atomic<bool> read_only_{false};
+  std::atomic<Holder> holder_{Holder::kUnclaimed};
 };
 
 // Wraps the user's host memory, which is never written. `release(context)`, if not null, runs once

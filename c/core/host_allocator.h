@@ -1,8 +1,9 @@
 // Pooled host memory, so that a steady training step does not call malloc.
 //
 // Small blocks are cached per thread and large ones in one shared pool. Both are bounded, and any
-// thread may free any block at any time, during its own exit too. Sanitized builds use no pool, so
-// that the sanitizer sees every block.
+// thread may free any block at any time, during its own exit too. What has been idle for ten
+// seconds goes back to the system. Sanitized builds use no pool, so that the sanitizer sees every
+// block.
 
 #ifndef BACKTAPE_C_CORE_HOST_ALLOCATOR_H_
 #define BACKTAPE_C_CORE_HOST_ALLOCATOR_H_
@@ -36,6 +37,13 @@ inline void* AllocateHost(size_t bytes) {
 inline void FreeHost(void* block, size_t bytes) noexcept {
   if (!thread_cache.Keep(block, bytes)) FreePastThreadCache(block, bytes);
 }
+
+// Gives the system what has been idle for too long, in the shared pool and in this thread's cache.
+// It reads the clock, so call it now and then.
+void ReleaseIdleHostMemory() noexcept;
+
+// Gives the system all that those two hold.
+void ReleasePooledHostMemory() noexcept;
 
 // A base class that makes `new` and `delete` use the pool.
 class Pooled {

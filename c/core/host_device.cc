@@ -17,10 +17,19 @@ namespace backtape {
 namespace internal {
 namespace {
 
+// A program whose tensors are all small never reaches the shared pool, which looks at the clock by
+// itself. So one buffer in 64 does that too.
+constexpr int kBuffersPerSweep = 64;
+constinit thread_local int buffers_until_sweep = 1;
+
 // One pooled block: this object, then the data.
 class HostBuffer final : public Buffer {
  public:
   static RefPtr<Buffer> Allocate(size_t bytes) {
+    if (--buffers_until_sweep == 0) [[unlikely]] {
+      buffers_until_sweep = kBuffersPerSweep;
+      ReleaseIdleHostMemory();
+    }
     const size_t block_bytes = kHostAlignment + bytes;
     void* block = TryAllocateHost(block_bytes);
     if (block == nullptr) return nullptr;
@@ -46,6 +55,7 @@ class BorrowedBuffer final : public Buffer, public Pooled {
   BorrowedBuffer(const void* data, void (*release)(void*), void* context)
       : Buffer(const_cast<void*>(data)), release_(release), context_(context) {
     MarkReadOnly();
+    ClaimForOutsiders();
   }
 
  private:
@@ -75,6 +85,8 @@ class HostDevice final : public DeviceMemory {
   }
 
   absl::Status Synchronize() const override { return absl::OkStatus(); }
+
+  void ReleasePooledMemory() const override { ReleasePooledHostMemory(); }
 
   absl::Status Copy(const Buffer& from, size_t bytes, Buffer& to) const override {
     return CopyToHost(from, bytes, to.data());

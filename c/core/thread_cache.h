@@ -63,10 +63,14 @@ class ThreadCache {
   // Gives the cache its room, until its thread exits. False if it was opened before.
   bool Open();
 
+  // Frees all its blocks.
+  void Drain();
+
+  // Valid until its thread exits.
+  size_t held_bytes() const;
+
  private:
   static size_t ClassOf(size_t bytes) { return bytes == 0 ? 0 : (bytes - 1) / kHostAlignment; }
-
-  void Drain();
 
   FreeList lists_[kLargestBlock / kHostAlignment];
   size_t room_ = 0;

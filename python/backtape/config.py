@@ -13,6 +13,7 @@ __all__ = [
     "get_memory_info",
     "get_num_threads",
     "list_devices",
+    "release_pooled_memory",
     "reset_memory_stats",
     "set_gpu_options",
     "set_instruction_set",
@@ -63,6 +64,11 @@ def get_memory_info(device: str | None = None) -> dict[str, int]:
 def reset_memory_stats(device: str | None = None) -> None:
     """Brings a device's peak down to the bytes that tensors hold there now."""
     _native.reset_peak_memory(_named_or_current(device))
+
+
+def release_pooled_memory(device: str | None = None) -> None:
+    """Gives the system the memory that a device, by default the current one, keeps for reuse."""
+    _native.release_pooled_memory(_named_or_current(device))
 
 
 def set_gpu_options(*, allow_tf32: bool = False, allow_atomics: bool = False) -> None:
