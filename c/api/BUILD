@@ -114,6 +114,7 @@ backtape_library(
         "files_test.cc",
         "images_test.cc",
         "optimizers_test.cc",
+        "sharing_test.cc",
         "tensors_test.cc",
         "test_support.h",
         "tracing_test.cc",

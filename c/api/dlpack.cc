@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
 #include "c/api/conversions.h"
 #include "c/api/host_memory.h"
 #include "c/api/status.h"
@@ -28,6 +29,24 @@
 
 namespace backtape::internal {
 namespace {
+
+// What the flags ask for.
+enum class Copying : uint8_t { kIfNeeded, kAlways, kNever };
+
+constexpr uint32_t kCopyingFlags = BT_DLPACK_COPY | BT_DLPACK_NO_COPY;
+
+absl::StatusOr<Copying> CopyingOf(uint32_t flags) {
+  if (flags == kCopyingFlags) {
+    return InvalidArgument("BT_DLPACK_COPY and BT_DLPACK_NO_COPY exclude each other");
+  }
+  if (flags == 0) return Copying::kIfNeeded;
+  return flags == BT_DLPACK_COPY ? Copying::kAlways : Copying::kNever;
+}
+
+absl::Status NeedsCopy(absl::string_view reason) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the memory cannot be shared, and a copy was ruled out: ", reason));
+}
 
 // By DType. The width is the dtype's size.
 constexpr DLDataTypeCode kTypeCodes[] = {kDLOpaqueHandle, kDLBool,  kDLUInt,  kDLInt,
@@ -64,6 +83,10 @@ bool IsRowMajor(const Shape& shape, const int64_t* strides) {
     if (shape[axis] != 1 && strides[axis] != expected[axis]) return false;
   }
   return true;
+}
+
+bool IsAligned(const void* data, DType dtype) {
+  return reinterpret_cast<uintptr_t>(data) % DTypeSize(dtype) == 0;
 }
 
 // Packs the elements at `to`, and returns their end. Strides count elements, and may be negative.
@@ -117,7 +140,8 @@ absl::StatusOr<RefPtr<DenseTensor>> ImportFromGpu(const DLTensor& source, const 
 
   RefPtr<Buffer> borrowed = gpu.Borrow(data, owner.destructor(), owner.data());
   owner.Dismiss();
-  if (!copy && reinterpret_cast<uintptr_t>(data) % DTypeSize(spec.dtype) == 0) {
+  borrowed->ClaimForOutsiders();
+  if (!copy && IsAligned(data, spec.dtype)) {
     return RefPtr<DenseTensor>::Adopt(
         new DenseTensor(spec.dtype, spec.shape, gpu, std::move(borrowed)));
   }
@@ -127,7 +151,8 @@ absl::StatusOr<RefPtr<DenseTensor>> ImportFromGpu(const DLTensor& source, const 
   return copied;
 }
 
-absl::StatusOr<RefPtr<DenseTensor>> Import(const DLTensor& source, bool copy, UserData owner) {
+absl::StatusOr<RefPtr<DenseTensor>> Import(const DLTensor& source, Copying copying,
+                                           UserData owner) {
   // Read as a number, since the producer may know of devices that this enum lacks.
   int32_t device_type = 0;
   std::memcpy(&device_type, &source.device.device_type, sizeof(device_type));
@@ -143,6 +168,14 @@ absl::StatusOr<RefPtr<DenseTensor>> Import(const DLTensor& source, bool copy, Us
   const size_t num_bytes = NumElements(spec.shape) * DTypeSize(spec.dtype);
   const char* data = static_cast<const char*>(source.data);
   if (data != nullptr) data += source.byte_offset;
+  if (copying == Copying::kNever && data != nullptr && num_bytes > 0) {
+    if (!IsRowMajor(spec.shape, source.strides)) return NeedsCopy("the data is strided");
+    if (!IsAligned(data, spec.dtype)) return NeedsCopy("the data is not aligned to its elements");
+    if (device_type != kDLCUDA && !CanBorrow(spec, data, num_bytes)) {
+      return NeedsCopy("the data has bools other than 0 and 1");
+    }
+  }
+  const bool copy = copying == Copying::kAlways;
   if (device_type == kDLCUDA) return ImportFromGpu(source, spec, data, copy, std::move(owner));
 
   if (data == nullptr || IsRowMajor(spec.shape, source.strides)) {
@@ -166,15 +199,18 @@ UserData TakeOver(Managed* source) {
 template <typename Managed>
 absl::Status ImportManaged(const Managed& source, uint32_t flags, UserData owner,
                            BT_Tensor*& tensor) {
+  BACKTAPE_ASSIGN_OR_RETURN(const Copying copying, CopyingOf(flags));
   if constexpr (kIsVersioned<Managed>) {
     if (source.version.major != DLPACK_MAJOR_VERSION) {
       return InvalidArgument("the DLPack tensor is of version ", source.version.major, ".",
                              source.version.minor, ", but must be of ", DLPACK_MAJOR_VERSION, ".x");
     }
+    if (copying == Copying::kNever && (source.flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0) {
+      return NeedsCopy("its producer has made one");
+    }
   }
-  BACKTAPE_ASSIGN_OR_RETURN(
-      RefPtr<DenseTensor> result,
-      Import(source.dl_tensor, (flags & BT_DLPACK_COPY) != 0, std::move(owner)));
+  BACKTAPE_ASSIGN_OR_RETURN(RefPtr<DenseTensor> result,
+                            Import(source.dl_tensor, copying, std::move(owner)));
   tensor = ToC(result.release());
   return absl::OkStatus();
 }
@@ -198,6 +234,20 @@ struct Exported {
   IntList strides;
 };
 
+// Consumers may ignore that an export is read-only, and the legacy format cannot say so. So memory
+// that a variable has had is copied, unless a consumer that is told insists on sharing it.
+absl::StatusOr<bool> MustCopy(const AbstractTensorHandle& tensor, Copying copying,
+                              bool says_read_only) {
+  if (copying == Copying::kAlways) return true;
+  if (tensor.kind() != HandleKind::kDense ||
+      static_cast<const DenseTensor&>(tensor).buffer()->ClaimForOutsiders()) {
+    return false;
+  }
+  if (copying == Copying::kIfNeeded) return true;
+  if (says_read_only) return false;
+  return NeedsCopy("it is a variable's, and the legacy format cannot mark it read-only");
+}
+
 absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor, bool copy) {
   if (!copy || IsTraced(tensor)) return ShowBuffer(tensor);
   BACKTAPE_ASSIGN_OR_RETURN(const RefPtr<DenseTensor> copied,
@@ -219,7 +269,8 @@ absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor
 
 template <typename Managed>
 absl::Status Export(const AbstractTensorHandle& tensor, uint32_t flags, Managed*& result) {
-  const bool copy = (flags & BT_DLPACK_COPY) != 0;
+  BACKTAPE_ASSIGN_OR_RETURN(const Copying copying, CopyingOf(flags));
+  BACKTAPE_ASSIGN_OR_RETURN(const bool copy, MustCopy(tensor, copying, kIsVersioned<Managed>));
   auto exported = std::make_unique<Exported<Managed>>();
   BACKTAPE_ASSIGN_OR_RETURN(exported->buffer, BufferToExport(tensor, copy));
   DLDevice device = {kDLCPU, 0};
@@ -259,7 +310,7 @@ BT_Status* BT_TensorFromDLPack(DLManagedTensorVersioned* source, uint32_t flags,
   UserData owner = TakeOver(source);
   Clear(tensor);
   BACKTAPE_REQUIRE(source);
-  BACKTAPE_REQUIRE_FLAGS(flags, BT_DLPACK_COPY);
+  BACKTAPE_REQUIRE_FLAGS(flags, kCopyingFlags);
   BACKTAPE_REQUIRE(tensor);
   return Guard([&] { return ImportManaged(*source, flags, std::move(owner), *tensor); });
 }
@@ -268,7 +319,7 @@ BT_Status* BT_TensorFromLegacyDLPack(DLManagedTensor* source, uint32_t flags, BT
   UserData owner = TakeOver(source);
   Clear(tensor);
   BACKTAPE_REQUIRE(source);
-  BACKTAPE_REQUIRE_FLAGS(flags, BT_DLPACK_COPY);
+  BACKTAPE_REQUIRE_FLAGS(flags, kCopyingFlags);
   BACKTAPE_REQUIRE(tensor);
   return Guard([&] { return ImportManaged(*source, flags, std::move(owner), *tensor); });
 }
@@ -277,7 +328,7 @@ BT_Status* BT_TensorToDLPack(const BT_Tensor* tensor, uint32_t flags,
                              DLManagedTensorVersioned** result) {
   Clear(result);
   BACKTAPE_REQUIRE(tensor);
-  BACKTAPE_REQUIRE_FLAGS(flags, BT_DLPACK_COPY);
+  BACKTAPE_REQUIRE_FLAGS(flags, kCopyingFlags);
   BACKTAPE_REQUIRE(result);
   return Guard([&] { return Export(*FromC(tensor), flags, *result); });
 }
@@ -286,7 +337,7 @@ BT_Status* BT_TensorToLegacyDLPack(const BT_Tensor* tensor, uint32_t flags,
                                    DLManagedTensor** result) {
   Clear(result);
   BACKTAPE_REQUIRE(tensor);
-  BACKTAPE_REQUIRE_FLAGS(flags, BT_DLPACK_COPY);
+  BACKTAPE_REQUIRE_FLAGS(flags, kCopyingFlags);
   BACKTAPE_REQUIRE(result);
   return Guard([&] { return Export(*FromC(tensor), flags, *result); });
 }

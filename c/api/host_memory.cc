@@ -11,7 +11,6 @@
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
-namespace {
 
 bool CanBorrow(const TensorSpec& spec, const void* data, size_t num_bytes) {
   const size_t element_size = DTypeSize(spec.dtype);
@@ -23,8 +22,6 @@ bool CanBorrow(const TensorSpec& spec, const void* data, size_t num_bytes) {
   return spec.dtype != DType::kBool ||
          std::all_of(bytes, bytes + num_bytes, [](uint8_t byte) { return byte <= 1; });
 }
-
-}  // namespace
 
 absl::StatusOr<RefPtr<DenseTensor>> BorrowOrCopy(const TensorSpec& spec, const void* data,
                                                  size_t num_bytes, UserData owner) {

@@ -14,11 +14,14 @@
 
 namespace backtape::internal {
 
+// Whether `data` fits `spec`, and kernels can read it where it is.
+bool CanBorrow(const TensorSpec& spec, const void* data, size_t num_bytes);
+
 // A tensor on `data`, which `owner` keeps alive, or on a copy if kernels could not read it there.
 absl::StatusOr<RefPtr<DenseTensor>> BorrowOrCopy(const TensorSpec& spec, const void* data,
                                                  size_t num_bytes, UserData owner);
 
-// The memory of a tensor, which from here on is never written.
+// The memory of a tensor, for reading. The library never writes it again.
 absl::StatusOr<RefPtr<Buffer>> ShowBuffer(const AbstractTensorHandle& tensor);
 
 // Likewise, for a host tensor.

@@ -155,7 +155,7 @@ TEST(CDLPack, RoundTripsShareMemoryUnlessAskedToCopy) {
     EXPECT_EQ(Read(y), (Values{1, 2, 3}));
   }
   EXPECT_INVALID(BT_TensorToDLPack(NewVariable({1}), 0, &versioned), "read the variable");
-  EXPECT_INVALID(BT_TensorToLegacyDLPack(x, 2, &legacy), "`flags`");
+  EXPECT_INVALID(BT_TensorToLegacyDLPack(x, 4, &legacy), "`flags`");
   EXPECT_INVALID(BT_TensorFromLegacyDLPack(nullptr, 0, y.out()), "`source` is null");
 }
 

@@ -75,8 +75,20 @@ absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& val
     return InvalidArgument("a variable's first value must be a tensor that has been computed");
   }
   BACKTAPE_RETURN_IF_ERROR(NoteHostRead(value));
-  return HandlePtr::Adopt(new VariableHandle(static_cast<const DenseTensor&>(value),
-                                             trainable && IsDifferentiable(value.dtype())));
+  const auto& dense = static_cast<const DenseTensor&>(value);
+  BACKTAPE_ASSIGN_OR_RETURN(RefPtr<Buffer> buffer, BufferFor(dense));
+  return HandlePtr::Adopt(
+      new VariableHandle(dense, std::move(buffer), trainable && IsDifferentiable(value.dtype())));
+}
+
+absl::StatusOr<RefPtr<Buffer>> VariableHandle::BufferFor(const DenseTensor& value) {
+  if (value.buffer()->ClaimForVariables()) return value.buffer();
+  const DeviceMemory& memory = MemoryOf(value.device());
+  RefPtr<Buffer> copy = memory.Allocate(value.num_bytes());
+  if (!copy) return AllocationFailure(value.dtype(), value.shape(), value.device());
+  BACKTAPE_RETURN_IF_ERROR(memory.Copy(*value.buffer(), value.num_bytes(), *copy));
+  copy->ClaimForVariables();
+  return copy;
 }
 
 absl::Status VariableHandle::CopyToHost(void* destination) const {

@@ -50,18 +50,25 @@ absl::Status AllocationFailure(DType dtype, const Shape& shape, const Device& de
 // Its buffer is guarded by `mutex()`, which the eager context holds while a kernel runs.
 class VariableHandle final : public DenseTensor {
  public:
-  // Shares the buffer of `value` until the first update.
+  // Shares the buffer of `value` until the first update, if `BufferFor` does.
   static absl::StatusOr<HandlePtr> Create(const AbstractTensorHandle& value, bool trainable);
+
+  // The buffer of `value`, or a copy if code outside the library can reach that.
+  static absl::StatusOr<RefPtr<Buffer>> BufferFor(const DenseTensor& value);
 
   bool trainable() const { return trainable_; }
   ForkSafeMutex& mutex() const { return mutex_; }
-  void set_buffer(RefPtr<Buffer> buffer) { buffer_ = std::move(buffer); }
+  // `buffer` is new, was a variable's, or comes from `BufferFor`.
+  void set_buffer(RefPtr<Buffer> buffer) {
+    buffer->ClaimForVariables();
+    buffer_ = std::move(buffer);
+  }
 
   absl::Status CopyToHost(void* destination) const override;
 
  private:
-  VariableHandle(const DenseTensor& value, bool trainable)
-      : DenseTensor(value.dtype(), value.shape(), value.device(), value.buffer(),
+  VariableHandle(const DenseTensor& value, RefPtr<Buffer> buffer, bool trainable)
+      : DenseTensor(value.dtype(), value.shape(), value.device(), std::move(buffer),
                     HandleKind::kVariable),
         trainable_(trainable) {}
 

@@ -98,6 +98,7 @@ absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, 
   struct Update {
     const std::string* name;
     RefPtr<DenseTensor> value;
+    RefPtr<Buffer> buffer;
   };
   std::map<VariableHandle*, Update> updates;
   for (const auto& [name, variable] : variables) {
@@ -106,7 +107,10 @@ absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, 
     if (!value.ok()) return WithPrefix(Quoted(name), value.status());
     const auto [earlier, is_first] =
         updates.emplace(static_cast<VariableHandle*>(variable.handle()), Update{&name, *value});
-    if (is_first) continue;
+    if (is_first) {
+      BACKTAPE_ASSIGN_OR_RETURN(earlier->second.buffer, VariableHandle::BufferFor(**value));
+      continue;
+    }
     BACKTAPE_ASSIGN_OR_RETURN(const bool equal, AreEqual(earlier->second.value, *value));
     if (!equal) {
       return InvalidArgument(Quoted(*earlier->second.name), " and ", Quoted(name),
@@ -119,7 +123,7 @@ absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, 
     RefPtr<Buffer> old_buffer;
     const std::scoped_lock lock(variable->mutex());
     old_buffer = variable->buffer();
-    variable->set_buffer(update.value->buffer());
+    variable->set_buffer(update.buffer);
   }
   if (skipped != nullptr) *skipped = std::move(passed_over);
   return absl::OkStatus();

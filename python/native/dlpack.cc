@@ -73,20 +73,28 @@ nb::object Import(nb::handle capsule, uint32_t flags) {
   return Wrap(std::move(tensor));
 }
 
+// `copy` is True, False or None, as in Python's array API.
+uint32_t FlagsFor(nb::handle copy) {
+  if (copy.is_none()) return 0;
+  return nb::cast<bool>(copy) ? BT_DLPACK_COPY : BT_DLPACK_NO_COPY;
+}
+
+nb::object ToCapsule(const Handle& handle, bool versioned, nb::handle copy) {
+  return (versioned ? Export<Versioned> : Export<Legacy>)(handle, FlagsFor(copy));
+}
+
+nb::object FromCapsule(nb::handle capsule, nb::handle copy) {
+  const uint32_t flags = FlagsFor(copy);
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName)) return Import<Versioned>(capsule, flags);
+  if (PyCapsule_IsValid(capsule.ptr(), Legacy::kName)) return Import<Legacy>(capsule, flags);
+  throw nb::type_error("from_dlpack: expected an object with __dlpack__, or an unused capsule");
+}
+
 }  // namespace
 
 void BindDLPack(nb::module_& module) {
-  module.def("to_capsule", [](const Handle& handle, bool versioned, bool copy) {
-    return (versioned ? Export<Versioned> : Export<Legacy>)(handle, copy ? BT_DLPACK_COPY : 0);
-  });
-  module.def("from_capsule", [](nb::handle capsule, bool copy) {
-    const uint32_t flags = copy ? BT_DLPACK_COPY : 0;
-    if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName)) {
-      return Import<Versioned>(capsule, flags);
-    }
-    if (PyCapsule_IsValid(capsule.ptr(), Legacy::kName)) return Import<Legacy>(capsule, flags);
-    throw nb::type_error("from_dlpack: expected an object with __dlpack__, or an unused capsule");
-  });
+  module.def("to_capsule", ToCapsule, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("from_capsule", FromCapsule, nb::arg(), nb::arg().none());
 }
 
 }  // namespace backtape::internal

@@ -1,13 +1,15 @@
-// Assignment and the optimizers' updates. No update can fail, so a step that has begun is
-// completed.
+// Assignment and the optimizers' updates. Nothing here can fail once a value has changed, so a step
+// that has begun is completed.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "c/core/dtype_dispatch.h"
+#include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
@@ -87,7 +89,8 @@ absl::Status RefuseStepKernel(const KernelCall& call) {
 
 // The variable's next update copies the buffer if the value still holds it.
 absl::Status AssignVariableKernel(const KernelCall& call) {
-  static_cast<VariableHandle&>(call.dense_input(0)).set_buffer(call.dense_input(1).buffer());
+  BACKTAPE_ASSIGN_OR_RETURN(RefPtr<Buffer> buffer, VariableHandle::BufferFor(call.dense_input(1)));
+  static_cast<VariableHandle&>(call.dense_input(0)).set_buffer(std::move(buffer));
   return absl::OkStatus();
 }
 
