@@ -120,6 +120,11 @@ backtape_test(
 )
 
 backtape_test(
+    name = "plain_numbers_test",
+    deps = ["//c/testing:tensor_matchers"],
+)
+
+backtape_test(
     name = "half_test",
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],

@@ -1,5 +1,6 @@
 #include "c/ops/operand.h"
 
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -21,14 +22,24 @@ std::optional<T> ExactInteger(const Number& number) {
   int64_t value = 0;
   if (!kFloatTypes.Contains(number.natural_dtype)) {
     value = number.integer;
-  } else if (number.real == std::trunc(number.real) && number.real >= -0x1p63 &&
-             number.real < 0x1p63) {
+  } else if (number.excess == 0 && number.real == std::trunc(number.real) &&
+             number.real >= -0x1p63 && number.real < 0x1p63) {
     value = static_cast<int64_t>(number.real);
   } else {
     return std::nullopt;
   }
   if (static_cast<int64_t>(static_cast<T>(value)) != value) return std::nullopt;
   return static_cast<T>(value);
+}
+
+// The real part, for rounding to T. If T is narrower than a double and no double equals the number,
+// this is the neighbour whose last bit is odd. That one is never a tie, so T gets what one rounding
+// of the number would give.
+template <typename T>
+double RealToRound(const Number& number) {
+  const bool is_odd = (std::bit_cast<uint64_t>(number.real) & 1) != 0;
+  if (std::is_same_v<T, double> || number.excess == 0 || is_odd) return number.real;
+  return std::nextafter(number.real, number.excess * std::numeric_limits<double>::infinity());
 }
 
 std::string Describe(const Number& number) {
@@ -52,7 +63,7 @@ Tensor Number::ToScalar(DType dtype) const {
       return refusal();
     if (kHalfTypes.Contains(dtype)) {
       return DispatchHalf(dtype, [&]<typename T>() {
-        const T value = is_inexact ? T::Round(real) : T::Round(integer);
+        const T value = is_inexact ? T::Round(RealToRound<T>(*this)) : T::Round(integer);
         return BytesOn(CpuDevice(), dtype, {}, &value, sizeof(value));
       });
     }
@@ -60,7 +71,8 @@ Tensor Number::ToScalar(DType dtype) const {
       using Part = PartOf<T>;
       if constexpr (std::is_floating_point_v<Part>) {
         static_assert(std::numeric_limits<Part>::is_iec559, "too large a number becomes infinity");
-        T value = is_inexact ? static_cast<Part>(real) : static_cast<Part>(integer);
+        T value =
+            is_inexact ? static_cast<Part>(RealToRound<Part>(*this)) : static_cast<Part>(integer);
         if constexpr (ComplexElement<T>) value.imag(static_cast<Part>(imag));
         return HostScalar(value);
       } else {

@@ -23,6 +23,8 @@ class OpCall;
 struct Number {
   // The dtype that it has when no tensor decides; kInvalid if this is no number.
   DType natural_dtype = DType::kInvalid;
+  // The sign of the number less `real`, for a uint64_t or a long double that no double equals.
+  int8_t excess = 0;
   union {
     int64_t integer = 0;
     double real;
@@ -48,6 +50,10 @@ struct Number {
     if (is_real) {
       number.natural_dtype = std::is_same_v<T, float> ? DType::kFloat32 : DType::kFloat64;
       number.real = static_cast<double>(value);
+      if constexpr (kMayExceedInt64 || std::is_same_v<T, long double>) {
+        const long double rest = static_cast<long double>(value) - number.real;
+        number.excess = static_cast<int8_t>(rest > 0 ? 1 : rest < 0 ? -1 : 0);
+      }
     } else {
       number.natural_dtype = DTypeOf<T>() == DType::kInvalid ? DType::kInt64 : DTypeOf<T>();
       number.integer = static_cast<int64_t>(value);

@@ -10,6 +10,7 @@
 from backtape import (
     _array,
     _convert,
+    _host_values,
     _indexing,  # noqa: F401
     _native,
     autodiff,
@@ -119,5 +120,5 @@ _native.set_hooks(
     _convert.convert_inputs,
     _convert.convert_attribute,
     errors._from_status,
-    _convert.NotNumericError,
+    _host_values.NotNumericError,
 )

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Sequence
 
 from backtape import raw_ops
-from backtape._convert import common_dtype, constant, convert_to_tensor, to_ints
-from backtape._dtypes import DTypeLike
+from backtape._convert import common_dtype, constant, convert_for_cast, convert_to_tensor, to_ints
+from backtape._dtypes import DTypeLike, as_dtype
 from backtape._tensor import IntLike, IntsLike, Tensor, TensorLike
 
 __all__ = [
@@ -76,8 +76,8 @@ def ones_like(input: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    """`x` as another dtype; to an integer it truncates and saturates."""
-    return raw_ops.Cast(convert_to_tensor(x, dtype_hint=dtype), dtype)
+    """`x` as another dtype. To an integer, floats truncate and saturate, and integers wrap."""
+    return raw_ops.Cast(convert_for_cast(x, as_dtype(dtype)), dtype)
 
 
 def identity(input: TensorLike) -> Tensor:

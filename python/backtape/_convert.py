@@ -6,86 +6,31 @@ import operator
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
-from backtape import _dtypes, _native, raw_ops
+from backtape import _dtypes, _native, errors, raw_ops
 from backtape._dtypes import DType, DTypeLike, as_dtype
+from backtape._host_values import LEVELS, Array, HostValue, first_leaf, typed_leaves
 from backtape._schema import Kind, schema_of
 from backtape._tensor import DLPACK_CUDA, HOST, IntsLike, Tensor, TensorBase, TensorLike, Variable
 
-# By NumPy's kind: a value converts to a dtype of its own level or a higher one.
-_LEVELS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
-_INT32 = np.iinfo(np.int32)
-_MAX_RANK = 16
 
-
-class NotNumericError(TypeError):
-    """A value does not hold numbers at all."""
-
-
-def _first_leaf(value: object) -> object:
-    """It also refuses a list that holds itself, or is too deep to be walked in good time."""
-    for _ in range(_MAX_RANK + 1):
-        if not (isinstance(value, (list, tuple)) and value):
-            return value
-        value = value[0]
-    raise ValueError(f"lists are nested more than {_MAX_RANK} deep")
-
-
-def _has_own_dtype(value: object) -> bool:
-    return hasattr(_first_leaf(value), "__array__")
-
-
-def _as_array(value: object) -> npt.NDArray[Any]:
-    """`value` with its own dtype, or with TensorFlow's choice for Python's numbers."""
-    array = _as_numbers(value)
-    if _has_own_dtype(value):
-        return array
-    if array.dtype.kind == "f":
-        return _cast(array, _dtypes.float32)
-    if array.dtype.kind == "i" and _INT32.min <= array.min() and array.max() <= _INT32.max:
-        return array.astype(np.int32)
-    return array
-
-
-def _as_numbers(value: object) -> npt.NDArray[Any]:
-    array = np.asarray(value)
-    if array.dtype.kind not in _LEVELS:
-        raise NotNumericError(f"cannot make a tensor of {value!r:.80}")
-    return array
-
-
-def _cast(array: npt.NDArray[Any], dtype: DType) -> npt.NDArray[Any]:
-    """`array` as `dtype`. Only a floating dtype may change the values, by rounding."""
-    target = dtype.dtype
-    if array.dtype == target:
-        return array
-    if array.size == 0:
-        return np.empty(array.shape, target)
-    if _LEVELS[array.dtype.kind] <= max(_LEVELS[target.kind], _LEVELS["f"]):
-        with np.errstate(all="ignore"):
-            result = array.astype(target, order="C")
-        if target.kind in "fc" or np.array_equal(result, array):
-            return result
-    raise TypeError(f"{dtype.name} cannot hold {np.array2string(array, threshold=8):.80}")
-
-
-def _to_host_tensor(value: object, dtype: DType | None) -> Tensor:
-    if _holds_tensor(value) and not isinstance(value, TensorBase):
-        raise TypeError("a copy of a list of tensors would lose their gradients; use stack")
-    array = _as_array(value) if dtype is None else _as_numbers(value)
-    dtype = dtype or as_dtype(array.dtype)
+def _from_array(array: Array, dtype: DType) -> Tensor:
+    """A host tensor from what `HostValue.to_array` gives."""
     if dtype is _dtypes.bfloat16:
-        exact = _dtypes.int64 if array.dtype.kind == "i" else _dtypes.float64
-        return raw_ops.Cast(_to_host_tensor(array, exact), dtype)
-    array = np.asarray(_cast(array, dtype), order="C")
+        return raw_ops.Cast(_from_array(array, _dtypes.float64), dtype)
     return _native.tensor_from_buffer(dtype._code, array.shape, array)
+
+
+def _to_host_tensor(value: object, dtype: DType | None, *, rounds_arrays: bool = False) -> Tensor:
+    host = HostValue(value)
+    dtype = dtype or host.natural_dtype()
+    return _from_array(host.to_array(dtype, rounds_arrays=rounds_arrays), dtype)
 
 
 def _holds_tensor(value: object) -> bool:
     if not isinstance(value, (list, tuple)):
         return isinstance(value, TensorBase)
-    _first_leaf(value)
+    first_leaf(value)
     # Long lists of plain numbers are common, and this spares them a call each.
     return not set(map(type, value)) <= {float, int} and any(map(_holds_tensor, value))
 
@@ -113,15 +58,51 @@ def convert_like(value: TensorLike, like: TensorBase) -> Tensor:
     return to_device(_to_host_tensor(value, like.dtype), like.device)
 
 
+def convert_unchanged(value: TensorLike, dtype: DType) -> Tensor:
+    """As `convert_to_tensor`, but a new tensor gets `dtype`, to which no array is rounded."""
+    value = _stacked(value)
+    if isinstance(value, TensorBase):
+        return convert_to_tensor(value)
+    return to_device(_to_host_tensor(value, dtype))
+
+
+def convert_without_rounding(value: TensorLike) -> Tensor:
+    """As `convert_to_tensor`, but Python's floats become float64 unless float32 holds them."""
+    value = _stacked(value)
+    if isinstance(value, TensorBase):
+        return convert_to_tensor(value)
+    host = HostValue(value)
+    dtype = host.lossless_dtype()
+    return to_device(_from_array(host.to_array(dtype, rounds_arrays=False), dtype))
+
+
+def convert_for_cast(value: TensorLike, dtype: DType) -> Tensor:
+    """As `convert_to_tensor`, but with all the digits that a cast to `dtype` needs."""
+    value = _stacked(value)
+    if isinstance(value, TensorBase):
+        return convert_to_tensor(value)
+    array = HostValue(value).to_castable_array(dtype)
+    return to_device(_from_array(array, as_dtype(array.dtype)))
+
+
+def rank_of(value: Any) -> int:
+    """The number of axes that `value` has as a tensor."""
+    leaf, depth = first_leaf(value)
+    return depth + (leaf.ndim if isinstance(leaf, TensorBase) else np.ndim(leaf))  # type: ignore[arg-type]
+
+
 def constant(
     value: TensorLike, dtype: DTypeLike | None = None, shape: IntsLike | None = None
 ) -> Tensor:
     """A tensor on the current device with a copy of `value`, which no tape follows.
 
     A NumPy array or scalar keeps its dtype; Python's floats become float32, and its ints int32 if
-    they fit. With `shape`, a single number is repeated and anything else is reshaped.
+    they fit. A floating `dtype` rounds the values. With `shape`, a single number is repeated and
+    anything else is reshaped.
     """
-    tensor = _to_host_tensor(value, None if dtype is None else as_dtype(dtype))
+    tensor = _to_host_tensor(
+        value, None if dtype is None else as_dtype(dtype), rounds_arrays=dtype is not None
+    )
     if shape is not None:
         tensor = raw_ops.Reshape(tensor, shape) if tensor.ndim else raw_ops.Fill(tensor, shape)
     return to_device(tensor)
@@ -132,7 +113,8 @@ def convert_to_tensor(
 ) -> Tensor:
     """A tensor itself, a variable's present value, a list of those stacked, or else a `constant`.
 
-    A tensor or a variable must already have `dtype`. `dtype_hint` is used where it can be.
+    A tensor or a variable must already have `dtype`. `dtype_hint` is used where it can be, and
+    never changes an array's values.
     """
     value = _stacked(value)
     if isinstance(value, TensorBase):
@@ -142,7 +124,7 @@ def convert_to_tensor(
         return value if isinstance(value, Tensor) else raw_ops.ReadVariableOp(value)  # type: ignore[arg-type]
     if dtype is None and dtype_hint is not None:
         try:
-            return constant(value, dtype_hint)
+            return convert_unchanged(value, as_dtype(dtype_hint))
         except TypeError:
             pass
     return constant(value, dtype)
@@ -151,16 +133,23 @@ def convert_to_tensor(
 def from_dlpack(x: object, *, copy: bool | None = None) -> Tensor:
     """A tensor that shares the memory of another library's array, or of a DLPack capsule.
 
-    The array must not change while the tensor is in use. Strided or misaligned data is copied.
+    The array must not change while the tensor is in use. Strided or misaligned data is copied,
+    unless `copy` is False: that raises BufferError instead. If `copy` is True, it always copies.
     """
     if export := getattr(x, "__dlpack__", None):
         kind, index = getattr(x, "__dlpack_device__", lambda: (None, 0))()
         stream = {"stream": _native.stream(f"GPU:{index}")} if kind == DLPACK_CUDA else {}
+        sharing = {} if copy is None or copy else {"copy": False}
         try:
-            x = export(max_version=(1, 0), **stream)
+            x = export(max_version=(1, 0), **stream, **sharing)
         except TypeError:
             x = export(**stream)
-    return _native.from_capsule(x, bool(copy))
+    try:
+        return _native.from_capsule(x, None if copy is None else bool(copy))
+    except errors.FailedPreconditionError as error:
+        if copy is None or copy:
+            raise
+        raise BufferError(f"from_dlpack: {error.message}") from None
 
 
 def is_tensor(x: object) -> bool:
@@ -173,9 +162,14 @@ def common_dtype(values: list[Any]) -> DType:
     for value in values:
         if isinstance(value, TensorBase):
             return value.dtype
-    typed = next((value for value in values if _has_own_dtype(value)), None)
-    dtypes = [_as_array(value).dtype for value in (values if typed is None else [typed])]
-    return as_dtype(max(dtypes, key=lambda dtype: (_LEVELS[dtype.kind], dtype.itemsize)))
+    typed = [(value, leaves) for value in values if (leaves := typed_leaves(value))]
+    for leaf in (leaf for _, leaves in typed for leaf in leaves):
+        if isinstance(leaf, TensorBase):
+            return leaf.dtype
+    if typed:
+        return HostValue(typed[0][0]).natural_dtype()
+    dtypes = [HostValue(value).natural_dtype() for value in values]
+    return max(dtypes, key=lambda dtype: (LEVELS[dtype.dtype.kind], dtype.size))
 
 
 def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
@@ -183,6 +177,8 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
 
     New tensors join the given ones on their device, except that a scalar can stay on the host.
     """
+    if op_name == "Cast":
+        return [convert_without_rounding(values[0])]
     flat = []
     for argument, value in zip(schema_of(op_name).inputs, values, strict=True):
         if argument.is_list and not isinstance(value, (list, tuple)):
@@ -198,7 +194,7 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
                 if argument.dtypes not in chosen:
                     peers = [item for other, item in flat if other.dtypes == argument.dtypes]
                     dtype = common_dtype(peers)
-                    if not argument.takes(dtype) and not any(map(_has_own_dtype, peers)):
+                    if not argument.takes(dtype) and not any(map(typed_leaves, peers)):
                         dtype = _dtypes.float32 if argument.takes(_dtypes.float32) else dtype
                     chosen[argument.dtypes] = dtype
                 value = _to_host_tensor(value, chosen[argument.dtypes])
@@ -212,10 +208,11 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
 def to_ints(value: Any) -> list[int]:
     """The integers of an int, an array, a tensor or nested sequences of those, in order."""
     if isinstance(value, (list, tuple, range)):
-        _first_leaf(value)
+        first_leaf(value)
         return [number for item in value for number in to_ints(item)]
     if isinstance(value, (np.ndarray, TensorBase)):
-        return to_ints(np.asarray(value).ravel().tolist())
+        array = value._read() if isinstance(value, TensorBase) else np.asarray(value)
+        return to_ints(array.ravel().tolist())
     return [_to_int(value)]
 
 
@@ -234,6 +231,8 @@ def _to_bool(value: Any) -> bool:
 def _to_float(value: Any) -> float:
     if isinstance(value, (str, bytes)):
         raise TypeError
+    if isinstance(value, TensorBase):
+        value._refuse_if_followed("an op's attribute")
     return float(value)
 
 

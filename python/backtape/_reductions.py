@@ -5,10 +5,8 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from backtape import raw_ops
-from backtape._convert import convert_to_tensor
+from backtape._convert import convert_to_tensor, rank_of
 from backtape._dtypes import DTypeLike
 from backtape._tensor import IntLike, IntsLike, Tensor, TensorLike
 
@@ -40,7 +38,7 @@ __all__ = [
 
 
 def _axes(x: Any, axis: IntsLike | None) -> IntsLike:
-    return list(range(np.ndim(x))) if axis is None else axis
+    return list(range(rank_of(x))) if axis is None else axis
 
 
 def reduce_sum(

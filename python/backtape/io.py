@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from backtape import _native
-from backtape._convert import convert_to_tensor
+from backtape._convert import convert_to_tensor, convert_without_rounding
 from backtape._tensor import HOST, Tensor, TensorBase, TensorLike, Variable
 from backtape.config import device
 
@@ -84,7 +84,9 @@ def _handle(value: TensorLike, like: object = None) -> TensorBase:
         return value
     hint = like.dtype if isinstance(like, TensorBase) and not hasattr(value, "dtype") else None
     with device(HOST):
-        return convert_to_tensor(value, dtype_hint=hint)
+        return (
+            convert_to_tensor(value, dtype_hint=hint) if hint else convert_without_rounding(value)
+        )
 
 
 def _handles(

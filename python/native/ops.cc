@@ -44,6 +44,8 @@ TensorPtr NumberLike(PyObject* number, const BT_Tensor* other) {
   }
   const double wide = PyFloat_AsDouble(number);
   if (wide == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  // A double may have rounded such an integer already, and a float would round it again.
+  if (std::abs(wide) >= 0x1p53 && PyLong_CheckExact(number)) return nullptr;
   const auto narrow = static_cast<float>(wide);
   const void* const data = dtype == BT_FLOAT32 ? static_cast<const void*>(&narrow) : &wide;
   TensorPtr scalar;
