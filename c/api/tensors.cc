@@ -4,11 +4,13 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/host_memory.h"
 #include "c/api/status.h"
 #include "c/api/user_data.h"
 #include "c/autodiff/devices.h"
+#include "c/autodiff/followed_tensors.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
@@ -172,6 +174,11 @@ int32_t BT_TensorIsVariable(const BT_Tensor* tensor) { return IsVariable(FromC(t
 
 int32_t BT_TensorIsTrainable(const BT_Tensor* tensor) {
   return tensor != nullptr && IsTrainableVariable(*FromC(tensor));
+}
+
+int32_t BT_ContextFollows(const BT_Context* context, const BT_Context* outer,
+                          const BT_Tensor* tensor) {
+  return tensor != nullptr && IsFollowedIn(context, *FromC(tensor), outer);
 }
 
 }  // extern "C"

@@ -37,6 +37,11 @@ class CustomBlock final : public WrappingContext {
   bool has_read_on_host() const { return host_reads_.first_read() != 0; }
   void TrustHostNumbers() { trusts_host_numbers_ = true; }
 
+  // Whether `tensor` is an input of the block, or its ops have used or made it.
+  bool HasSeen(const AbstractTensorHandle& tensor) const {
+    return origins_.Find(tensor.id()) != kNoNode;
+  }
+
   // The values, with the gradient that `CustomGradientResult` describes.
   absl::StatusOr<std::vector<Tensor>> Finish(absl::Span<const Tensor> values,
                                              absl::Span<const Variable> variables,

@@ -17,7 +17,7 @@
 namespace backtape::internal {
 
 RecomputedBlock::RecomputedBlock(AbstractContext* parent, absl::Span<const Tensor> inputs)
-    : WrappingContext(parent), kept_(inputs.begin(), inputs.end()) {
+    : ConcealingContext(parent), kept_(inputs.begin(), inputs.end()) {
   script_.num_inputs = inputs.size();
   for (uint32_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].ok()) positions_.Slot(inputs[i].handle()->id()) = i;
@@ -68,6 +68,7 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
   BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, replaced, attributes, outputs));
 
   ReleaseGuard guard(outputs);
+  NoteDerived(op, inputs.handles, outputs);
   for (AbstractTensorHandle* output : outputs) {
     if (op.schema().stateful) uses.push_back(PositionOf(output));
     if (!op.schema().stateful || TakesDifferentiableTensor(handles)) {

@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "c/autodiff/block_script.h"
 #include "c/autodiff/escaped_tensors.h"
+#include "c/autodiff/followed_tensors.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/tape_records.h"
@@ -21,7 +22,7 @@ namespace backtape::internal {
 
 // Writes the block's script. Tensors from outside reach its ops through StopGradient, so tapes
 // further out see only constants, and save nothing.
-class RecomputedBlock final : public WrappingContext {
+class RecomputedBlock final : public ConcealingContext {
  public:
   RecomputedBlock(AbstractContext* parent, absl::Span<const Tensor> inputs);
 

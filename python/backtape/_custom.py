@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from backtape import _native, raw_ops
+from backtape import _native, _numpy_calls, raw_ops
 from backtape._convert import convert_like, to_ints
 from backtape._dtypes import DType, DTypeLike, as_dtype, float32
+from backtape._host_values import HostValue
 from backtape._schema import Kind, schema_of
 from backtape._tensor import Tensor, TensorShape
 
@@ -90,7 +91,7 @@ def _adapt_kernel(name: str, kernel: Callable[..., Any]) -> Callable[..., Any]:
             if results[i].shape != shape or not np.can_cast(results[i].dtype, dtype, "same_kind"):
                 got = f"{results[i].dtype} of shape {results[i].shape}"
                 raise ValueError(f"{name}: output {i} must be {dtype} of shape {shape}, not {got}")
-            results[i] = np.asarray(results[i], dtype, order="C")
+            results[i] = HostValue(results[i]).to_array(as_dtype(dtype), rounds_arrays=True)
         return results
 
     return adapted
@@ -199,7 +200,7 @@ class RegisterGradient:
                 for x, g in zip(inputs, gradients, strict=True)
             ]
 
-        _native.register_gradient(name, adapted, self._replace)
+        _native.register_gradient(name, _numpy_calls.as_gradient_function(adapted), self._replace)
         return function
 
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 import backtape
-from backtape import _dtypes, _native, raw_ops
+from backtape import _dtypes, _native, _numpy_calls, raw_ops
 from backtape._dtypes import DType, DTypeLike
 from backtape._native import binary_operator, unary_operator
 
@@ -85,20 +86,45 @@ class TensorBase(_native.Handle):
     def numpy(self) -> Any:
         """A copy on the host: an array, or a NumPy scalar if there are no axes.
 
-        NumPy has no bfloat16, so that comes as float32, with the same values.
+        No derivative passes through it. NumPy has no bfloat16, so that comes as float32, with the
+        same values.
         """
-        array = self.__array__()
+        array = self._read()
         return array if array.ndim else array[()]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
-        if copy is False:
-            raise ValueError("this conversion copies; numpy.from_dlpack shares a tensor's memory")
+    def _read(self) -> npt.NDArray[Any]:
         is_bfloat16 = self.dtype is _dtypes.bfloat16
         array = np.empty(self._sizes(), "uint16" if is_bfloat16 else self.dtype.name)
         self._copy_to(array)
         if is_bfloat16:
             array = np.asarray(array.astype(np.uint32) << 16).view(np.float32)
+        return array
+
+    def _refuse_if_followed(self, reader: str, error: type[Exception] = RuntimeError) -> None:
+        # Reading a traced tensor fails with an error of its own.
+        if _native.is_followed(self) and not self._is_traced():
+            raise error(
+                f"a tape or an accumulator follows this {type(self).__name__.lower()} "
+                f"({self.dtype.name}{list(self.shape)}), and {reader} would cut its derivative; "
+                "use backtape's functions, or say that the cut is meant with .numpy(), float() or "
+                "stop_gradient"
+            )
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy is False:
+            raise ValueError("this conversion copies; numpy.from_dlpack shares a tensor's memory")
+        self._refuse_if_followed("NumPy")
+        array = self._read()
         return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Collection[type], args: Any, kwargs: Any
+    ) -> Any:
+        if not all(issubclass(kind, (TensorBase, np.ndarray)) for kind in types):
+            return NotImplemented
+        if function in _numpy_calls.WITHOUT_DERIVATIVE:
+            args = tuple(x._read() if isinstance(x, TensorBase) else x for x in args)
+        return _numpy_calls.run_as_usual(function, args, kwargs)
 
     def __dlpack__(
         self,
@@ -108,7 +134,12 @@ class TensorBase(_native.Handle):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """A DLPack capsule that shares the memory, which must not be written, unless `copy`."""
+        """A DLPack capsule that shares the memory, which must not be written, unless `copy`.
+
+        A variable's memory is copied, unless `copy` is False and the capsule can say "read-only".
+        """
+        self._refuse_if_followed("DLPack", BufferError)
+        copy = None if copy is None else bool(copy)
         tensor = self.read_value() if isinstance(self, Variable) else self
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             if tuple(dl_device) != (DLPACK_CPU, 0) or copy is False:
@@ -116,7 +147,7 @@ class TensorBase(_native.Handle):
             tensor = backtape._convert.to_device(backtape.convert_to_tensor(self), HOST)
         try:
             versioned = bool(max_version and max_version[0] >= 1)
-            capsule = _native.to_capsule(tensor, versioned, bool(copy))
+            capsule = _native.to_capsule(tensor, versioned, copy)
             # None is the legacy default stream, which waits already, and -1 asks for no ordering.
             if stream is not None and stream != -1:
                 _native.order_stream(tensor.device, stream)
@@ -131,7 +162,7 @@ class TensorBase(_native.Handle):
     def _item(self, error: type[Exception] = TypeError) -> Any:
         if self.shape.num_elements() != 1:
             raise error(f"a tensor of shape {self.shape} is not a single number")
-        return self.__array__().item()
+        return self._read().item()
 
     def __bool__(self) -> bool:
         return bool(self._item(ValueError))
@@ -139,11 +170,19 @@ class TensorBase(_native.Handle):
     def __int__(self) -> int:
         return int(self._item())
 
+    def _number(self) -> Any:
+        """The value for `__float__` and `__complex__`, which NumPy calls too."""
+        if _native.is_followed(self):
+            caller = sys._getframe(1).f_back
+            if caller is not None and _numpy_calls.converts_implicitly(caller):
+                self._refuse_if_followed("NumPy")
+        return self._item()
+
     def __float__(self) -> float:
-        return float(self._item())
+        return float(self._number())
 
     def __complex__(self) -> complex:
-        return complex(self._item())
+        return complex(self._number())
 
     def __index__(self) -> int:
         if self.ndim != 0 or not self.dtype.is_integer:
@@ -172,7 +211,7 @@ class TensorBase(_native.Handle):
         kind = f"shape={self.shape}, dtype={self.dtype.name}{where}"
         if self._is_traced():
             return f"<backtape.{type(self).__name__}: {kind}, traced>"
-        values = ("\n" if self.ndim > 1 else "") + np.array2string(self.__array__(), separator=", ")
+        values = ("\n" if self.ndim > 1 else "") + np.array2string(self._read(), separator=", ")
         return f"<backtape.{type(self).__name__}: {kind}, numpy={values}>"
 
     # These are native, and look their op up by name on first use.
@@ -226,14 +265,25 @@ class Tensor(TensorBase):
         raise TypeError("make a Tensor with backtape.constant")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return backtape.constant, (self.__array__(), self.dtype)
+        self._refuse_if_followed("a pickle")
+        return backtape.constant, (self._read(), self.dtype)
+
+    def __copy__(self) -> Tensor:
+        """A new tensor with this value, through which derivatives pass."""
+        return raw_ops.Identity(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        """As `__copy__`, but in memory of its own unless a derivative or a trace needs the link."""
+        if _native.is_followed(self) or self._is_traced():
+            return raw_ops.Identity(self)
+        return backtape.constant(self, self.dtype)
 
 
 class Variable(TensorBase):
     """A tensor whose value can change, and which goes wherever a tensor does.
 
     Tapes watch a trainable variable when it is read. It lives on the device that is current when
-    it is made.
+    it is made, and nothing but an assignment or an optimizer changes its value.
     """
 
     name: str
@@ -282,6 +332,7 @@ class Variable(TensorBase):
     __ipow__ = __ifloordiv__ = __imod__ = __iand__ = __ior__ = _refuse_in_place
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._refuse_if_followed("a copy or a pickle")
         return Variable, (backtape.constant(self, self.dtype), self.trainable), self.__dict__
 
 

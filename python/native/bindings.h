@@ -12,6 +12,7 @@ void BindDiagnosis(nb::module_& module);
 void BindDistributed(nb::module_& module);
 void BindDLPack(nb::module_& module);
 void BindFiles(nb::module_& module);
+void BindFollowing(nb::module_& module);
 void BindImages(nb::module_& module);
 void BindOps(nb::module_& module);
 void BindOptimizers(nb::module_& module);

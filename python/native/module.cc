@@ -26,6 +26,7 @@ NB_MODULE(_native, module) {
   BindContexts(module);
   BindDLPack(module);
   BindFiles(module);
+  BindFollowing(module);
   BindOps(module);
   BindImages(module);
   BindTraining(module);

@@ -123,6 +123,9 @@ void BindTensors(nb::module_& module) {
   handle_type = reinterpret_cast<PyTypeObject*>(type.ptr());
 
   module.def("tensor_from_buffer", TensorFromBuffer);
+  module.def("release_pooled_memory", [](const char* device) {
+    CheckWithoutGil([&] { return BT_DeviceReleasePooledMemory(device); });
+  });
   module.def("dtypes", [] {
     nb::list dtypes;
     for (int32_t code = BT_BOOL; BT_DTypeSize(code) != 0; ++code) {

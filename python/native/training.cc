@@ -44,6 +44,8 @@ class Tape {
 
   nb::str ToGraphviz() const { return TextOf(BT_TapeToGraphviz, Get()); }
 
+  bool IsEntered() const { return entered_; }
+
   nb::list Gradient(const nb::tuple& target_objects, const nb::tuple& seed_objects,
                     const nb::tuple& source_objects, bool zeros) {
     const std::vector<BT_Tensor*> targets = UnwrapAll(target_objects);
@@ -124,6 +126,7 @@ void BindTraining(nb::module_& module) {
       .def("set_recording", &Tape::SetRecording)
       .def("watch", &Tape::Watch)
       .def("to_graphviz", &Tape::ToGraphviz)
+      .def("is_entered", &Tape::IsEntered)
       .def("jacobian", &Tape::Jacobian)
       .def("parallel_gradient", &Tape::ParallelGradient, nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg())

@@ -25,6 +25,7 @@ class TapeContext final : public WrappingContext {
         watch_variables_(watch_variables) {}
 
   Tape* tape() const { return tape_; }
+  bool watches_variables() const { return watch_variables_; }
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
