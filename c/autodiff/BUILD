@@ -167,8 +167,6 @@ backtape_library(
         "trace_fusion.h",
         "trace_layout.cc",
         "trace_layout.h",
-        "trace_locks.cc",
-        "trace_locks.h",
         "trace_plan.cc",
         "trace_plan.h",
         "trace_replay.cc",

@@ -1,8 +1,10 @@
 #include "c/autodiff/traced_function.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "c/autodiff/followed_tensors.h"
 #include "c/autodiff/trace.h"
 #include "c/autodiff/trace_context.h"
 #include "c/autodiff/trace_plan.h"
@@ -19,6 +22,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
 #include "c/eager/forwarding_context.h"
+#include "c/eager/owned_handles.h"
 #include "c/eager/placing_context.h"
 #include "c/eager/traced_handle.h"
 #include "c/ops/current_context.h"
@@ -32,18 +36,76 @@ using Arguments = absl::Span<const Tensor>;
 using Results = absl::StatusOr<std::vector<Tensor>>;
 using Signature = internal::PooledVector<uint64_t>;
 
-Signature SignatureOf(const AbstractContext& ctx, Arguments arguments) {
+// The ids of the arguments that a function gets as they are, and that count by their identity.
+//
+// A function may be passed a tensor that it also takes from outside. A tape inside the function
+// must then see one tensor, not the outside one and a stand-in for the argument.
+using FixedIds = internal::PooledVector<uint64_t>;
+
+bool IsFixed(const Tensor& argument, const FixedIds& fixed) {
+  return argument.ok() && (argument.handle()->kind() == HandleKind::kVariable ||
+                           std::ranges::count(fixed, argument.handle()->id()) > 0);
+}
+
+// For each argument, the first position that holds the same tensor.
+internal::PooledVector<size_t> FirstPositions(Arguments arguments) {
+  internal::PooledVector<std::pair<uint64_t, size_t>> by_id(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    by_id[i] = {arguments[i].ok() ? arguments[i].handle()->id() : 0, i};
+  }
+  std::ranges::sort(by_id);
+  internal::PooledVector<size_t> positions(arguments.size());
+  for (size_t i = 0, first = 0; i < by_id.size(); ++i) {
+    if (by_id[i].first != by_id[first].first) first = i;
+    positions[by_id[i].second] = by_id[first].second;
+  }
+  return positions;
+}
+
+Signature SignatureOf(const AbstractContext& ctx, Arguments arguments, const FixedIds& fixed) {
   Signature signature = {reinterpret_cast<uintptr_t>(ctx.device().value_or(nullptr))};
-  for (const Tensor& argument : arguments) {
-    const bool is_variable = argument.ok() && argument.handle()->kind() == HandleKind::kVariable;
-    signature.insert(
-        signature.end(),
-        {is_variable ? argument.handle()->id() : 0, static_cast<uint64_t>(argument.dtype()),
-         reinterpret_cast<uintptr_t>(&argument.device()), argument.shape().size()});
+  const internal::PooledVector<size_t> first_positions = FirstPositions(arguments);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor& argument = arguments[i];
+    signature.insert(signature.end(),
+                     {IsFixed(argument, fixed) ? argument.handle()->id() : 0, first_positions[i],
+                      static_cast<uint64_t>(argument.dtype()),
+                      reinterpret_cast<uintptr_t>(&argument.device()), argument.shape().size()});
     signature.insert(signature.end(), argument.shape().begin(), argument.shape().end());
   }
   return signature;
 }
+
+// Notes the tensors that could have a gradient among the inputs of all ops, even of those ops that
+// the trace will drop.
+class InputLog final : public internal::ConcealingContext {
+ public:
+  explicit InputLog(AbstractContext* parent) : ConcealingContext(parent) {}
+
+  absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
+                       absl::Span<AbstractTensorHandle*> outputs) override {
+    internal::SetAllNull(outputs);
+    return internal::CatchOutOfMemory([&] {
+      for (const AbstractTensorHandle* input : inputs.handles) {
+        if (input != nullptr && IsDifferentiable(input->dtype())) ids_.push_back(input->id());
+      }
+      BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, inputs, attributes, outputs));
+      internal::ReleaseGuard guard(outputs);
+      NoteDerived(op, inputs.handles, outputs);
+      guard.Dismiss();
+      return absl::OkStatus();
+    });
+  }
+
+  std::vector<uint64_t> TakeSortedIds() {
+    std::ranges::sort(ids_);
+    ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
+    return std::move(ids_);
+  }
+
+ private:
+  std::vector<uint64_t> ids_;
+};
 
 // Null if anything but device scopes, which a trace has resolved, stands before the eager context.
 internal::EagerContext* AsEager(AbstractContext* ctx) {
@@ -71,9 +133,32 @@ bool CapturesFromAnotherTrace(const Trace& trace) {
 }
 
 // One signature's trace, with a plan for the eager context that it last ran in.
-class CachedTrace {
+class Recording {
  public:
-  explicit CachedTrace(Trace trace) : trace_(std::move(trace)) {}
+  Recording(Trace trace, std::vector<uint64_t> sorted_input_ids, bool made_variables)
+      : trace_(std::move(trace)),
+        input_ids_(std::move(sorted_input_ids)),
+        made_variables_(made_variables) {
+    std::map<internal::ValueId, size_t> positions;
+    for (const internal::ValueId id : trace_.results) {
+      first_results_.push_back(positions.try_emplace(id, first_results_.size()).first->second);
+    }
+  }
+
+  const Trace& trace() const { return trace_; }
+  bool made_variables() const { return made_variables_; }
+
+  // Adds the arguments that the function has also taken from outside. False if there are none.
+  bool FixCaptured(Arguments arguments, FixedIds& fixed) const {
+    const size_t before = fixed.size();
+    for (const Tensor& argument : arguments) {
+      if (argument.ok() && !IsFixed(argument, fixed) &&
+          std::ranges::binary_search(input_ids_, argument.handle()->id())) {
+        fixed.push_back(argument.handle()->id());
+      }
+    }
+    return fixed.size() > before;
+  }
 
   Results Run(AbstractContext& ctx, Arguments arguments) {
     internal::EagerContext* eager = AsEager(&ctx);
@@ -81,23 +166,79 @@ class CachedTrace {
       return Replay(trace_, ctx, arguments);
     }
     BACKTAPE_ASSIGN_OR_RETURN(const auto plan, PlanFor(*eager, arguments.size()));
-    return plan != nullptr ? plan->Run(arguments) : Replay(trace_, ctx, arguments);
+    if (plan == nullptr) return Replay(trace_, ctx, arguments);
+    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensor> results, plan->Run(arguments));
+    // A plan makes each result a new tensor, even one that is an argument or an earlier result.
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (trace_.results[i] < arguments.size()) {
+        results[i] = arguments[trace_.results[i]];
+      } else if (first_results_[i] != i) {
+        results[i] = results[first_results_[i]];
+      }
+    }
+    return results;
   }
 
  private:
   absl::StatusOr<std::shared_ptr<internal::TracePlan>> PlanFor(internal::EagerContext& eager,
                                                                size_t num_arguments) {
-    const std::scoped_lock lock(mutex_);
-    if (plan_ == nullptr || !plan_->IsFor(eager)) {
-      BACKTAPE_ASSIGN_OR_RETURN(plan_, internal::TracePlan::Create(trace_, num_arguments, eager));
+    if (const std::scoped_lock lock(mutex_); plan_ != nullptr && plan_->IsFor(eager)) {
+      return plan_;
     }
+    BACKTAPE_ASSIGN_OR_RETURN(auto plan, internal::TracePlan::Create(trace_, num_arguments, eager));
+    // The former plan goes after the lock.
+    const std::scoped_lock lock(mutex_);
+    plan_.swap(plan);
     return plan_;
   }
 
   const Trace trace_;
-  // Making a plan folds constants, which may run a user's kernel.
-  internal::AbandonableMutex mutex_;
+  const std::vector<uint64_t> input_ids_;
+  const bool made_variables_;
+  // For each result, the first position that holds the same value.
+  std::vector<size_t> first_results_;
+  internal::ForkSafeMutex mutex_;
   std::shared_ptr<internal::TracePlan> plan_;
+};
+
+using RecordingPtr = std::shared_ptr<Recording>;
+
+// Whether two recordings of a function run the same ops, and leave the same results null.
+bool AreAlike(const Trace& a, const Trace& b) {
+  const auto is_null = [](internal::ValueId id) { return id == internal::kNoValue; };
+  return std::ranges::equal(a.nodes, b.nodes, {}, &internal::TraceNode::op,
+                            &internal::TraceNode::op) &&
+         std::ranges::equal(a.results, b.results, {}, is_null, is_null);
+}
+
+// Notices a function for which nearly every call makes a new trace.
+class RetraceWatch {
+ public:
+  void NoteReplay() { recent_ <<= 1; }
+
+  // True once at the most.
+  bool NoteNewTrace() {
+    recent_ = recent_ << 1 | 1;
+    return std::popcount(recent_ % (1U << kCalls)) >= kTooMany && !std::exchange(has_told_, true);
+  }
+
+  static void Tell(const std::source_location& place) {
+    std::fprintf(stderr,
+                 "backtape: a traced function has been recorded anew in %d of its last %d calls, "
+                 "which is slower than not tracing it; pass it fewer shapes or variables, or raise "
+                 "`max_traces`",
+                 kTooMany, kCalls);
+    if (place.line() != 0) std::fprintf(stderr, " (%s:%u)", place.file_name(), place.line());
+    std::fputc('\n', stderr);
+  }
+
+ private:
+  static constexpr int kCalls = 20;
+  static constexpr int kTooMany = 16;
+
+  // A bit per call, which is set for a new trace. The lowest is the last call's.
+  uint32_t recent_ = 0;
+  bool has_told_ = false;
 };
 
 }  // namespace
@@ -128,9 +269,22 @@ class TracedFunction::Cache {
     for (const Tensor& argument : arguments) {
       if (!argument.is_null()) BACKTAPE_RETURN_IF_ERROR(argument.status());
     }
-    const Signature signature = SignatureOf(ctx, arguments);
-    if (const auto cached = Find(signature)) return cached->Run(ctx, arguments);
-    return RecordAndRun(signature, ctx, arguments);
+    FixedIds fixed;
+    while (true) {
+      const Signature signature = SignatureOf(ctx, arguments, fixed);
+      RecordingPtr recording = Find(signature);
+      if (recording == nullptr) {
+        const std::scoped_lock lock(recording_mutex_);
+        recording = Find(signature);
+        if (recording == nullptr) {
+          BACKTAPE_ASSIGN_OR_RETURN(recording, Record(ctx, arguments, fixed));
+          // Other calls may start only once the new variables have their first values.
+          if (recording->made_variables()) return RunFirstCall(*recording, ctx, arguments, fixed);
+          Keep(signature, recording);
+        }
+      }
+      if (!recording->FixCaptured(arguments, fixed)) return recording->Run(ctx, arguments);
+    }
   }
 
   size_t size() const {
@@ -140,71 +294,81 @@ class TracedFunction::Cache {
 
  private:
   struct Entry {
-    std::shared_ptr<CachedTrace> trace;
+    RecordingPtr recording;
     uint64_t last_use = 0;
   };
+  using Entries = std::map<Signature, Entry>;
 
-  struct Recording {
-    Trace trace;
-    bool made_variables;
-  };
-
-  Results RecordAndRun(const Signature& signature, AbstractContext& ctx, Arguments arguments) {
-    std::unique_lock lock(recording_mutex_);
-    std::shared_ptr<CachedTrace> cached = Find(signature);
-    if (cached != nullptr) {
-      lock.unlock();
-      return cached->Run(ctx, arguments);
+  // `first` has made variables, whose first values are no part of later calls. So this runs it, and
+  // keeps a second recording.
+  Results RunFirstCall(const Recording& first, AbstractContext& ctx, Arguments arguments,
+                       FixedIds& fixed) {
+    const Signature signature = SignatureOf(ctx, arguments, fixed);
+    BACKTAPE_ASSIGN_OR_RETURN(const RecordingPtr second, Record(ctx, arguments, fixed));
+    if (second->made_variables()) {
+      return absl::FailedPreconditionError(
+          "a traced function makes a new variable each time it runs, which a replay would not; "
+          "make variables outside it, or only in its first run");
     }
-    BACKTAPE_ASSIGN_OR_RETURN(Recording first, Record(ctx, arguments));
-    if (first.made_variables) {
-      // Their first values are no part of later calls, which may start only once these are set.
-      BACKTAPE_ASSIGN_OR_RETURN(Recording second, Record(ctx, arguments));
-      if (second.made_variables) {
+    // The first run cannot be recorded again with these arguments fixed, so it serves only if
+    // fixing them makes no difference.
+    if (first.FixCaptured(arguments, fixed)) {
+      BACKTAPE_ASSIGN_OR_RETURN(const RecordingPtr exact, Record(ctx, arguments, fixed));
+      if (!AreAlike(second->trace(), exact->trace())) {
         return absl::FailedPreconditionError(
-            "a traced function makes a new variable each time it runs, which a replay would not; "
-            "make variables outside it, or only in its first run");
+            "a traced function makes variables, and differentiates an argument that it also takes "
+            "from outside; make the variables before the first call, or use only the argument");
       }
-      Results results = Replay(first.trace, ctx, arguments);
-      Keep(signature, second.trace);
-      return results;
     }
-    cached = Keep(signature, first.trace);
-    lock.unlock();
-    return cached != nullptr ? cached->Run(ctx, arguments) : Replay(first.trace, ctx, arguments);
+    Results results = Replay(first.trace(), ctx, arguments);
+    Keep(signature, second);
+    return results;
   }
 
-  absl::StatusOr<Recording> Record(AbstractContext& ctx, Arguments arguments) const {
+  absl::StatusOr<RecordingPtr> Record(AbstractContext& ctx, Arguments arguments,
+                                      const FixedIds& fixed) const {
     internal::TraceContext recorder(ctx, arguments, place_);
-    const ContextScope scope(&recorder);
-    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensor> results, function_(recorder.MakeParameters()));
+    InputLog log(&recorder);
+    const ContextScope scope(&log);
+    std::vector<Tensor> parameters = recorder.MakeParameters();
+    const internal::PooledVector<size_t> first_positions = FirstPositions(arguments);
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      parameters[i] = IsFixed(arguments[i], fixed) ? arguments[i] : parameters[first_positions[i]];
+    }
+    BACKTAPE_ASSIGN_OR_RETURN(std::vector<Tensor> results, function_(parameters));
+    // `Finish` takes the handles that are still alive for those that gradients hold.
+    parameters.clear();
     BACKTAPE_ASSIGN_OR_RETURN(Trace trace, recorder.Finish(std::move(results)));
-    return Recording{std::move(trace), recorder.made_variables()};
+    return std::make_shared<Recording>(std::move(trace), log.TakeSortedIds(),
+                                       recorder.made_variables());
   }
 
-  std::shared_ptr<CachedTrace> Find(const Signature& signature) {
+  RecordingPtr Find(const Signature& signature) {
     const std::scoped_lock lock(mutex_);
     const auto entry = entries_.find(signature);
     if (entry == entries_.end()) return nullptr;
     entry->second.last_use = ++clock_;
-    return entry->second.trace;
+    retraces_.NoteReplay();
+    return entry->second.recording;
   }
 
-  // Takes `trace`, unless it cannot serve another call. Then the result is null.
-  std::shared_ptr<CachedTrace> Keep(const Signature& signature, Trace& trace) {
-    if (CapturesFromAnotherTrace(trace)) return nullptr;
-    auto cached = std::make_shared<CachedTrace>(std::move(trace));
-    // It goes after the lock, since its tensors may run a user's deleter.
-    std::shared_ptr<CachedTrace> evicted;
-    const std::scoped_lock lock(mutex_);
+  // Does nothing for a recording that cannot serve another call.
+  void Keep(const Signature& signature, const RecordingPtr& recording) {
+    if (CapturesFromAnotherTrace(recording->trace())) return;
+    // Entries are made before the lock and go after it, since both reach the allocator, and their
+    // tensors may run a user's deleter.
+    Entries added = {{signature, Entry{recording}}};
+    Entries::node_type evicted;
+    std::unique_lock lock(mutex_);
     if (entries_.size() >= options_.max_traces) {
-      const auto oldest = std::ranges::min_element(
-          entries_, {}, [](const auto& entry) { return entry.second.last_use; });
-      evicted = std::move(oldest->second.trace);
-      entries_.erase(oldest);
+      evicted = entries_.extract(std::ranges::min_element(
+          entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
     }
-    entries_.try_emplace(signature, Entry{cached, ++clock_});
-    return cached;
+    added.begin()->second.last_use = ++clock_;
+    entries_.merge(added);
+    const bool is_too_often = retraces_.NoteNewTrace();
+    lock.unlock();
+    if (is_too_often) RetraceWatch::Tell(place_);
   }
 
   const Function function_;
@@ -214,8 +378,9 @@ class TracedFunction::Cache {
   // The function runs on one thread at a time, where it may call itself with another signature.
   internal::AbandonableMutex recording_mutex_;
   mutable internal::ForkSafeMutex mutex_;
-  std::map<Signature, Entry> entries_;
+  Entries entries_;
   uint64_t clock_ = 0;
+  RetraceWatch retraces_;
 };
 
 TracedFunction::TracedFunction(std::function<Results(Arguments)> function,

@@ -50,9 +50,12 @@ class TracedFunction {
                           const TraceOptions& options = {},
                           std::source_location place = std::source_location::current());
 
-  // Runs in the current context. The signature is the current device and each argument's dtype,
-  // shape and device. An argument may also be null, or a variable's `resource()`, which counts by
-  // its identity. If an op fails, the updates before it have happened, as without tracing.
+  // Runs in the current context. The signature is the current device, each argument's dtype, shape
+  // and device, and which arguments are the same tensor. An argument may also be null. A variable's
+  // `resource()` counts by its identity, and so does a tensor that the function's ops also take
+  // from outside. If an op fails, the updates before it have happened, as without tracing.
+  //
+  // If nearly every call has a new signature, it says so once on the standard error stream.
   absl::StatusOr<std::vector<Tensor>> operator()(absl::Span<const Tensor> arguments = {}) const;
 
   // How many traces it holds.

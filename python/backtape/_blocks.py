@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from backtape import _host_numbers, _key_order, _native, _nest
+from backtape import _host_numbers, _keepers, _key_order, _native, _nest, _numpy_calls
 from backtape._convert import convert_like, convert_to_tensor
 from backtape._tensor import Tensor, TensorBase, variable_of
 
@@ -139,7 +139,8 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                     block.trust_host_numbers()
             has_value = _nest.pack_like(value, (y is not None for y in leaves))
             adapted = _adapt_gradient(gradient, args, variables, has_value)
-            outputs = block.finish(_tensors_in(leaves), adapted)
+            adapted = _numpy_calls.as_gradient_function(adapted)
+            outputs = block.finish(_tensors_in(leaves), _keepers.lend(adapted))
         return _nest.pack_like(value, iter(_with_tensors(leaves, outputs)))
 
     return decorated

@@ -9,6 +9,7 @@ from typing import Any
 
 from backtape import _native, _nest, _recording, raw_ops
 from backtape._convert import convert_like
+from backtape._keepers import Keeper
 from backtape._tensor import Tensor, TensorBase
 
 
@@ -28,7 +29,7 @@ def tensors_in(structure: Any, argument: str) -> tuple[TensorBase, ...]:
     return tuple(leaves)
 
 
-class GradientTape:
+class GradientTape(Keeper):
     """Records the ops that this thread runs inside its `with` block, to differentiate them.
 
     Tapes nest, and an outer one records the gradients that an inner one computes.
@@ -46,6 +47,7 @@ class GradientTape:
 
     def __enter__(self) -> GradientTape:
         _recording.refuse_outsider(self._made_in, "GradientTape")
+        self._start_keeping()
         self._tape.enter()
         return self
 
@@ -153,6 +155,9 @@ class GradientTape:
             isinstance(tensor, Tensor) and tensor._is_traced() for tensor in tensors
         ):
             _recording.refuse_outsider(self._made_in, what)
+
+    def _is_recording(self) -> bool:
+        return self._tape.is_entered()
 
     def _check_not_used_up(self) -> None:
         if self._used_up:

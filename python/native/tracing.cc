@@ -26,13 +26,13 @@ BT_Status* RunBody(void* /*user_data*/, BT_Context* context, BT_Tensor* const* i
   });
 }
 
-// Serves one signature: the package keeps the cache, whose keys hold Python values too.
+// Serves one signature: the package keeps the cache, whose keys hold Python values too. It has a
+// further trace only for an argument that the function also takes from outside.
 class Trace {
  public:
   Trace() {
-    const BT_NamedAttribute option = {"max_traces", {BT_ATTRIBUTE_INT, 0, {1}}};
     Check(
-        BT_NewTracedFunction(RootContext(), RunBody, nullptr, nullptr, &option, 1, Out(function_)));
+        BT_NewTracedFunction(RootContext(), RunBody, nullptr, nullptr, nullptr, 0, Out(function_)));
   }
 
   nb::list Call(nb::handle body, const nb::tuple& argument_objects) const {

@@ -1,10 +1,10 @@
 """Traced functions."""
 
 import collections
-import copy
 import dataclasses
 import gc
 import inspect
+import statistics
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -255,7 +255,7 @@ def test_the_order_of_a_dictionary_is_part_of_the_signature():
 
 def test_a_read_inside_the_standard_library_names_the_users_line():
     place = next_line()
-    f = bt.function(lambda x: copy.deepcopy(x))
+    f = bt.function(lambda x: statistics.fmean([x]))
     with pytest.raises(Refused) as caught:
         f(bt.constant(1.0))
     assert str(caught.value).startswith(place)

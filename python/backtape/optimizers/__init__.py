@@ -8,6 +8,7 @@ is not finite. `learning_rate` may be set between steps; setting any other optio
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -107,7 +108,9 @@ class Optimizer(FixedOptions):
             (name, Kind.BOOL if name == "nesterov" else Kind.FLOAT, value)
             for name, value in values.items()
         )
-        schedule = None if self._schedule is None else _giving_tensors(self._schedule)
+        # The garbage collector cannot see the library's reference, so that one is weak.
+        self._tensor_schedule = None if self._schedule is None else _giving_tensors(self._schedule)
+        schedule = None if self._tensor_schedule is None else weakref.proxy(self._tensor_schedule)
         self._optimizer = _native.Optimizer(self._kind, distinct, options, schedule)
         self._state = _state_of(self._optimizer)
         self._variables = distinct
