@@ -62,10 +62,12 @@ absl::StatusOr<std::vector<Tensors>> Jacobians(const internal::ListFunction& fun
                         /*watch_variables=*/false);
   internal::ContextEntry entry;
   entry.Wrap(&recording);
+  const internal::UnseenErrors errors;
   const Tensors values = function(point);
   entry.Leave();
 
   BACKTAPE_ASSIGN_OR_RETURN(const internal::HandleList targets, internal::HandlesOf(values));
+  BACKTAPE_RETURN_IF_ERROR(errors.Take());
   std::vector<Tensors> jacobians(targets.size());
   for (size_t i = 0; i < targets.size(); ++i) {
     BACKTAPE_ASSIGN_OR_RETURN(jacobians[i],

@@ -32,6 +32,7 @@ Tensor ForwardAccumulator::Jvp(const Tensor& target, UnconnectedGradients unconn
     return Tensor(status);
   }
   if (!target.ok()) return Tensor(target.status());
+  if (const absl::Status unseen = errors_.Take(); !unseen.ok()) return Tensor(unseen);
   Tensor tangent = context_.TangentOf(target.handle());
   if (!tangent.is_null() || unconnected == UnconnectedGradients::kNone) return tangent;
   return internal::CatchOutOfMemory([&] { return internal::ZerosBeside(*target.handle()); });

@@ -53,6 +53,7 @@ class ForwardAccumulator {
   absl::Status status_;
   internal::ContextEntry entry_;
   internal::Birthplace birthplace_;
+  internal::UnseenErrors errors_;
 };
 
 }  // namespace backtape

@@ -16,6 +16,17 @@
 
 namespace backtape {
 namespace internal {
+namespace {
+
+// The first operand that holds an error, or null. This does not count as looking at the error.
+const Tensor* FirstFailed(absl::Span<const Operand> inputs) {
+  for (const Operand& input : inputs) {
+    if (input.tensor().handle() == nullptr && !input.tensor().is_null()) return &input.tensor();
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 // Turns operands into handles for one call, and consumes those that were given up.
 class OpCall {
@@ -29,6 +40,7 @@ class OpCall {
     for (const Operand& input : inputs_) std::move(input.owned_).TakeHandle();
   }
 
+  // If an operand holds an error, the status only says that the call has failed.
   absl::Status Run(Attributes attributes, absl::Span<AbstractTensorHandle*> outputs) const {
     constexpr size_t kFewInputs = 8;
     if (inputs_.size() <= kFewInputs) [[likely]] {
@@ -44,7 +56,7 @@ class OpCall {
     InputMask donated = 0;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Operand& input = inputs_[i];
-      if (!input.tensor().ok()) [[unlikely]] {
+      if (input.tensor().handle() == nullptr) [[unlikely]] {
         BACKTAPE_RETURN_IF_ERROR(Resolve(i));
       }
       handles[i] = input.tensor().handle();
@@ -67,15 +79,15 @@ class OpCall {
   // Makes a tensor of input `i` if it is a number, or else says why it has no value.
   [[gnu::noinline]] absl::Status Resolve(size_t i) const {
     // An earlier op's error goes first: a number's dtype may depend on the tensor that failed.
-    for (const Operand& input : inputs_) {
-      if (!input.tensor().ok() && !input.tensor().is_null()) return input.tensor().status();
-    }
+    if (FirstFailed(inputs_) != nullptr) return absl::CancelledError();
     const Operand& input = inputs_[i];
     const InputDef* argument = op_.ArgumentOf(i, inputs_.size());
     if (input.is_number()) input.owned_ = input.number_.ToScalar(DTypeForNumber(i, argument));
     if (input.tensor().ok()) return absl::OkStatus();
+    const absl::Status error = input.tensor().status();
+    input.owned_ = Tensor();
     return WithPrefix(absl::StrCat(op_.name(), ": `", argument ? argument->name : "input", "`"),
-                      input.tensor().status());
+                      error);
   }
 
   // That of the first tensor whose argument takes the same dtypes as this one. Among numbers alone,
@@ -119,7 +131,8 @@ Tensor RunOp(const OpDef& op, absl::Span<const Operand> inputs, Attributes attri
   absl::Status status = internal::CatchOutOfMemory(
       [&] { return internal::OpCall(op, inputs).Run(attributes, {&output, 1}); });
   if (!status.ok()) [[unlikely]] {
-    return Tensor(std::move(status));
+    const Tensor* const failed = internal::FirstFailed(inputs);
+    return failed != nullptr ? *failed : Tensor(std::move(status));
   }
   return Tensor(HandlePtr::Adopt(output));
 }
@@ -132,7 +145,9 @@ absl::Status RunOp(const OpDef& op, absl::Span<const Operand> inputs, Attributes
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Tensor(HandlePtr::Adopt(handles[i]));
     return absl::OkStatus();
   });
-  if (!status.ok()) std::ranges::fill(outputs, Tensor(status));
+  if (status.ok()) return status;
+  if (const Tensor* failed = internal::FirstFailed(inputs)) status = failed->status();
+  if (!outputs.empty()) std::ranges::fill(outputs, Tensor(status));
   return status;
 }
 

@@ -30,7 +30,7 @@ Tensor Tensor::FromBytes(DType dtype, const Shape& shape, const void* data, size
 }
 
 absl::Status Tensor::status() const {
-  if (!is_null()) return error_;
+  if (!is_null()) return failure_.Take();
   return internal::CatchOutOfMemory([] {
     return absl::FailedPreconditionError(
         "the tensor is null: it was never set, was moved from, or is the gradient of a source that "

@@ -23,27 +23,30 @@
 #include "c/core/dtype.h"
 #include "c/core/shape.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/failure.h"
 
 namespace backtape {
 
 // Holds an immutable tensor, or the error that kept it from being computed, or nothing. Ops pass an
 // error along, and every way of reading a value returns it. Copies share the tensor and are cheap.
 // Like a shared_ptr, one object may be read by many threads, or changed by one.
+//
+// An error that nobody looks at, with `ok()`, `status()` or a read, fails the next gradient that
+// the thread asks for, if the error arose since that tape began or its tensor's type was asked for.
 class [[nodiscard]] Tensor {
  public:
   // A null tensor, which also stands for "no gradient".
   Tensor() = default;
   explicit Tensor(HandlePtr handle) : handle_(std::move(handle)) {}
-  explicit Tensor(absl::Status error) : error_(std::move(error)) {}
+  explicit Tensor(absl::Status error) : failure_(std::move(error)) {}
 
   Tensor(const Tensor&) = default;
   Tensor& operator=(const Tensor&) = default;
-  // A tensor that was moved from holds no value. The status is copied, which is as cheap, because
-  // a moved one would leave a misleading error behind.
+  // A tensor that was moved from holds no value, but keeps any error.
   // NOLINTNEXTLINE(performance-move-constructor-init)
-  Tensor(Tensor&& other) noexcept : handle_(std::move(other.handle_)), error_(other.error_) {}
+  Tensor(Tensor&& other) noexcept : handle_(std::move(other.handle_)), failure_(other.failure_) {}
   Tensor& operator=(Tensor&& other) noexcept {
-    error_ = other.error_;
+    failure_ = other.failure_;
     handle_ = std::move(other.handle_);
     return *this;
   }
@@ -52,18 +55,22 @@ class [[nodiscard]] Tensor {
   static Tensor FromBytes(DType dtype, const Shape& shape, const void* data, size_t num_bytes);
 
   // Whether it holds a value.
-  bool ok() const { return static_cast<bool>(handle_); }
+  bool ok() const {
+    if (handle_) return true;
+    failure_.Acknowledge();
+    return false;
+  }
   // Whether it holds neither a value nor an error.
-  bool is_null() const { return !handle_ && error_.ok(); }
+  bool is_null() const { return !handle_ && !failure_; }
   // OK with a value; else the error, or FailedPrecondition for a null tensor.
   absl::Status status() const;
 
   // Without a value these give kInvalid, an empty shape, 0, 0 and the CPU.
-  DType dtype() const { return handle_ ? handle_->dtype() : DType::kInvalid; }
-  const Shape& shape() const { return handle_ ? handle_->shape() : NoShape(); }
-  int rank() const { return handle_ ? handle_->rank() : 0; }
-  int64_t num_elements() const { return handle_ ? handle_->num_elements() : 0; }
-  const Device& device() const { return handle_ ? handle_->device() : CpuDevice(); }
+  DType dtype() const { return HasType() ? handle_->dtype() : DType::kInvalid; }
+  const Shape& shape() const { return HasType() ? handle_->shape() : NoShape(); }
+  int rank() const { return HasType() ? handle_->rank() : 0; }
+  int64_t num_elements() const { return HasType() ? handle_->num_elements() : 0; }
+  const Device& device() const { return HasType() ? handle_->device() : CpuDevice(); }
 
   // The size of an axis, counted from the end if negative. 0 if there is no such axis.
   int64_t size(int axis) const {
@@ -94,13 +101,18 @@ class [[nodiscard]] Tensor {
   HandlePtr TakeHandle() && { return std::move(handle_); }
 
  private:
+  bool HasType() const {
+    if (handle_) return true;
+    failure_.NoteMisread();
+    return false;
+  }
   static const Shape& NoShape();
   absl::Status Read(DType dtype, size_t count, void* destination) const;
   // Calls `reserve(vector, count)` for the destination, and reports it if memory runs out there.
   absl::Status ReadInto(DType dtype, void* vector, void* (*reserve)(void*, size_t)) const;
 
   HandlePtr handle_;
-  absl::Status error_;
+  internal::Failure failure_;
 };
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);

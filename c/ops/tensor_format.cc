@@ -83,7 +83,7 @@ std::string Layout(const Shape& shape, absl::FunctionRef<std::string(int64_t)> f
 
 std::string Tensor::ToString() const {
   if (is_null()) return "null tensor";
-  if (!ok()) return absl::StrCat("failed tensor: ", error_.ToString());
+  if (!ok()) return absl::StrCat("failed tensor: ", status().ToString());
   const std::string type = handle_->TypeString();
   if (internal::IsTraced(*handle_)) return type + " traced";
   if (num_elements() == 0) return type + " []";
