@@ -198,6 +198,15 @@ BT_Context* BT_ContextParent(const BT_Context* context);
  * cycle is an error. */
 BT_Status* BT_ContextSetParent(BT_Context* context, BT_Context* parent);
 
+/* Returns NULL to go on, or an error to stop. It is called often, so it should be quick. */
+typedef BT_Status* (*BT_InterruptCheck)(void* user_data);
+
+/* Has each backward pass that runs in `context`, or in one that wraps it, call `check` from time to
+ * time, and end with any error from that. NULL removes the check. No other thread may be using
+ * `context` meanwhile. */
+BT_Status* BT_ContextSetInterruptCheck(BT_Context* context, BT_InterruptCheck check,
+                                       void* user_data, BT_Destructor destructor);
+
 /* ---- Devices ---- */
 
 /* Devices have names such as "CPU:0", which is the first, and "GPU:0". The list includes those that
@@ -432,6 +441,15 @@ void BT_ReleaseTape(BT_Tape* tape);
 /* Runs ops in its parent, and records those with a watched input. An op without a registered
  * gradient fails in it. What the tape has saved lasts until both tape and context are gone. */
 BT_Context* BT_TapeContext(BT_Tape* tape);
+
+/* A context that runs ops in `parent` and records them on `tape`, stopped or not, for one more
+ * thread to use beside the tape's own. The thread that is using the tape makes the first such call,
+ * and any thread the later ones.
+ *
+ * A tape's home is the thread that last made, stopped or resumed it, or set its parent. If another
+ * thread computes from a recorded tensor without recording, a derivative through the result fails.
+ * So does one through a recorded tensor's assignment to a variable. StopGradient avoids both. */
+BT_Status* BT_TapeShare(BT_Tape* tape, BT_Context* parent, BT_Context** context);
 
 /* Has later ops on `tensor` recorded. Does nothing for a dtype without gradients. */
 BT_Status* BT_TapeWatch(BT_Tape* tape, const BT_Tensor* tensor);
@@ -849,9 +867,9 @@ BT_Status* BT_Hessian(BT_Context* context, BT_Function function, void* user_data
  * NULL. The block may run ops that have no gradient. If it uses any other tensor from outside, a
  * backward pass that needs the gradient of that fails. */
 #define BT_BLOCK_CUSTOM_GRADIENT 1
-/* Tapes keep only what goes into the block. The callback gets the inputs, and must run the same ops
- * again to give the values. Variables and tensors from outside get their gradients, at the values
- * that they had. Random draws repeat, and updates of variables are not made again. */
+/* Tapes keep only what goes into the block, and its gradient replays its ops. The callback is never
+ * called, and may be NULL. Variables and tensors from outside get their gradients, at the values
+ * that they had. A replay has the same random draws, and updates no variable. */
 #define BT_BLOCK_RECOMPUTED 2
 
 BT_Status* BT_NewBlock(BT_Context* parent, int32_t kind, BT_Tensor* const* inputs,

@@ -18,7 +18,7 @@ sample_tests(
 
 sample_tests(
     name = "cpp_samples",
-    count = 6,
+    count = 7,
     language = "cpp",
     page = "cpp.md",
     test_rule = backtape_program_test,

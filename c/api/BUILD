@@ -115,6 +115,7 @@ backtape_library(
         "images_test.cc",
         "optimizers_test.cc",
         "sharing_test.cc",
+        "tapes_test.cc",
         "tensors_test.cc",
         "test_support.h",
         "tracing_test.cc",

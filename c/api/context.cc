@@ -123,6 +123,16 @@ BT_Status* BT_ContextSetParent(BT_Context* context, BT_Context* parent) {
   return Guard([&] { return context->SetParent(*parent); });
 }
 
+BT_Status* BT_ContextSetInterruptCheck(BT_Context* context, BT_InterruptCheck check,
+                                       void* user_data, BT_Destructor destructor) {
+  UserData owned(user_data, destructor);
+  BACKTAPE_REQUIRE(context);
+  return Guard([&] {
+    context->SetInterruptCheck(check, std::move(owned));
+    return absl::OkStatus();
+  });
+}
+
 }  // extern "C"
 }  // namespace backtape::internal
 
@@ -131,6 +141,20 @@ void BT_Context::Unref() {
   for (BT_Context* context = this; context != nullptr && context->references_.Decrement();) {
     delete std::exchange(context, context->parent_);
   }
+}
+
+absl::Status BT_Context::CheckInterrupt() {
+  if (interrupt_check_ != nullptr) {
+    BACKTAPE_RETURN_IF_ERROR(backtape::internal::FromCallback(
+        interrupt_check_->function(interrupt_check_->user_data.data())));
+  }
+  return target_->CheckInterrupt();
+}
+
+void BT_Context::SetInterruptCheck(BT_InterruptCheck check,
+                                   backtape::internal::UserData user_data) {
+  interrupt_check_.reset(check != nullptr ? new InterruptCheck{check, std::move(user_data)}
+                                          : nullptr);
 }
 
 absl::Status BT_Context::CheckRoomForChild() const {

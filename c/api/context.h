@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/api/user_data.h"
 #include "c/autodiff/runtime.h"
 #include "c/c_api.h"
 #include "c/core/host_allocator.h"
@@ -40,6 +41,10 @@ struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::P
 
   absl::StatusOr<const backtape::Device*> device() const final { return target_->device(); }
 
+  absl::Status CheckInterrupt() final;
+  // A null `check` removes the one that is set.
+  void SetInterruptCheck(BT_InterruptCheck check, backtape::internal::UserData user_data);
+
   const std::shared_ptr<backtape::Runtime>& runtime() const { return runtime_; }
   BT_Context* parent() const { return parent_; }
   absl::Status SetParent(BT_Context& parent);
@@ -53,7 +58,13 @@ struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::P
   // Has the target follow the parent, after that has changed.
   virtual void Route() {}
 
+  struct InterruptCheck {
+    BT_InterruptCheck function;
+    backtape::internal::UserData user_data;
+  };
+
   backtape::internal::RefCount references_;
+  std::unique_ptr<InterruptCheck> interrupt_check_;
   std::shared_ptr<backtape::Runtime> runtime_;
   // Owned, and released by `Unref`.
   BT_Context* parent_ = nullptr;

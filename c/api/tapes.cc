@@ -34,10 +34,12 @@ struct BT_Tape final : BT_Context {
         tape_(backtape::StandardTapeOps(), (flags & BT_TAPE_PERSISTENT) != 0),
         recorder_(&parent, &tape_, &runtime()->gradients(),
                   (flags & BT_TAPE_WATCH_EXPLICITLY) == 0) {
+    tape_.AllowInterrupts();
     Route();
   }
 
   backtape::Tape& tape() { return tape_; }
+  const backtape::TapeContext& recorder() const { return recorder_; }
   const backtape::internal::Birthplace& birthplace() const { return birthplace_; }
 
   bool is_recording() const { return !stopped_ && !tape_.used_up(); }
@@ -48,6 +50,7 @@ struct BT_Tape final : BT_Context {
 
  private:
   void Route() override {
+    tape_.MakeThisThreadHome();
     recorder_.set_parent(parent());
     set_target(stopped_ ? recorder_.parent() : &recorder_);
   }
@@ -60,6 +63,23 @@ struct BT_Tape final : BT_Context {
 
 namespace backtape::internal {
 namespace {
+
+// Records on a tape from one more thread.
+class WorkerContext final : public BT_Context {
+ public:
+  WorkerContext(BT_Context& parent, BT_Tape& tape)
+      : BT_Context(parent),
+        tape_(RefPtr<BT_Tape>::Share(&tape)),
+        recorder_(&parent, tape.recorder()) {
+    set_target(&recorder_);
+  }
+
+ private:
+  void Route() override { recorder_.set_parent(parent()); }
+
+  const RefPtr<BT_Tape> tape_;
+  TapeContext recorder_;
+};
 
 // On failure all of `gradients` are null.
 absl::Status FillWithZeros(BT_Context& context, HandleSpan sources,
@@ -97,6 +117,23 @@ BT_Status* BT_NewTape(BT_Context* parent, uint32_t flags, BT_Tape** tape) {
 void BT_ReleaseTape(BT_Tape* tape) { BT_ReleaseContext(tape); }
 
 BT_Context* BT_TapeContext(BT_Tape* tape) { return tape; }
+
+BT_Status* BT_TapeShare(BT_Tape* tape, BT_Context* parent, BT_Context** context) {
+  Clear(context);
+  BACKTAPE_REQUIRE(tape);
+  BACKTAPE_REQUIRE(parent);
+  BACKTAPE_REQUIRE(context);
+  return Guard([&] {
+    if (parent->runtime() != tape->runtime()) {
+      return InvalidArgument("BT_TapeShare: the parent and the tape are of different runtimes");
+    }
+    BACKTAPE_RETURN_IF_ERROR(tape->birthplace().RefuseInLaterTrace("BT_TapeShare"));
+    BACKTAPE_RETURN_IF_ERROR(parent->CheckRoomForChild());
+    *context = new WorkerContext(*parent, *tape);
+    tape->tape().Share();
+    return absl::OkStatus();
+  });
+}
 
 BT_Status* BT_TapeWatch(BT_Tape* tape, const BT_Tensor* tensor) {
   BACKTAPE_REQUIRE(tape);

@@ -22,14 +22,25 @@
 #include "c/experimental/gradients/tape/tape_context.h"
 
 namespace backtape::internal {
+namespace {
+
+// An error in a tangent counts only once the tangent is asked for. Looking at the error keeps it
+// from failing a step before that.
+Tensor Postponed(const Tensor& tangent) {
+  if (!tangent.is_null()) tangent.status().IgnoreError();
+  return tangent;
+}
+
+}  // namespace
 
 // Tangents by the id of their tensor, for as long as that lives.
 class ForwardContext::Table final : public DeathObserver {
  public:
   // False if there is one already.
-  bool Insert(uint64_t id, const Tensor& tangent) {
+  bool Insert(const AbstractTensorHandle& tensor, const Tensor& tangent) {
+    Following::MarkTangent(tensor, follower.home());
     const std::scoped_lock lock(mutex_);
-    return tangents_.try_emplace(id, tangent).second;
+    return tangents_.try_emplace(tensor.id(), Postponed(tangent)).second;
   }
 
   Tensor Find(uint64_t id) const {
@@ -49,6 +60,8 @@ class ForwardContext::Table final : public DeathObserver {
     const std::scoped_lock lock(mutex_);
     entry = tangents_.extract(id);
   }
+
+  const Follower follower;
 
  private:
   // Unlike Abseil's maps, this one survives a failed allocation.
@@ -82,7 +95,8 @@ absl::StatusOr<std::vector<Tensor>> PushForward(AbstractContext* ctx, const OpDe
 }
 
 // The tangent of an output of `op`. An error that came in with a tangent names its op already.
-Tensor Failure(const OpDef& op, absl::Span<const Tensor> tangents, const absl::Status& error) {
+Tensor FailedTangent(const OpDef& op, absl::Span<const Tensor> tangents,
+                     const absl::Status& error) {
   for (const Tensor& tangent : tangents) {
     if (tangent.status() == error) return tangent;
   }
@@ -112,7 +126,7 @@ absl::Status ForwardContext::SetPrimals(HandleSpan primals, absl::Span<const Ten
       return refuse(primal.TypeString() + ", but its tangent is " +
                     tangents[i].handle()->TypeString());
     }
-    if (!table->Insert(primal.id(), tangents[i])) return refuse("listed twice");
+    if (!table->Insert(primal, tangents[i])) return refuse("listed twice");
   }
   primals_ = ShareAll(primals);
   table_ = std::move(table);
@@ -121,7 +135,10 @@ absl::Status ForwardContext::SetPrimals(HandleSpan primals, absl::Span<const Ten
 
 Tensor ForwardContext::TangentOf(const AbstractTensorHandle* tensor) const {
   if (table_ == nullptr || tensor == nullptr || !IsDifferentiable(tensor->dtype())) return {};
-  return table_->Find(tensor->id());
+  Tensor tangent = table_->Find(tensor->id());
+  if (!tangent.is_null() && tensor->kind() != HandleKind::kVariable) return tangent;
+  const absl::Status cut = table_->follower.CheckTangent(*tensor);
+  return cut.ok() ? tangent : Postponed(Tensor(cut));
 }
 
 void ForwardContext::Spoil(AbstractTensorHandle& tensor, HandleSpan causes,
@@ -129,7 +146,7 @@ void ForwardContext::Spoil(AbstractTensorHandle& tensor, HandleSpan causes,
   for (const AbstractTensorHandle* cause : causes) {
     if (TangentOf(cause).is_null()) continue;
     ObserveDeath(tensor, table_);
-    table_->Insert(tensor.id(), Tensor(error));
+    table_->Insert(tensor, Tensor(error));
     return;
   }
 }
@@ -165,10 +182,10 @@ absl::Status ForwardContext::Execute(const OpDef& op, const OpInputs& inputs, At
           PushForward(parent(), op, registry_, call, sources, tangents, recorded);
       for (size_t i = 0; i < recorded.size(); ++i) {
         const Tensor tangent =
-            results.ok() ? (*results)[i] : Failure(op, tangents, results.status());
+            results.ok() ? (*results)[i] : FailedTangent(op, tangents, results.status());
         if (tangent.is_null()) continue;
         ObserveDeath(*recorded[i], table_);
-        table_->Insert(recorded[i]->id(), tangent);
+        table_->Insert(*recorded[i], tangent);
       }
     }
     guard.Dismiss();

@@ -1,12 +1,14 @@
 #include "c/autodiff/gradient_tape.h"
 
 #include <cstddef>
+#include <new>
 #include <utility>
 #include <vector>
 
 #include "c/autodiff/tape_jacobian.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
+#include "c/eager/tape_records.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/ops/device_ops.h"
 
@@ -16,25 +18,36 @@ namespace {
 using Handles = internal::HandleList;
 using internal::HandlesOf;
 
-absl::StatusOr<std::vector<Tensor>> JacobiansOn(Tape& tape, const internal::Birthplace& birthplace,
-                                                const Tensor& target, const Sources& sources,
-                                                const internal::JacobianRequest& request) {
-  return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
-    BACKTAPE_ASSIGN_OR_RETURN(const Handles targets, HandlesOf(target));
-    BACKTAPE_RETURN_IF_ERROR(
-        birthplace.RefuseInLaterTrace("GradientTape::Jacobian", tape, targets));
-    BACKTAPE_ASSIGN_OR_RETURN(const Handles source_handles, HandlesOf(sources));
-    return internal::TapeJacobian(tape, CurrentContext(), targets[0], source_handles, request);
-  });
-}
-
 }  // namespace
 
 GradientTape::GradientTape(const GradientTapeOptions& options)
     : tape_(StandardTapeOps(), options.persistent),
       context_(nullptr, &tape_, &internal::RegistryOrDefault(options.registry),
                options.watch_variables) {
+  tape_.AllowInterrupts();
   Resume();
+}
+
+GradientTape::Worker::Worker(GradientTape& owner)
+    : owner_(owner), context_(nullptr, owner.context_) {
+  if (owner.tape_.IsAtHome() && owner.is_recording()) return;
+  if (owner.birthplace_.RefuseInLaterTrace("GradientTape::Share").ok()) entry_.Wrap(&context_);
+}
+
+GradientTape::Worker::~Worker() {
+  if (!entry_.entered()) return;
+  const auto lock = owner_.tape_.Lock();
+  try {
+    errors_.MoveTo(owner_.workers_errors_);
+  } catch (const std::bad_alloc&) {
+    if (owner_.tape_.records() != nullptr) owner_.tape_.records()->set_is_incomplete();
+  }
+}
+
+absl::Status GradientTape::TakeUnseenError() {
+  BACKTAPE_RETURN_IF_ERROR(errors_.Take());
+  const auto lock = tape_.Lock();
+  return internal::UnseenErrors::TakeFrom(workers_errors_);
 }
 
 void GradientTape::Watch(const Sources& sources) {
@@ -48,23 +61,34 @@ void GradientTape::Stop() {
 
 void GradientTape::Resume() {
   if (!birthplace_.RefuseInLaterTrace("GradientTape::Resume").ok()) return;
-  if (!is_recording() && !tape_.used_up()) entry_.Wrap(&context_);
+  if (is_recording() || tape_.used_up()) return;
+  tape_.MakeThisThreadHome();
+  entry_.Wrap(&context_);
+}
+
+absl::StatusOr<std::vector<Tensor>> GradientTape::Jacobians(
+    const Tensor& target, const Sources& sources, const internal::JacobianRequest& request) {
+  auto jacobians = internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
+    BACKTAPE_ASSIGN_OR_RETURN(const Handles targets, HandlesOf(target));
+    BACKTAPE_RETURN_IF_ERROR(
+        birthplace_.RefuseInLaterTrace("GradientTape::Jacobian", tape_, targets));
+    BACKTAPE_ASSIGN_OR_RETURN(const Handles source_handles, HandlesOf(sources));
+    BACKTAPE_RETURN_IF_ERROR(TakeUnseenError());
+    return internal::TapeJacobian(tape_, CurrentContext(), targets[0], source_handles, request);
+  });
+  if (tape_.used_up()) entry_.Leave();
+  return jacobians;
 }
 
 absl::StatusOr<std::vector<Tensor>> GradientTape::Jacobian(const Tensor& target,
                                                            const Sources& sources,
                                                            UnconnectedGradients unconnected) {
-  absl::StatusOr<std::vector<Tensor>> jacobians =
-      JacobiansOn(tape_, birthplace_, target, sources, {.unconnected = unconnected});
-  if (tape_.used_up()) entry_.Leave();
-  return jacobians;
+  return Jacobians(target, sources, {.unconnected = unconnected});
 }
 
 Tensor GradientTape::BatchJacobian(const Tensor& target, const Sources::Item& source) {
   const absl::StatusOr<std::vector<Tensor>> jacobians =
-      JacobiansOn(tape_, birthplace_, target, {source},
-                  {internal::JacobianKind::kBatch, UnconnectedGradients::kZero});
-  if (tape_.used_up()) entry_.Leave();
+      Jacobians(target, {source}, {internal::JacobianKind::kBatch, UnconnectedGradients::kZero});
   return jacobians.ok() ? (*jacobians)[0] : Tensor(jacobians.status());
 }
 
@@ -77,6 +101,7 @@ absl::StatusOr<std::vector<Tensor>> GradientTape::Gradient(absl::Span<const Tens
         birthplace_.RefuseInLaterTrace("GradientTape::Gradient", tape_, target_handles));
     BACKTAPE_ASSIGN_OR_RETURN(const Handles source_handles, HandlesOf(sources));
     BACKTAPE_ASSIGN_OR_RETURN(const Handles seeds, HandlesOf(options.output_gradients));
+    BACKTAPE_RETURN_IF_ERROR(TakeUnseenError());
     SourceCallback on_source;
     if (options.on_source) {
       on_source = [&](size_t source, AbstractTensorHandle* gradient) {

@@ -15,6 +15,8 @@
 #include <functional>
 #include <initializer_list>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,6 +24,7 @@
 #include "absl/types/span.h"
 #include "c/autodiff/recording_scope.h"
 #include "c/autodiff/variable.h"
+#include "c/eager/failure.h"
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"
 #include "c/eager/tape_graph.h"
@@ -30,6 +33,10 @@
 #include "c/ops/tensor.h"
 
 namespace backtape {
+
+namespace internal {
+struct JacobianRequest;
+}  // namespace internal
 
 // A parameter type: a tensor, a variable, a vector of either, or a braced list that mixes them.
 // Like a string_view, it must not outlive the call.
@@ -92,6 +99,9 @@ struct GradientOptions {
 };
 
 // Belongs to the thread that made it. Tapes nest, and may stop in any order.
+//
+// A derivative fails if it passes through a recorded tensor and then through another thread that
+// does not record, or through an assignment to a variable. `StopGradient` says that this is meant.
 class GradientTape {
  public:
   explicit GradientTape(const GradientTapeOptions& options = {});
@@ -105,6 +115,21 @@ class GradientTape {
   void Resume();
   bool is_recording() const { return entry_.entered(); }
 
+  // A version of `function` that records on this tape on whichever thread calls it. Calls may run
+  // at once, and beside this thread's own ops. They must end before the tape does.
+  //
+  //   auto branch = std::async(tape.Share([&] { return MatMul(h, w); }));
+  template <typename Function>
+  auto Share(Function function) {
+    tape_.Share();
+    return
+        [this, function = std::move(function)](
+            auto&&... arguments) -> std::invoke_result_t<const Function&, decltype(arguments)...> {
+          const Worker worker(*this);
+          return function(std::forward<decltype(arguments)>(arguments)...);
+        };
+  }
+
   // Per source, the gradient of each element of `target`: a tensor with the target's axes and then
   // the source's. It takes a backward pass per element, and counts as one call of `Gradient`.
   absl::StatusOr<std::vector<Tensor>> Jacobian(
@@ -116,7 +141,8 @@ class GradientTape {
   Tensor BatchJacobian(const Tensor& target, const Sources::Item& source);
 
   // Per source, the gradient of the sum of all the targets' elements. This stops a one-shot tape
-  // for good. An error in a target or a source is returned, and changes nothing.
+  // for good. An error in a target or a source is returned, and changes nothing. So is one that a
+  // tensor of this step holds and nobody has looked at.
   absl::StatusOr<std::vector<Tensor>> Gradient(const Tensor& target, const Sources& sources,
                                                const GradientOptions& options = {}) {
     return Gradient(absl::Span<const Tensor>(&target, 1), sources, options);
@@ -129,10 +155,32 @@ class GradientTape {
   absl::StatusOr<std::string> ToGraphviz() const { return backtape::ToGraphviz(tape_); }
 
  private:
+  // Has this thread record on the tape while it lasts.
+  class Worker {
+   public:
+    explicit Worker(GradientTape& owner);
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker();
+
+   private:
+    GradientTape& owner_;
+    TapeContext context_;
+    internal::ContextEntry entry_;
+    internal::UnseenErrors errors_;
+  };
+
+  absl::Status TakeUnseenError();
+  absl::StatusOr<std::vector<Tensor>> Jacobians(const Tensor& target, const Sources& sources,
+                                                const internal::JacobianRequest& request);
+
   Tape tape_;
   TapeContext context_;
   internal::ContextEntry entry_;
   internal::Birthplace birthplace_;
+  internal::UnseenErrors errors_;
+  // Those that workers have left unseen. The tape's lock guards them.
+  std::vector<internal::Failure> workers_errors_;
 };
 
 }  // namespace backtape

@@ -14,6 +14,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
+#include "c/eager/following.h"
 #include "c/eager/tape.h"
 #include "c/ops/tensor.h"
 
@@ -41,11 +42,6 @@ absl::StatusOr<std::vector<Tensor>> GradientsOn(Tape& tape, AbstractContext* ctx
 absl::StatusOr<std::vector<Tensor>> RunBlock(AbstractContext* ctx, HandleSpan inputs,
                                              HandleSpan values,
                                              const RefPtr<BlockGradient>& gradient);
-
-// Whether no derivative passes through `op`, whatever the registry.
-inline bool GivesConstants(const OpDef& op) {
-  return op.name() == "StopGradient" || op.name() == "ZerosLike" || op.name() == "OnesLike";
-}
 
 // The default runtime's, if `registry` is null.
 const GradientRegistry& RegistryOrDefault(const GradientRegistry* registry);

@@ -162,7 +162,8 @@ class Recording {
 
   Results Run(AbstractContext& ctx, Arguments arguments) {
     internal::EagerContext* eager = AsEager(&ctx);
-    if (eager == nullptr || std::ranges::any_of(arguments, LacksBuffer)) {
+    if (eager == nullptr || std::ranges::any_of(arguments, LacksBuffer) ||
+        MayTakeFromAnotherThread(trace_, arguments)) {
       return Replay(trace_, ctx, arguments);
     }
     BACKTAPE_ASSIGN_OR_RETURN(const auto plan, PlanFor(*eager, arguments.size()));

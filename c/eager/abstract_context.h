@@ -57,6 +57,9 @@ class AbstractContext {
 
   // Where new tensors go. An error if that is a GPU which cannot be used.
   virtual absl::StatusOr<const Device*> device() const { return &CpuDevice(); }
+
+  // A backward pass that runs in this context asks from time to time, and ends with any error.
+  virtual absl::Status CheckInterrupt() { return absl::OkStatus(); }
 };
 
 // A context that does its own work around a parent's `Execute`, as a tape does. Such contexts
@@ -70,6 +73,7 @@ class WrappingContext : public AbstractContext {
   void set_parent(AbstractContext* parent) { parent_ = parent; }
 
   absl::StatusOr<const Device*> device() const override { return parent_->device(); }
+  absl::Status CheckInterrupt() override { return parent_->CheckInterrupt(); }
 
  protected:
   explicit WrappingContext(AbstractContext* parent) : parent_(parent) {}

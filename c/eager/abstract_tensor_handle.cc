@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "c/eager/following.h"
 
 namespace backtape {
 namespace internal {
@@ -30,6 +31,8 @@ void AbstractTensorHandle::NotifyObservers() {
     next = link->next;
   }
 }
+
+void AbstractTensorHandle::DeleteDepartures() { delete departures_; }
 
 std::string AbstractTensorHandle::TypeString() const {
   return absl::StrCat(DTypeName(dtype_), shape_.ToString());

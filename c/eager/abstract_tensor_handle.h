@@ -25,6 +25,10 @@ namespace internal {
 // Lets the library tell its own handles apart without RTTI.
 enum class HandleKind : uint8_t { kDense, kVariable, kDeferred, kTraced, kForeign };
 
+// See following.h.
+class Following;
+struct Departures;
+
 // Learns when handles die, on whichever thread drops the last reference.
 class DeathObserver {
  public:
@@ -123,19 +127,27 @@ class AbstractTensorHandle : public internal::Pooled {
     if (observers_.load(std::memory_order_acquire) != nullptr) [[unlikely]] {
       NotifyObservers();
     }
+    if (departures_ != nullptr) [[unlikely]] {
+      DeleteDepartures();
+    }
   }
 
  private:
   friend void internal::ObserveDeath(AbstractTensorHandle&, std::weak_ptr<internal::DeathObserver>);
+  friend class internal::Following;
   struct ObserverLink;
 
   void NotifyObservers();
+  void DeleteDepartures();
 
   internal::RefCount references_;
   uint64_t id_;
   int64_t num_elements_;
   const Device* device_;
   std::atomic<ObserverLink*> observers_{nullptr};
+  // These two belong to `Following`.
+  internal::Departures* departures_ = nullptr;
+  mutable std::atomic<uint32_t> follow_mark_{0};
   DType dtype_;
   internal::HandleKind kind_;
   Shape shape_;

@@ -18,6 +18,13 @@ namespace {
 // How many records ahead the pass fetches gradient functions into the cache.
 constexpr size_t kLookAhead = 4;
 
+// A pass asks whether to stop after this many elements of gradients, where each record counts for
+// `kWorkPerRecord` more.
+constexpr int64_t kWorkPerCheck = 16384;
+constexpr int64_t kWorkPerRecord = 128;
+
+constinit thread_local bool is_interruptible = true;
+
 const DeferredGradient* AsDeferred(const HandlePtr& gradient) {
   if (!gradient || gradient->kind() != HandleKind::kDeferred) return nullptr;
   return static_cast<const DeferredGradient*>(gradient.get());
@@ -31,7 +38,7 @@ bool HasShape(const AbstractTensorHandle& tensor, absl::Span<const int64_t> shap
 }  // namespace
 
 BackwardPass::BackwardPass(TapeRecords& records, const TapeOps& ops, AbstractContext* ctx,
-                           bool frees_records)
+                           bool frees_records, bool allows_interrupts)
     : records_(records),
       ops_(ops),
       ctx_(ctx),
@@ -39,19 +46,28 @@ BackwardPass::BackwardPass(TapeRecords& records, const TapeOps& ops, AbstractCon
       placing_(ctx, CpuDevice()),
       frees_records_(frees_records),
       num_records_(records.num_records()),
+      was_interruptible_(is_interruptible),
       on_path_(records.num_nodes()),
-      gradients_(records.num_nodes()) {}
+      gradients_(records.num_nodes()) {
+  if (!allows_interrupts) is_interruptible = false;
+}
 
-absl::Status BackwardPass::Run(HandleSpan targets, HandleSpan sources, HandleSpan output_gradients,
+BackwardPass::~BackwardPass() { is_interruptible = was_interruptible_; }
+
+absl::Status BackwardPass::Run(HandleSpan targets, absl::Span<const NodeId> target_nodes,
+                               HandleSpan sources, HandleSpan output_gradients,
                                absl::Span<AbstractTensorHandle*> result,
                                const SourceCallback& on_source) {
   if (Diagnosis::IsOn()) scope_.emplace();
   PooledVector<PendingSource> pending = MarkPathsFrom(sources);
-  BACKTAPE_RETURN_IF_ERROR(Seed(targets, output_gradients));
+  BACKTAPE_RETURN_IF_ERROR(Seed(targets, target_nodes, output_gradients));
   for (size_t records_left = num_records_; !pending.empty(); pending.pop_back()) {
     const PendingSource& source = pending.back();
     while (records_left > source.records_left) {
       --records_left;
+      if (work_left_ <= 0) [[unlikely]] {
+        BACKTAPE_RETURN_IF_ERROR(CheckInterrupt());
+      }
       if (records_left >= kLookAhead) {
         __builtin_prefetch(records_.record(records_left - kLookAhead).function.get());
       }
@@ -77,6 +93,7 @@ PooledVector<BackwardPass::PendingSource> BackwardPass::MarkPathsFrom(HandleSpan
     if (node != kNoNode) on_path_[node] = 1;
     pending.push_back({num_records_, i, node});
   }
+  if (records_.any_source() != kNoNode) on_path_[records_.any_source()] = 1;
 
   PooledVector<uint32_t> first_use(on_path_.size(), num_records_);
   size_t widest = 0;
@@ -97,7 +114,10 @@ PooledVector<BackwardPass::PendingSource> BackwardPass::MarkPathsFrom(HandleSpan
   grad_outputs_.resize(widest);
 
   for (PendingSource& source : pending) {
-    if (source.node != kNoNode) source.records_left = first_use[source.node];
+    if (source.node == kNoNode) continue;
+    source.records_left = first_use[source.node];
+    if (records_.any_source() == kNoNode) continue;
+    source.records_left = std::min<size_t>(source.records_left, first_use[records_.any_source()]);
   }
   std::ranges::sort(pending, [](const PendingSource& a, const PendingSource& b) {
     return std::pair(a.records_left, b.position) < std::pair(b.records_left, a.position);
@@ -105,9 +125,10 @@ PooledVector<BackwardPass::PendingSource> BackwardPass::MarkPathsFrom(HandleSpan
   return pending;
 }
 
-absl::Status BackwardPass::Seed(HandleSpan targets, HandleSpan output_gradients) {
+absl::Status BackwardPass::Seed(HandleSpan targets, absl::Span<const NodeId> target_nodes,
+                                HandleSpan output_gradients) {
   for (size_t i = 0; i < targets.size(); ++i) {
-    const NodeId node = records_.Find(targets[i]);
+    const NodeId node = target_nodes[i];
     if (!IsOnPath(node)) continue;
     HandlePtr seed;
     if (output_gradients.empty()) {
@@ -118,6 +139,11 @@ absl::Status BackwardPass::Seed(HandleSpan targets, HandleSpan output_gradients)
     if (seed) BACKTAPE_RETURN_IF_ERROR(Accumulate(node, std::move(seed)));
   }
   return absl::OkStatus();
+}
+
+absl::Status BackwardPass::CheckInterrupt() {
+  work_left_ = kWorkPerCheck;
+  return is_interruptible ? ctx_->CheckInterrupt() : absl::OkStatus();
 }
 
 absl::Status BackwardPass::Step(size_t record_index) {
@@ -167,6 +193,7 @@ absl::Status BackwardPass::Step(size_t record_index) {
   for (size_t i = 0; i < grad_inputs.size(); ++i) {
     if (wanted_[i] == 0 || grad_inputs[i] == nullptr) continue;
     HandlePtr gradient = HandlePtr::Adopt(std::exchange(grad_inputs[i], nullptr));
+    work_left_ -= kWorkPerRecord + gradient->num_elements();
     const NodeId node = records_.inputs(records_.record(record_index))[i];
     if (gradient->dtype() != records_.dtype(node) || !HasShape(*gradient, records_.shape(node))) {
       BACKTAPE_RETURN_IF_ERROR(Conform(record_index, i, gradient));

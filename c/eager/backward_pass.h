@@ -22,11 +22,18 @@ namespace backtape::internal {
 // It covers the records that exist when it is made: `ctx` may add more to the same tape.
 class BackwardPass {
  public:
-  BackwardPass(TapeRecords& records, const TapeOps& ops, AbstractContext* ctx, bool frees_records);
+  // A pass that does not allow interrupts keeps the passes inside it from being interrupted too.
+  // Forward mode runs such passes, and would bury the interrupt in a tangent.
+  BackwardPass(TapeRecords& records, const TapeOps& ops, AbstractContext* ctx, bool frees_records,
+               bool allows_interrupts);
+  BackwardPass(const BackwardPass&) = delete;
+  BackwardPass& operator=(const BackwardPass&) = delete;
+  ~BackwardPass();
 
   // As `Tape::ComputeGradient`, whose checks the arguments have passed. `result` arrives null.
-  absl::Status Run(HandleSpan targets, HandleSpan sources, HandleSpan output_gradients,
-                   absl::Span<AbstractTensorHandle*> result, const SourceCallback& on_source);
+  absl::Status Run(HandleSpan targets, absl::Span<const NodeId> target_nodes, HandleSpan sources,
+                   HandleSpan output_gradients, absl::Span<AbstractTensorHandle*> result,
+                   const SourceCallback& on_source);
 
  private:
   // A source's gradient is complete once only `records_left` records remain.
@@ -38,7 +45,9 @@ class BackwardPass {
 
   // Marks the nodes that depend on a source, and returns the sources, first to complete last.
   PooledVector<PendingSource> MarkPathsFrom(HandleSpan sources);
-  absl::Status Seed(HandleSpan targets, HandleSpan output_gradients);
+  absl::Status Seed(HandleSpan targets, absl::Span<const NodeId> target_nodes,
+                    HandleSpan output_gradients);
+  absl::Status CheckInterrupt();
   absl::Status Step(size_t record_index);
   // `Step`, which also tells `scope_` what it is doing.
   absl::Status DiagnosedStep(size_t record_index);
@@ -64,6 +73,10 @@ class BackwardPass {
   PlacingContext placing_;
   const bool frees_records_;
   const size_t num_records_;
+  // What may still be done before the next `CheckInterrupt`, counted in elements of gradients.
+  int64_t work_left_ = 0;
+  // The thread's state before this pass.
+  bool was_interruptible_;
   // Only while something is being diagnosed.
   std::optional<BackwardScope> scope_;
   // Those of the rule that is running.

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/eager/following.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/traced_handle.h"
 
@@ -69,7 +70,9 @@ absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& val
   TraceRecording::NoteNewVariable();
   if (const TracedHandle* traced = TracedHandle::Of(&value)) {
     BACKTAPE_ASSIGN_OR_RETURN(const HandlePtr evaluated, traced->Evaluate());
-    return Create(*evaluated, trainable);
+    BACKTAPE_ASSIGN_OR_RETURN(HandlePtr variable, Create(*evaluated, trainable));
+    Following::NoteFirstValue(*variable, value);
+    return variable;
   }
   if (value.kind() != HandleKind::kDense) {
     return InvalidArgument("a variable's first value must be a tensor that has been computed");
@@ -77,8 +80,10 @@ absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& val
   BACKTAPE_RETURN_IF_ERROR(NoteHostRead(value));
   const auto& dense = static_cast<const DenseTensor&>(value);
   BACKTAPE_ASSIGN_OR_RETURN(RefPtr<Buffer> buffer, BufferFor(dense));
-  return HandlePtr::Adopt(
+  HandlePtr variable = HandlePtr::Adopt(
       new VariableHandle(dense, std::move(buffer), trainable && IsDifferentiable(value.dtype())));
+  Following::NoteFirstValue(*variable, value);
+  return variable;
 }
 
 absl::StatusOr<RefPtr<Buffer>> VariableHandle::BufferFor(const DenseTensor& value) {

@@ -13,6 +13,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/following.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/traced_handle.h"
 #include "c/eager/variable_locks.h"
@@ -206,6 +207,19 @@ struct Launch {
   }
 };
 
+[[gnu::noinline]] absl::Status PassDeparturesOn(const OpDef& op, HandleSpan inputs,
+                                                absl::Span<AbstractTensorHandle*> outputs) {
+  return CatchOutOfMemory([&] {
+    ReleaseGuard guard(outputs);
+    // No derivative flows to a block's values.
+    const bool is_block = &op == &BlockOp();
+    Following::PassOn(op, is_block ? inputs.first(inputs.size() - 1 - outputs.size()) : inputs,
+                      outputs);
+    guard.Dismiss();
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
@@ -218,6 +232,12 @@ EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
   absl::Status status = CatchOutOfMemory(
       [&] { return Launch{cpu_, devices_, op, inputs, attributes, outputs}.Run(); });
   if (status.ok()) [[likely]] {
+    for (const AbstractTensorHandle* input : inputs.handles) {
+      if (Following::MayBeAway(*input)) [[unlikely]] {
+        status = PassDeparturesOn(op, inputs.handles, outputs);
+        break;
+      }
+    }
     return status;
   }
   return CatchOutOfMemory([&] { return WithPrefix(op.name(), status); });

@@ -9,6 +9,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/backward_pass.h"
+#include "c/eager/following.h"
 #include "c/eager/op_names.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape_records.h"
@@ -58,22 +59,40 @@ absl::Status CheckGradientArguments(HandleSpan targets, HandleSpan sources,
 }  // namespace
 
 std::unique_ptr<Tape> internal::HandOver(Tape& tape) {
+  const auto lock = tape.Lock();
   if (tape.persistent_ || tape.used_up_) return nullptr;
   auto lasting = std::make_unique<Tape>(tape.ops_, /*persistent=*/true);
+  lasting->home_ = tape.home_;
   lasting->records_ = std::move(tape.records_);
   lasting->ran_out_of_memory_ = tape.ran_out_of_memory_;
   tape.used_up_ = true;
   return lasting;
 }
 
-Tape::Tape(const internal::TapeOps& ops, bool persistent) : ops_(ops), persistent_(persistent) {}
+Tape::Tape(const internal::TapeOps& ops, bool persistent)
+    : ops_(ops),
+      home_(internal::Following::ThisThread()),
+      persistent_(persistent),
+      allows_interrupts_(persistent) {}
 
 Tape::~Tape() = default;
 
+void Tape::MakeThisThreadHome() {
+  const auto lock = Lock();
+  home_ = internal::Following::ThisThread();
+  if (records_ != nullptr) records_->set_home(home_);
+}
+
+bool Tape::IsAtHome() const {
+  const auto lock = Lock();
+  return home_ == internal::Following::ThisThread();
+}
+
 void Tape::Watch(const AbstractTensorHandle* tensor) {
+  const auto lock = Lock();
   if (tensor == nullptr || !IsDifferentiable(tensor->dtype()) || used_up_) return;
   try {
-    if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>();
+    if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>(home_);
     records_->Watch(*tensor);
   } catch (const std::bad_alloc&) {
     ran_out_of_memory_ = true;
@@ -81,24 +100,34 @@ void Tape::Watch(const AbstractTensorHandle* tensor) {
 }
 
 bool Tape::IsWatched(const AbstractTensorHandle* tensor) const {
-  return records_ != nullptr && records_->Find(tensor) != internal::kNoNode;
+  const auto lock = Lock();
+  if (records_ == nullptr || tensor == nullptr) return false;
+  try {
+    return records_->Find(tensor) != internal::kNoNode || records_->HasReturned(*tensor);
+  } catch (const std::bad_alloc&) {
+    // The tensor has departures, and to take it for a constant is the answer that could do harm.
+    return true;
+  }
 }
 
 absl::Status Tape::RecordOperation(const ForwardOperation& op,
                                    std::unique_ptr<GradientFunction> gradient_function) {
+  const auto lock = Lock();
   return internal::CatchOutOfMemory([&] {
     if (gradient_function == nullptr) {
       return InvalidArgument(op.op_name, ": the gradient function is null");
     }
     const auto is_watched = [&](const AbstractTensorHandle* tensor) { return IsWatched(tensor); };
-    if (std::ranges::count(op.outputs, nullptr) > 0 ||
-        std::ranges::any_of(op.outputs, is_watched)) {
+    const auto has_node = [&](const AbstractTensorHandle* tensor) {
+      return records_ != nullptr && records_->Find(tensor) != internal::kNoNode;
+    };
+    if (std::ranges::count(op.outputs, nullptr) > 0 || std::ranges::any_of(op.outputs, has_node)) {
       return InvalidArgument(op.op_name, ": an output is null, or is on the tape already");
     }
     if (std::ranges::none_of(op.inputs, is_watched)) return absl::OkStatus();
     internal::PooledVector<internal::NodeId> inputs(op.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      inputs[i] = op.Skips(i) ? internal::kNoNode : records_->Find(op.inputs[i]);
+      inputs[i] = op.Skips(i) ? internal::kNoNode : records_->Resolve(op.inputs[i]);
     }
     ForwardOperation lasting = op;
     lasting.op_name = internal::LastingOpName(op.op_name);
@@ -112,6 +141,7 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
                                    absl::Span<AbstractTensorHandle*> result,
                                    const SourceCallback& on_source) {
   internal::SetAllNull(result);
+  const auto lock = Lock();
   return internal::CatchOutOfMemory([&] {
     if (ctx == nullptr) return InvalidArgument("Gradient: the context is null");
     if (const absl::Status status =
@@ -123,17 +153,24 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
       return absl::FailedPreconditionError(
           "Gradient: a one-shot tape computes gradients only once; use a persistent tape");
     }
-    if (ran_out_of_memory_) return internal::OutOfMemory();
-    if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>();
+    if (ran_out_of_memory_ || (records_ != nullptr && records_->is_incomplete())) {
+      return internal::OutOfMemory();
+    }
+    if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>(home_);
+
+    internal::TapeRecords& records = *records_;
+    internal::PooledVector<internal::NodeId> target_nodes;
+    target_nodes.reserve(targets.size());
+    for (const auto* target : targets) target_nodes.push_back(records.Resolve(target));
 
     // A one-shot tape gives up its records first, so it does not record its own backward pass.
-    internal::TapeRecords& records = *records_;
     used_up_ = !persistent_;
     const std::unique_ptr<internal::TapeRecords> freed = used_up_ ? std::move(records_) : nullptr;
 
     internal::ReleaseGuard guard(result);
-    BACKTAPE_RETURN_IF_ERROR(internal::BackwardPass(records, ops_, ctx, used_up_)
-                                 .Run(targets, sources, output_gradients, result, on_source));
+    BACKTAPE_RETURN_IF_ERROR(
+        internal::BackwardPass(records, ops_, ctx, used_up_, allows_interrupts_)
+            .Run(targets, target_nodes, sources, output_gradients, result, on_source));
     guard.Dismiss();
     return absl::OkStatus();
   });

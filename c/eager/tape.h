@@ -13,8 +13,10 @@
 #define BACKTAPE_C_EAGER_TAPE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -51,7 +53,8 @@ std::unique_ptr<Tape> HandOver(Tape& tape);
 
 }  // namespace internal
 
-// It keeps no tensor alive but those that its gradient functions saved. One thread at a time.
+// It keeps no tensor alive but those that its gradient functions saved. One thread at a time,
+// until it is shared.
 class Tape {
  public:
   // A one-shot tape computes gradients once, and frees each record as it passes it.
@@ -69,7 +72,8 @@ class Tape {
   // If memory runs out, `ComputeGradient` reports it.
   void Watch(const AbstractTensorHandle* tensor);
 
-  // Whether `tensor` is watched, or is the output of a recorded op.
+  // Whether `tensor` is watched, is the output of a recorded op, or was computed from one of those
+  // by way of another thread or a variable.
   bool IsWatched(const AbstractTensorHandle* tensor) const;
 
   // Records `op`, whose outputs must be new to the tape, unless no input is watched.
@@ -87,7 +91,30 @@ class Tape {
                                absl::Span<AbstractTensorHandle*> result,
                                const SourceCallback& on_source = nullptr);
 
-  // For the library's own contexts. Null while nothing is watched, and once the tape is used up.
+  // From now on, several threads may record at once, each in a `TapeContext` of its own. The thread
+  // that is using the tape makes the first call.
+  void Share() {
+    if (!shared_) shared_ = true;
+  }
+  bool is_shared() const { return shared_; }
+
+  // A tape has a home: the thread that made it, or that last called this. What the home thread
+  // computes outside the tape's context is a constant. If another thread does that to a watched
+  // tensor, a backward pass through the result fails.
+  void MakeThisThreadHome();
+  bool IsAtHome() const;
+
+  // The rest is for the library's own use.
+
+  // Has backward passes ask their context whether to stop, as those of a persistent tape do.
+  void AllowInterrupts() { allows_interrupts_ = true; }
+
+  // Guards `records()`. It holds no lock unless the tape is shared.
+  std::unique_lock<std::recursive_mutex> Lock() const {
+    return shared_ ? std::unique_lock(mutex_) : std::unique_lock<std::recursive_mutex>();
+  }
+
+  // Null while nothing is watched, and once the tape is used up.
   internal::TapeRecords* records() const { return records_.get(); }
 
  private:
@@ -95,7 +122,11 @@ class Tape {
 
   internal::TapeOps ops_;
   std::unique_ptr<internal::TapeRecords> records_;
+  mutable std::recursive_mutex mutex_;
+  uint32_t home_;
   bool persistent_;
+  bool allows_interrupts_;
+  bool shared_ = false;
   bool used_up_ = false;
   bool ran_out_of_memory_ = false;
 };

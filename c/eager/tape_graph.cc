@@ -76,6 +76,7 @@ void AppendOps(TapeRecords& records, std::string& dot) {
 }  // namespace internal
 
 absl::StatusOr<std::string> ToGraphviz(const Tape& tape) {
+  const auto lock = tape.Lock();
   return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::string> {
     if (tape.used_up()) {
       return absl::FailedPreconditionError(

@@ -1,5 +1,6 @@
 #include "c/eager/tape_records.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -15,6 +16,25 @@ uint32_t Position(size_t size) {
   if (size >= kNoNode) throw std::bad_alloc();
   return size;
 }
+
+// Its first input is the variable that the output is the value of, if the tape watches that. The
+// other inputs are the tensors that have departed, one for each of `routes`.
+class CutGradient final : public GradientFunction {
+ public:
+  explicit CutGradient(PooledVector<Route> routes) : routes_(std::move(routes)) {}
+
+  absl::Status Compute(AbstractContext* /*ctx*/, HandleSpan grad_outputs,
+                       absl::Span<AbstractTensorHandle*> grad_inputs) override {
+    for (size_t i = 0; i < routes_.size(); ++i) {
+      if (IsWanted(1 + i)) return CutDerivative(routes_[i]);
+    }
+    grad_inputs[0] = HandlePtr::Share(grad_outputs[0]).release();
+    return absl::OkStatus();
+  }
+
+ private:
+  const PooledVector<Route> routes_;
+};
 
 }  // namespace
 
@@ -35,18 +55,76 @@ void NodeIndex::TurnToPage(uint64_t key) {
   last_page_ = found->second;
 }
 
-NodeId TapeRecords::AddNode(const AbstractTensorHandle& tensor) {
+bool NodeIndex::HasAny(uint64_t first, uint64_t last) const {
+  for (const auto& [key, page] : pages_) {
+    const uint64_t end = std::min(last + 1, (key + 1) * kPageSize);
+    for (uint64_t id = std::max(first, key * kPageSize); id < end; ++id) {
+      if (nodes_[page + id % kPageSize] != kNoNode) return true;
+    }
+  }
+  return false;
+}
+
+[[gnu::always_inline]] inline NodeId TapeRecords::AddUnnamedNode(const AbstractTensorHandle& like) {
   const uint32_t first_size = Position(sizes_.size());
-  for (int64_t size : tensor.shape()) sizes_.push_back(size);
+  for (int64_t size : like.shape()) sizes_.push_back(size);
   const NodeId node = Position(nodes_.size());
-  nodes_.push_back(
-      {&tensor.device(), first_size, static_cast<uint8_t>(tensor.rank()), tensor.dtype()});
-  if (IsDifferentiable(tensor.dtype())) index_.Slot(tensor.id()) = node;
+  nodes_.push_back({&like.device(), first_size, static_cast<uint8_t>(like.rank()), like.dtype()});
+  return node;
+}
+
+void TapeRecords::Name(const AbstractTensorHandle& tensor, NodeId node) {
+  index_.Slot(tensor.id()) = node;
+  Following::Mark(tensor, follower_.home());
+}
+
+NodeId TapeRecords::AddNode(const AbstractTensorHandle& tensor) {
+  const NodeId node = AddUnnamedNode(tensor);
+  if (IsDifferentiable(tensor.dtype())) {
+    index_.Slot(tensor.id()) = node;
+    Following::MarkNew(tensor, follower_.home());
+  }
+  return node;
+}
+
+DepartureList TapeRecords::OwnDepartures(const AbstractTensorHandle& tensor) const {
+  if (!IsDifferentiable(tensor.dtype())) return {};
+  DepartureList departures = follower_.DeparturesOf(tensor);
+  std::erase_if(departures, [&](const Departure& departure) {
+    return departure.is_merged() ? !index_.HasAny(departure.first_id, departure.last_id)
+                                 : index_.Find(departure.first_id) == kNoNode;
+  });
+  return departures;
+}
+
+NodeId TapeRecords::TieToDepartures(const AbstractTensorHandle& tensor) {
+  // A variable's value changes, so each use of the variable gets a node of its own.
+  const bool is_variable = tensor.kind() == HandleKind::kVariable;
+  const NodeId known = Find(&tensor);
+  if (known != kNoNode && !is_variable) return known;
+  const DepartureList departures = OwnDepartures(tensor);
+  if (departures.empty()) return known;
+
+  const uint32_t first_input = Position(inputs_.size());
+  inputs_.push_back(known);
+  PooledVector<Route> routes;
+  for (const Departure& departure : departures) {
+    if (departure.is_merged() && any_source_ == kNoNode) any_source_ = AddUnnamedNode(tensor);
+    inputs_.push_back(departure.is_merged() ? any_source_ : index_.Find(departure.first_id));
+    routes.push_back(departure.route);
+  }
+  const NodeId node = AddUnnamedNode(tensor);
+  records_.push_back({std::make_unique<CutGradient>(std::move(routes)),
+                      is_variable ? "a variable" : "an unrecorded tensor", std::source_location(),
+                      first_input, Position(1 + departures.size()), node, /*num_outputs=*/1,
+                      /*broadcasts=*/false});
+  if (!is_variable) Name(tensor, node);
   return node;
 }
 
 void TapeRecords::Watch(const AbstractTensorHandle& tensor) {
-  if (Find(&tensor) == kNoNode) AddNode(tensor);
+  const NodeId known = tensor.kind() == HandleKind::kVariable ? Find(&tensor) : Resolve(&tensor);
+  if (known == kNoNode) Name(tensor, AddUnnamedNode(tensor));
 }
 
 void TapeRecords::Append(const ForwardOperation& op, absl::Span<const NodeId> inputs,

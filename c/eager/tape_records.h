@@ -15,6 +15,7 @@
 #include "absl/types/span.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/following.h"
 #include "c/eager/gradients.h"
 #include "c/eager/origins.h"
 
@@ -43,6 +44,9 @@ class NodeIndex {
     if (id / kPageSize != last_key_) TurnToPage(id / kPageSize);
     return nodes_[last_page_ + id % kPageSize];
   }
+
+  // Whether an id from `first` to `last` has a node.
+  bool HasAny(uint64_t first, uint64_t last) const;
 
  private:
   static constexpr uint64_t kPageSize = 64;
@@ -86,13 +90,39 @@ class TapeRecords : public Pooled {
     bool broadcasts;
   };
 
+  // `home` is the number of the tape's home thread.
+  explicit TapeRecords(uint32_t home) : follower_(home) {}
+
+  void set_home(uint32_t home) { follower_.set_home(home); }
+
+  // Whether something could not be noted for want of memory, so that no gradient can be trusted.
+  bool is_incomplete() const { return is_incomplete_; }
+  void set_is_incomplete() { is_incomplete_ = true; }
+
   // kNoNode for null, and for a tensor that is not watched.
   NodeId Find(const AbstractTensorHandle* tensor) const {
     return tensor == nullptr ? kNoNode : index_.Find(tensor->id());
   }
 
+  // Whether `tensor` has come from this tape's tensors by a way that the tape did not see.
+  bool HasReturned(const AbstractTensorHandle& tensor) const {
+    return Following::HasDepartures(tensor) && !OwnDepartures(tensor).empty();
+  }
+
   // The functions that add throw std::bad_alloc, and then leave the tape valid.
   void Watch(const AbstractTensorHandle& tensor);
+
+  // As `Find`, but gives a tensor that has returned a node, whose gradient fails if it is needed.
+  NodeId Resolve(const AbstractTensorHandle* tensor) {
+    if (tensor == nullptr) return kNoNode;
+    if (Following::HasDepartures(*tensor)) [[unlikely]] {
+      return TieToDepartures(*tensor);
+    }
+    return index_.Find(tensor->id());
+  }
+
+  // A node that counts as depending on every source, or kNoNode. Merged departures are tied to it.
+  NodeId any_source() const { return any_source_; }
 
   // `inputs` are the nodes of `op.inputs`. The record also gets the origin of the current call.
   void Append(const ForwardOperation& op, absl::Span<const NodeId> inputs,
@@ -119,8 +149,15 @@ class TapeRecords : public Pooled {
   const Device& device(NodeId node) const { return *nodes_[node].device; }
 
  private:
+  NodeId AddUnnamedNode(const AbstractTensorHandle& like);
+  void Name(const AbstractTensorHandle& tensor, NodeId node);
   NodeId AddNode(const AbstractTensorHandle& tensor);
+  DepartureList OwnDepartures(const AbstractTensorHandle& tensor) const;
+  NodeId TieToDepartures(const AbstractTensorHandle& tensor);
 
+  Follower follower_;
+  bool is_incomplete_ = false;
+  NodeId any_source_ = kNoNode;
   NodeIndex index_;
   PooledVector<Node> nodes_;
   PooledVector<int64_t> sizes_;

@@ -18,6 +18,7 @@ backtape_library(
     hdrs = ["tape_context.h"],
     deps = [
         "//c/eager:tape",
+        "@com_google_absl//absl/cleanup",
         "@com_google_absl//absl/container:inlined_vector",
     ],
 )

@@ -4,11 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <new>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/following.h"
 #include "c/eager/origins.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape_records.h"
@@ -66,7 +70,7 @@ struct Recording {
     const HandleSpan handles = inputs.handles;
     size_t num_skipped = 0;
     for (size_t i = 0; i < handles.size(); ++i) {
-      nodes[i] = tape.records()->Find(handles[i]);
+      nodes[i] = tape.records()->Resolve(handles[i]);
       if (nodes[i] == internal::kNoNode) skipped[num_skipped++] = static_cast<int64_t>(i);
     }
     if (num_skipped == handles.size()) return parent.Execute(op, inputs, attributes, outputs);
@@ -109,7 +113,73 @@ struct Recording {
   return Recording{parent, tape, gradient, op, inputs, attributes, outputs}.Run();
 }
 
+// For an op whose outputs are constants by its registration. That may be an assignment.
+[[gnu::noinline]] absl::Status RunConstant(AbstractContext& parent, Tape& tape, const OpDef& op,
+                                           const OpInputs& inputs, Attributes attributes,
+                                           absl::Span<AbstractTensorHandle*> outputs) {
+  const HandleSpan handles = inputs.handles;
+  if (handles.size() != 2 || !internal::IsAssignment(op) || tape.records() == nullptr ||
+      tape.records()->Resolve(handles[1]) == internal::kNoNode) {
+    BACKTAPE_RETURN_IF_ERROR(parent.Execute(op, inputs, attributes, outputs));
+    for (AbstractTensorHandle* output : outputs) internal::Following::ForgetDepartures(*output);
+    return absl::OkStatus();
+  }
+  BACKTAPE_RETURN_IF_ERROR(parent.Execute(op, inputs, attributes, outputs));
+  try {
+    internal::Following::NoteAssignment(*handles[0], *handles[1]);
+  } catch (const std::bad_alloc&) {
+    // The variable has changed, so the assignment must not fail. The gradient does instead.
+    if (tape.records() != nullptr) tape.records()->set_is_incomplete();
+  }
+  return absl::OkStatus();
+}
+
+// Lets the other threads of a shared tape record while this one's op runs.
+class UnlockingContext final : public WrappingContext {
+ public:
+  UnlockingContext(AbstractContext* parent, std::unique_lock<std::recursive_mutex>& lock)
+      : WrappingContext(parent), lock_(lock) {}
+
+  absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
+                       absl::Span<AbstractTensorHandle*> outputs) override {
+    lock_.unlock();
+    const absl::Cleanup relock = [this] { lock_.lock(); };
+    return parent()->Execute(op, inputs, attributes, outputs);
+  }
+
+ private:
+  std::unique_lock<std::recursive_mutex>& lock_;
+};
+
 }  // namespace
+
+[[gnu::always_inline]] inline absl::Status TapeContext::Record(
+    AbstractContext& parent, const OpDef& op, const OpInputs& inputs, Attributes attributes,
+    absl::Span<AbstractTensorHandle*> outputs) {
+  if (tape_->used_up()) return parent.Execute(op, inputs, attributes, outputs);
+  const GradientRegistry::Entry* gradient = registry_->Find(op);
+  if (gradient == nullptr) [[unlikely]] {
+    return RecordUnregistered(parent, *tape_, *registry_, op, inputs, attributes, outputs);
+  }
+  if (gradient->options.constant_outputs) {
+    return RunConstant(parent, *tape_, op, inputs, attributes, outputs);
+  }
+  if (watch_variables_ && op.takes_variables()) {
+    for (const AbstractTensorHandle* input : inputs.handles) {
+      if (input != nullptr && internal::IsTrainableVariable(*input)) tape_->Watch(input);
+    }
+  }
+  if (tape_->records() == nullptr) return parent.Execute(op, inputs, attributes, outputs);
+  return Recording{parent, *tape_, *gradient, op, inputs, attributes, outputs}.Run();
+}
+
+[[gnu::noinline]] absl::Status TapeContext::ExecuteShared(
+    const OpDef& op, const OpInputs& inputs, Attributes attributes,
+    absl::Span<AbstractTensorHandle*> outputs) {
+  std::unique_lock lock = tape_->Lock();
+  UnlockingContext unlocking(parent(), lock);
+  return Record(unlocking, op, inputs, attributes, outputs);
+}
 
 absl::Status TapeContext::Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                                   absl::Span<AbstractTensorHandle*> outputs) {
@@ -119,21 +189,10 @@ absl::Status TapeContext::Execute(const OpDef& op, const OpInputs& inputs, Attri
       return internal::InvalidArgument(op.name(),
                                        ": a TapeContext needs a parent, a tape and a registry");
     }
-    if (tape_->used_up()) return parent()->Execute(op, inputs, attributes, outputs);
-    const GradientRegistry::Entry* gradient = registry_->Find(op);
-    if (gradient == nullptr) [[unlikely]] {
-      return RecordUnregistered(*parent(), *tape_, *registry_, op, inputs, attributes, outputs);
+    if (tape_->is_shared()) [[unlikely]] {
+      return ExecuteShared(op, inputs, attributes, outputs);
     }
-    const bool differentiable = !gradient->options.constant_outputs;
-    if (differentiable && watch_variables_ && op.takes_variables()) {
-      for (const AbstractTensorHandle* input : inputs.handles) {
-        if (input != nullptr && internal::IsTrainableVariable(*input)) tape_->Watch(input);
-      }
-    }
-    if (!differentiable || tape_->records() == nullptr) {
-      return parent()->Execute(op, inputs, attributes, outputs);
-    }
-    return Recording{*parent(), *tape_, *gradient, op, inputs, attributes, outputs}.Run();
+    return Record(*parent(), op, inputs, attributes, outputs);
   });
 }
 

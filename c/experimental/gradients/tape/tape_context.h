@@ -13,7 +13,8 @@
 namespace backtape {
 
 // Runs each op in its parent, and records it if an input is watched. An op that has no entry in the
-// registry fails by name, watched or not, and does not run. One thread at a time.
+// registry fails by name, watched or not, and does not run. One thread at a time: each thread that
+// records on a shared tape has a context of its own.
 class TapeContext final : public WrappingContext {
  public:
   // All three are borrowed. With `watch_variables`, reading a trainable variable watches it.
@@ -24,6 +25,10 @@ class TapeContext final : public WrappingContext {
         registry_(registry),
         watch_variables_(watch_variables) {}
 
+  // Records as `other` does, for another thread of a shared tape.
+  TapeContext(AbstractContext* parent, const TapeContext& other)
+      : TapeContext(parent, other.tape_, other.registry_, other.watch_variables_) {}
+
   Tape* tape() const { return tape_; }
   bool watches_variables() const { return watch_variables_; }
 
@@ -31,6 +36,11 @@ class TapeContext final : public WrappingContext {
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
  private:
+  absl::Status ExecuteShared(const OpDef& op, const OpInputs& inputs, Attributes attributes,
+                             absl::Span<AbstractTensorHandle*> outputs);
+  absl::Status Record(AbstractContext& parent, const OpDef& op, const OpInputs& inputs,
+                      Attributes attributes, absl::Span<AbstractTensorHandle*> outputs);
+
   Tape* tape_;
   const GradientRegistry* registry_;
   bool watch_variables_;

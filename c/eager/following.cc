@@ -1,0 +1,221 @@
+#include "c/eager/following.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "c/core/status_macros.h"
+#include "c/eager/dense_tensor.h"
+
+namespace backtape::internal {
+namespace {
+
+// A handle keeps this many departures, which bounds the cost of an op.
+constexpr size_t kMaxDepartures = 16;
+
+constinit std::atomic<uint32_t> num_threads = 0;
+constinit std::atomic<int64_t> num_followers = 0;
+constinit std::atomic<uint64_t> departure_clock = 0;
+// No follower that exists was made before this time, so departures up to it concern nobody.
+constinit std::atomic<uint64_t> horizon = 0;
+
+// A variable's departures change with its value. Those of a tensor are set before it is shared.
+auto LockDepartures(const AbstractTensorHandle& handle) {
+  using Lock = decltype(std::unique_lock(std::declval<const VariableHandle&>().mutex()));
+  if (handle.kind() != HandleKind::kVariable) return Lock();
+  return Lock(static_cast<const VariableHandle&>(handle).mutex());
+}
+
+// A trip through a storage dtype is still a cut, unlike one through integers.
+bool CarriesDepartures(const AbstractTensorHandle* tensor) {
+  return IsDifferentiable(tensor->dtype()) || kHalfTypes.Contains(tensor->dtype());
+}
+
+}  // namespace
+
+absl::Status CutDerivative(Route route) {
+  switch (route) {
+    case Route::kThread:
+      return absl::FailedPreconditionError(
+          "the derivative passes through a result that another thread computed without recording; "
+          "share the tape with that thread, or apply StopGradient if a constant is meant");
+    case Route::kVariable:
+      return absl::FailedPreconditionError(
+          "the derivative passes through a value that was assigned to a variable; use the value "
+          "itself, or apply StopGradient to what is assigned if a constant is meant");
+    case Route::kRecomputedBlock:
+      break;
+  }
+  return absl::FailedPreconditionError(
+      "a tensor has left a recomputed block without being returned, and has no derivative; "
+      "return it and use that result, or apply StopGradient if a constant is meant");
+}
+
+bool IsAssignment(const OpDef& op) {
+  const OpSchema& schema = op.schema();
+  return op.takes_variables() && schema.outputs.empty() && schema.inputs.size() == 2 &&
+         schema.inputs[1].kind == InputKind::kTensor && !schema.inputs[0].is_list &&
+         !schema.inputs[1].is_list;
+}
+
+uint32_t Following::ThisThread() {
+  if (this_thread_ == 0) this_thread_ = 1 + num_threads++ % (kManyHomes - 1);
+  return this_thread_;
+}
+
+bool Following::HasFollowers() { return num_followers.load(std::memory_order_relaxed) != 0; }
+
+void Following::AddMark(const AbstractTensorHandle& tensor, uint32_t mark) {
+  uint32_t old = tensor.follow_mark_.load(std::memory_order_relaxed);
+  uint32_t merged = 0;
+  do {
+    const uint32_t old_home = old & kManyHomes;
+    const bool has_other_home = old_home != 0 && old_home != (mark & kManyHomes);
+    merged = old | mark | (has_other_home ? kManyHomes : 0);
+  } while (!tensor.follow_mark_.compare_exchange_weak(old, merged, std::memory_order_relaxed));
+}
+
+void Following::MarkTangent(const AbstractTensorHandle& tensor, uint32_t home) {
+  Mark(tensor, home | kHasTangent);
+}
+
+Departure Following::Depart(const AbstractTensorHandle& tensor, uint32_t away, Route route) {
+  const uint32_t mark = tensor.follow_mark_.load(std::memory_order_relaxed);
+  return {.first_id = tensor.id(),
+          .last_id = tensor.id(),
+          .time = ++departure_clock,
+          .home = mark & kManyHomes,
+          .away = away,
+          .route = route,
+          .has_tangent = (mark & kHasTangent) != 0};
+}
+
+DepartureList Following::DeparturesOf(const AbstractTensorHandle& tensor) {
+  DepartureList current;
+  if (!HasDepartures(tensor)) return current;
+  const auto lock = LockDepartures(tensor);
+  if (tensor.departures_ == nullptr) return current;
+  for (const Departure& departure : tensor.departures_->list) {
+    if (departure.time > horizon) current.push_back(departure);
+  }
+  // Later reads of a variable then take the fast path again.
+  if (current.empty()) tensor.follow_mark_ &= ~kHasDepartures;
+  return current;
+}
+
+void Following::AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added) {
+  if (added.empty()) return;
+  const auto lock = LockDepartures(tensor);
+  auto departures = std::make_unique<Departures>();
+  DepartureList& list = departures->list;
+  if (tensor.departures_ != nullptr) list = tensor.departures_->list;
+  std::erase_if(list, [](const Departure& departure) { return departure.time <= horizon; });
+  for (const Departure& departure : added) {
+    const auto same = std::ranges::find_if(list, [&](const Departure& other) {
+      return other.first_id == departure.first_id && other.last_id == departure.last_id &&
+             other.away == departure.away;
+    });
+    if (same == list.end()) {
+      list.push_back(departure);
+    } else if (same->time < departure.time) {
+      *same = departure;
+    }
+  }
+  std::ranges::sort(list, {}, &Departure::time);
+  for (; list.size() > kMaxDepartures; list.erase(list.begin())) {
+    const Departure& oldest = list[0];
+    Departure& merged = list[1];
+    merged.first_id = std::min(merged.first_id, oldest.first_id);
+    merged.last_id = std::max(merged.last_id, oldest.last_id);
+    if (merged.home != oldest.home) merged.home = kManyHomes;
+    if (merged.away != oldest.away) merged.away = 0;
+    merged.has_tangent = merged.has_tangent || oldest.has_tangent;
+  }
+  delete std::exchange(tensor.departures_, departures.release());
+  tensor.follow_mark_ |= kHasDepartures;
+}
+
+void Following::ForgetDepartures(AbstractTensorHandle& tensor) {
+  if (!HasDepartures(tensor)) return;
+  const auto lock = LockDepartures(tensor);
+  tensor.follow_mark_ &= ~kHasDepartures;
+  delete std::exchange(tensor.departures_, nullptr);
+}
+
+void Following::PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
+  HandleSpan receivers = outputs;
+  if (IsAssignment(op)) {
+    if (op.schema().inputs[0].kind == InputKind::kVariable) ForgetDepartures(*inputs[0]);
+    receivers = inputs.first(1);
+    inputs.remove_prefix(1);
+  }
+  if (GivesConstants(op) || std::ranges::none_of(receivers, CarriesDepartures)) return;
+
+  const uint32_t here = ThisThread();
+  DepartureList carried;
+  for (const AbstractTensorHandle* input : inputs) {
+    // At home, an op either passes through the follower or is meant to be a constant.
+    for (const Departure& departure : DeparturesOf(*input)) {
+      if (departure.home != here) carried.push_back(departure);
+    }
+    const uint32_t home = input->follow_mark_.load(std::memory_order_relaxed) & kManyHomes;
+    if (home != 0 && home != here && HasFollowers()) {
+      carried.push_back(Depart(*input, here, Route::kThread));
+    }
+  }
+  for (AbstractTensorHandle* receiver : receivers) {
+    if (CarriesDepartures(receiver)) AddDepartures(*receiver, carried);
+  }
+}
+
+void Following::NoteAssignment(AbstractTensorHandle& variable, const AbstractTensorHandle& value) {
+  Departure departure = Depart(value, /*away=*/0, Route::kVariable);
+  departure.has_tangent =
+      departure.has_tangent || std::ranges::any_of(DeparturesOf(value), &Departure::has_tangent);
+  AddDepartures(variable, {departure});
+}
+
+void Following::NoteFirstValue(AbstractTensorHandle& variable, const AbstractTensorHandle& value) {
+  if (!HasFollowers()) return;
+  AddDepartures(variable, DeparturesOf(value));
+  if ((value.follow_mark_.load(std::memory_order_relaxed) & kManyHomes) != 0) {
+    NoteAssignment(variable, value);
+  }
+}
+
+Follower::Follower(uint32_t home) : home_(home) {
+  ++num_followers;
+  start_ = departure_clock;
+}
+
+Follower::~Follower() {
+  // Read first: a follower that is made after the count has dropped needs later departures.
+  const uint64_t now = departure_clock;
+  if (--num_followers == 0 && horizon < now) horizon = now;
+}
+
+DepartureList Follower::DeparturesOf(const AbstractTensorHandle& tensor) const {
+  DepartureList departures = Following::DeparturesOf(tensor);
+  std::erase_if(departures, [&](const Departure& departure) {
+    return departure.time <= start_ || departure.away == home_;
+  });
+  return departures;
+}
+
+absl::Status Follower::CheckTangent(const AbstractTensorHandle& tensor) const {
+  if (!Following::HasDepartures(tensor)) return absl::OkStatus();
+  return CatchOutOfMemory([&] {
+    for (const Departure& departure : DeparturesOf(tensor)) {
+      const bool is_own = departure.home == home_ || departure.home == Following::kManyHomes;
+      if (is_own && departure.has_tangent) return CutDerivative(departure.route);
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace backtape::internal
