@@ -46,18 +46,20 @@ struct BT_Block final : BT_Context {
     if (custom_ == nullptr && recomputed_ == nullptr) {
       return absl::FailedPreconditionError("BT_BlockFinish: the block is finished already");
     }
+    if (custom_ != nullptr && function == nullptr) {
+      return backtape::internal::InvalidArgument("BT_BlockFinish: `function` is null");
+    }
     if (custom_ != nullptr) variables_ = custom_->variables();
     const auto custom = std::move(custom_);
     const auto recomputed = std::move(recomputed_);
     Route();
-    const backtape::internal::UserFunction callback{
-        runtime(), function, user_data.data(),
-        custom != nullptr ? num_inputs_ + std::ssize(variables_) : std::ssize(values)};
+    if (recomputed != nullptr) return recomputed->Finish(values);
+    const backtape::internal::UserFunction callback{runtime(), function, user_data.data(),
+                                                    num_inputs_ + std::ssize(variables_)};
     const auto owning =
         [callback, owner = std::make_shared<backtape::internal::UserData>(std::move(user_data))](
             absl::Span<const backtape::Tensor> inputs) { return callback(inputs); };
-    return custom != nullptr ? custom->Finish(values, variables_, owning)
-                             : recomputed->Finish(values, owning);
+    return custom->Finish(values, variables_, owning);
   }
 
  private:
@@ -127,7 +129,6 @@ BT_Status* BT_BlockFinish(BT_Block* block, BT_Tensor* const* values, int64_t num
   const absl::Span<AbstractTensorHandle*> results = ClearedOutputs(outputs, num_values);
   BACKTAPE_REQUIRE(block);
   BACKTAPE_REQUIRE_ARRAY(values, num_values);
-  BACKTAPE_REQUIRE(function);
   BACKTAPE_REQUIRE_ARRAY(outputs, num_values);
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(

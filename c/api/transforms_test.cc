@@ -92,6 +92,7 @@ TEST_F(CTransforms, CustomGradient) {
   EXPECT_OK(BT_NewBlock(BT_TapeContext(tape), BT_BLOCK_CUSTOM_GRADIENT, x_.array(), 1, &block));
   const Owned<BT_Tensor> value = Apply(BT_BlockContext(block), "Mul", {x_, w});
   Owned<BT_Tensor> y;
+  EXPECT_INVALID(BT_BlockFinish(block, value.array(), 1, nullptr, w, nullptr, y.out()), "function");
   EXPECT_OK(BT_BlockFinish(block, value.array(), 1, PassUpstream, &destroyed, Count, y.out()));
   EXPECT_EQ(BT_BlockNumVariables(block), 1);
   EXPECT_EQ(BT_BlockVariable(block, 0), w);
@@ -118,8 +119,7 @@ TEST_F(CTransforms, Recomputation) {
   Owned<BT_Tensor> value;
   EXPECT_OK(Product(w, BT_BlockContext(block), x_.array(), 1, value.out(), 1));
   Owned<BT_Tensor> y;
-  EXPECT_INVALID(BT_BlockFinish(block, value.array(), 1, nullptr, w, nullptr, y.out()), "function");
-  EXPECT_OK(BT_BlockFinish(block, value.array(), 1, Product, w, nullptr, y.out()));
+  EXPECT_OK(BT_BlockFinish(block, value.array(), 1, nullptr, nullptr, nullptr, y.out()));
   BT_ReleaseBlock(block);
   EXPECT_EQ(Read(Gradient(tape, context_, y, x_)), Values({20, 80}));
   EXPECT_EQ(Read(Gradient(tape, context_, y, w)), Values({1, 4}));

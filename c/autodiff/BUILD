@@ -34,6 +34,8 @@ backtape_library(
         "runtime.cc",
         "tape_jacobian.cc",
         "tensor_lists.cc",
+        "trace.cc",
+        "trace_replay.cc",
         "transposer.cc",
         "variable.cc",
     ],
@@ -60,6 +62,8 @@ backtape_library(
         "runtime.h",
         "tape_jacobian.h",
         "tensor_lists.h",
+        "trace.h",
+        "trace_replay.h",
         "transposer.h",
         "variable.h",
     ],
@@ -72,6 +76,7 @@ backtape_library(
         "//c/kernels/cuda:open_cuda_devices",
         "//c/ops",
         "@com_google_absl//absl/cleanup",
+        "@com_google_absl//absl/functional:function_ref",
     ],
 )
 
@@ -95,6 +100,17 @@ backtape_test(
         "forward_accumulator_test.cc",
         "transform_pairs_test.cc",
         "users_gradients_test.cc",
+    ],
+    any_device = True,
+    deps = ["//c/testing:tensor_matchers"],
+)
+
+backtape_test(
+    name = "lost_derivatives_test",
+    srcs = [
+        "cut_derivatives_test.cc",
+        "interrupts_test.cc",
+        "unseen_errors_test.cc",
     ],
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],
@@ -159,8 +175,6 @@ backtape_test(
 backtape_library(
     name = "tracing",
     srcs = [
-        "trace.cc",
-        "trace.h",
         "trace_context.cc",
         "trace_context.h",
         "trace_fusion.cc",
@@ -169,8 +183,6 @@ backtape_library(
         "trace_layout.h",
         "trace_plan.cc",
         "trace_plan.h",
-        "trace_replay.cc",
-        "trace_replay.h",
         "traced_function.cc",
     ],
     hdrs = ["traced_function.h"],

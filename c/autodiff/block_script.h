@@ -1,52 +1,24 @@
-// What the first run of a recomputed block notes, so that a later run computes the same.
+// The gradient of a recomputed block, which replays the ops that the block has recorded.
 
 #ifndef BACKTAPE_C_AUTODIFF_BLOCK_SCRIPT_H_
 #define BACKTAPE_C_AUTODIFF_BLOCK_SCRIPT_H_
 
-#include <cstddef>
-#include <cstdint>
-
-#include "c/autodiff/tensor_lists.h"
+#include "c/autodiff/trace.h"
 #include "c/core/attribute.h"
 #include "c/core/device.h"
-#include "c/core/host_allocator.h"
 #include "c/core/ref_counted.h"
 #include "c/eager/block_call.h"
+#include "c/eager/op_def.h"
 
 namespace backtape::internal {
 
-// The block *keeps* its inputs, every other tensor that it did not make, and the outputs of its
-// stateful ops. Those are the inputs of its call.
-struct BlockScript {
-  // In `uses`, a tensor that is not kept.
-  static constexpr uint32_t kNotKept = ~uint32_t{0} - 1;
+// Replays `script` under a tape of its own. The script is a pruned trace without stateful ops,
+// whose arguments are the inputs of the block's call. New tensors go to `device`.
+RefPtr<BlockGradient> ReplayingGradient(Trace script, const Device& device);
 
-  struct Call {
-    size_t op_index;
-    size_t num_inputs;
-    size_t num_outputs;
-
-    friend bool operator==(const Call&, const Call&) = default;
-  };
-
-  PooledVector<Call> calls;
-  // Those of all calls, end to end.
-  PooledVector<Attribute> attributes;
-  // Positions among the kept tensors: of each call's inputs and, if it is stateful, its outputs;
-  // and last of the block's values.
-  PooledVector<uint32_t> uses;
-  size_t num_inputs = 0;
-  size_t num_values = 0;
-  // Where new tensors went; null if nowhere.
-  const Device* device = nullptr;
-};
-
-// If a stateful op does, its outputs depend on the block's other tensors. If not, as for the read
-// of a variable, they are like the block's inputs.
-bool TakesDifferentiableTensor(HandleSpan inputs);
-
-// The gradient that runs `block` again under a tape of its own.
-RefPtr<BlockGradient> ReplayingGradient(ListFunction block, BlockScript script);
+// A script does not run a stateful op again. It ties the op's tensor inputs to the outputs that the
+// op gave, with this gradient, which is the op's registered one.
+RefPtr<BlockGradient> SkippedOpGradient(const OpDef& op, Attributes attributes);
 
 }  // namespace backtape::internal
 

@@ -46,6 +46,7 @@ std::vector<Tensor> CustomGradient(
 }
 
 std::vector<Tensor> RecomputeGrad(
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is a released one.
     std::function<std::vector<Tensor>(absl::Span<const Tensor>)> block,
     absl::Span<const Tensor> inputs) {
   return internal::CatchOutOfMemoryInList(1, [&] {
@@ -53,7 +54,7 @@ std::vector<Tensor> RecomputeGrad(
       return std::vector{Tensor(internal::InvalidArgument("RecomputeGrad: `block` is null"))};
     internal::RecomputedBlock context(CurrentContext(), inputs);
     const std::vector<Tensor> values = RunIn(context, block, inputs);
-    return OrErrors(values.size(), [&] { return context.Finish(values, std::move(block)); });
+    return OrErrors(values.size(), [&] { return context.Finish(values); });
   });
 }
 

@@ -38,12 +38,11 @@ std::vector<Tensor> CustomGradient(
     const std::function<CustomGradientResult(absl::Span<const Tensor>)>& block,
     absl::Span<const Tensor> inputs);
 
-// Runs `block` so that tapes keep only what goes into it, and runs it again for its gradient.
+// Runs `block` once, so that tapes keep only what goes into it. Its gradient replays its ops.
 //
-// It must own what it captures, and run the same ops each time. Variables and tensors from outside
-// get their gradients, at the values that they had the first time. Random draws repeat, and updates
-// of variables are not made again. A derivative through a tensor that leaves the block other than
-// by being returned is an error.
+// Variables and tensors from outside get their gradients, at the values that they had. A replay has
+// the same random draws, and updates no variable. A derivative through a tensor that leaves the
+// block other than by being returned is an error.
 std::vector<Tensor> RecomputeGrad(
     std::function<std::vector<Tensor>(absl::Span<const Tensor>)> block,
     absl::Span<const Tensor> inputs);

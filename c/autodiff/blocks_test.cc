@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "c/testing/tensor_matchers.h"
@@ -186,12 +187,44 @@ TEST(RecomputeGrad, PassesOnValuesAndKeepsItsDevice) {
   EXPECT_THAT(Gradient(f, {Constant({1.0, 1.0})}).value()[0], HasValues({3, 4}));
 }
 
-TEST(RecomputeGrad, ABlockThatChangesIsAnError) {
+TEST(RecomputeGrad, RunsTheFunctionOnceAndDoesNotKeepIt) {
   int runs = 0;
-  const auto block = [&](const Tensor& x) { return runs++ == 0 ? Sin(x) : Cos(x); };
-  EXPECT_THAT(
-      Gradient([&](Inputs x) { return RecomputeGrad(block, x[0]); }, {Constant(1.0)}).status(),
-      FailsWith(absl::StatusCode::kFailedPrecondition, "differs at its op 0, Cos"));
+  const Tensor x = Constant(1.0);
+  GradientTape tape({.persistent = true});
+  tape.Watch(x);
+  auto factor = std::make_shared<Tensor>(Constant(3.0));
+  const std::weak_ptr<Tensor> captured = factor;
+  const Tensor y =
+      RecomputeGrad([&runs, factor = std::move(factor)](
+                        const Tensor& in) { return *factor * (runs++ == 0 ? Sin(in) : Cos(in)); },
+                    x);
+  EXPECT_TRUE(captured.expired());
+  const Tensor slope = tape.Gradient(y, x).value()[0];
+  EXPECT_THAT(slope, HasValues({3 * std::cos(1.0)}));
+  EXPECT_THAT(tape.Gradient(slope, x).value()[0], HasValues({-3 * std::sin(1.0)}));
+  EXPECT_EQ(runs, 1);
+}
+
+TEST(RecomputeGrad, ACustomGradientInsideSeesTheTensorsOfTheReplay) {
+  const auto softplus = [](Inputs x) -> CustomGradientResult {
+    const Tensor e = Exp(x[0]);
+    return {{Log(1 + e)}, [e](Inputs g) { return Tensors{g[0] * (1 - 1 / (1 + e))}; }};
+  };
+  const auto block = [&](const Tensor& x) { return CustomGradient(softplus, {x * 2})[0]; };
+  const auto once = [&](Inputs x) { return RecomputeGrad(block, x[0]); };
+  const auto twice = [&](Inputs x) {
+    return RecomputeGrad([&](const Tensor& in) { return once({in}); }, x[0]);
+  };
+  const TracedFunction traced(twice);
+  const auto replayed = [&](Inputs x) { return traced(x).value()[0]; };
+  for (const DifferentiableFunction& f :
+       std::vector<DifferentiableFunction>{once, twice, replayed}) {
+    EXPECT_THAT(Gradient(f, {Constant(0.0)}).value()[0], HasValues({1}));
+    EXPECT_THAT(Hessian(f, {Constant(0.0)}).value()[0][0], HasValues({1}));
+  }
+}
+
+TEST(RecomputeGrad, ANullInputIsAnError) {
   EXPECT_THAT(RecomputeGrad([](const Tensor& x) { return x; }, Tensor()).status(),
               IsInvalid("RecomputeGrad: input 0 is null"));
 }

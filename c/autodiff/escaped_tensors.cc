@@ -15,19 +15,27 @@
 namespace backtape::internal {
 namespace {
 
-absl::Status Escaped() {
-  return absl::FailedPreconditionError(
-      "a tensor has left a recomputed block without being returned, and has no derivative; "
-      "return it and use that result, or stop its gradient");
-}
-
 class EscapedGradient final : public GradientFunction {
  public:
   absl::Status Compute(AbstractContext* /*ctx*/,
                        absl::Span<AbstractTensorHandle* const> /*grad_outputs*/,
                        absl::Span<AbstractTensorHandle*> /*grad_inputs*/) override {
-    return Escaped();
+    return CutDerivative(Route::kRecomputedBlock);
   }
+};
+
+class CutBlockGradient final : public BlockGradient {
+ public:
+  explicit CutBlockGradient(Route route) : BlockGradient(/*saves_outputs=*/false), route_(route) {}
+
+  absl::Status Compute(AbstractContext* /*ctx*/, const BlockCall& /*call*/,
+                       HandleSpan /*grad_outputs*/,
+                       absl::Span<AbstractTensorHandle*> /*grad_inputs*/) const override {
+    return CutDerivative(route_);
+  }
+
+ private:
+  const Route route_;
 };
 
 // Null at the end of the chain.
@@ -39,22 +47,28 @@ AbstractContext* Next(AbstractContext* ctx) {
 
 }  // namespace
 
-bool MayBeFollowed(AbstractContext* ctx, const AbstractTensorHandle& tensor) {
-  for (; ctx != nullptr; ctx = Next(ctx)) {
-    if (const auto* recorder = dynamic_cast<TapeContext*>(ctx)) {
-      if (recorder->tape()->IsWatched(&tensor)) return true;
-    } else if (const auto* forward = dynamic_cast<ForwardContext*>(ctx)) {
-      if (!forward->TangentOf(&tensor).is_null()) return true;
-    } else if (dynamic_cast<SubstitutingContext*>(ctx) != nullptr) {
-      return true;
-    }
-  }
-  return false;
+RefPtr<BlockGradient> RefusingGradient(Route route) {
+  return RefPtr<BlockGradient>::Adopt(new CutBlockGradient(route));
 }
 
-EscapedTensors*& EscapedTensors::Finishing() {
-  static constinit thread_local EscapedTensors* finishing = nullptr;
-  return finishing;
+absl::Status RefuseDerivatives(AbstractContext* ctx, AbstractTensorHandle& tensor,
+                               HandleSpan causes) {
+  AbstractTensorHandle* const output = &tensor;
+  for (; ctx != nullptr; ctx = Next(ctx)) {
+    if (auto* recorder = dynamic_cast<OpRecorder*>(ctx)) {
+      // The contexts beyond it learn of this from the recorder.
+      recorder->NoteEscape(tensor, causes);
+      break;
+    }
+    if (auto* forward = dynamic_cast<ForwardContext*>(ctx)) {
+      forward->Spoil(tensor, causes, CutDerivative(Route::kRecomputedBlock));
+    } else if (const auto* recording = dynamic_cast<TapeContext*>(ctx)) {
+      if (recording->tape()->IsWatched(output)) continue;
+      BACKTAPE_RETURN_IF_ERROR(recording->tape()->RecordOperation(
+          {"RecomputeGrad", causes, {&output, 1}, {}}, std::make_unique<EscapedGradient>()));
+    }
+  }
+  return absl::OkStatus();
 }
 
 void EscapedTensors::Add(AbstractTensorHandle& tensor) {
@@ -63,30 +77,15 @@ void EscapedTensors::Add(AbstractTensorHandle& tensor) {
   tensors_.emplace(tensor.id(), &tensor);
 }
 
-bool EscapedTensors::Contains(const AbstractTensorHandle& tensor) const {
-  const std::scoped_lock lock(mutex_);
-  return tensors_.contains(tensor.id());
-}
-
 void EscapedTensors::OnDeath(uint64_t id) noexcept {
   const std::scoped_lock lock(mutex_);
   tensors_.erase(id);
 }
 
-absl::Status EscapedTensors::RefuseDerivatives(AbstractContext* ctx, HandleSpan outputs) const {
-  // The lock holds up the end of a tensor that is dying, and nothing here takes a reference.
+absl::Status EscapedTensors::ForEach(
+    absl::FunctionRef<absl::Status(AbstractTensorHandle&)> visit) const {
   const std::scoped_lock lock(mutex_);
-  for (; ctx != nullptr; ctx = Next(ctx)) {
-    if (auto* forward = dynamic_cast<ForwardContext*>(ctx)) {
-      for (const auto& [id, tensor] : tensors_) forward->Spoil(*tensor, outputs, Escaped());
-    } else if (const auto* recorder = dynamic_cast<TapeContext*>(ctx)) {
-      for (const auto& [id, tensor] : tensors_) {
-        if (recorder->tape()->IsWatched(tensor)) continue;
-        BACKTAPE_RETURN_IF_ERROR(recorder->tape()->RecordOperation(
-            {"RecomputeGrad", outputs, {&tensor, 1}, {}}, std::make_unique<EscapedGradient>()));
-      }
-    }
-  }
+  for (const auto& [id, tensor] : tensors_) BACKTAPE_RETURN_IF_ERROR(visit(*tensor));
   return absl::OkStatus();
 }
 

@@ -9,38 +9,46 @@
 #include <unordered_map>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "c/core/fork.h"
 #include "c/core/host_allocator.h"
+#include "c/core/ref_counted.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/block_call.h"
+#include "c/eager/following.h"
 
 namespace backtape::internal {
 
-// Puts other tensors in the place of some inputs, as a block's second run does.
-class SubstitutingContext : public WrappingContext {
- protected:
-  using WrappingContext::WrappingContext;
+// A context that records ops in order to replay them, as a trace and a recomputed block do.
+class OpRecorder {
+ public:
+  virtual ~OpRecorder() = default;
+
+  // From here on, in each replay, a derivative of `tensor` by one of `causes` fails. The recorder
+  // has made `tensor`, which may be dying, so it must take no reference to it.
+  virtual void NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) = 0;
 };
 
-// Whether a tape or an accumulator from `ctx` outwards may follow `tensor`.
-bool MayBeFollowed(AbstractContext* ctx, const AbstractTensorHandle& tensor);
+// A block's gradient that fails with `CutDerivative(route)`.
+RefPtr<BlockGradient> RefusingGradient(Route route);
+
+// Has each tape, accumulator and recorder from `ctx` outwards fail if it is asked for a derivative
+// of `tensor` by one of `causes`.
+absl::Status RefuseDerivatives(AbstractContext* ctx, AbstractTensorHandle& tensor,
+                               HandleSpan causes);
 
 // The live tensors that a block has computed from its inputs. They may die on any thread.
 class EscapedTensors final : public DeathObserver,
                              public std::enable_shared_from_this<EscapedTensors> {
  public:
-  // That of the innermost block which this thread is finishing, or null. Forward mode runs the
-  // block again by then, and tensors may leave that run too.
-  static EscapedTensors*& Finishing();
-
   void Add(AbstractTensorHandle& tensor);
-  bool Contains(const AbstractTensorHandle& tensor) const;
   void OnDeath(uint64_t id) noexcept override;
 
-  // Has each tape and accumulator from `ctx` outwards that follows the block's `outputs` fail if
-  // it is asked for a derivative through one of the tensors.
-  absl::Status RefuseDerivatives(AbstractContext* ctx, HandleSpan outputs) const;
+  // Stops at the first error. A tensor that is dying waits for this, so `visit` may look at each
+  // tensor, but must take no reference to it.
+  absl::Status ForEach(absl::FunctionRef<absl::Status(AbstractTensorHandle&)> visit) const;
 
  private:
   mutable ForkSafeMutex mutex_;

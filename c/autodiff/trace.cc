@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <numeric>
+#include <source_location>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/following.h"
 #include "c/eager/op_registry.h"
 #include "c/ops/standard_ops.h"
 
@@ -84,6 +86,20 @@ bool IsIdentity(const TraceNode& node, const std::vector<TraceValue>& values) {
 }
 
 }  // namespace
+
+std::source_location PlaceOf(const OpInputs& inputs) {
+  return IsUsersPlace(inputs.place) ? inputs.place : CallerScope::Current();
+}
+
+bool MayTakeFromAnotherThread(const Trace& trace, absl::Span<const Tensor> arguments) {
+  if (!Following::HasFollowers()) return false;
+  const auto is_away = [](const AbstractTensorHandle* handle) {
+    return handle != nullptr && Following::MayBeAway(*handle);
+  };
+  return std::ranges::any_of(arguments, is_away, &Tensor::handle) ||
+         std::ranges::any_of(trace.values, is_away,
+                             [](const TraceValue& value) { return value.known.get(); });
+}
 
 bool HasEffects(const OpDef& op) {
   return op.schema().stateful || op.takes_variables() || op.name() == "CheckNumerics";

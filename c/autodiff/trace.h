@@ -10,11 +10,14 @@
 #include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "c/core/attribute.h"
 #include "c/core/device.h"
+#include "c/eager/abstract_context.h"
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
 #include "c/eager/origins.h"
+#include "c/ops/tensor.h"
 
 namespace backtape::internal {
 
@@ -77,6 +80,13 @@ struct Trace {
   std::vector<ValueId> results;
   std::vector<HeldValue> held;
 };
+
+// The user's line that made a call, as far as it is known.
+std::source_location PlaceOf(const OpInputs& inputs);
+
+// Whether a call of `trace` may take a tensor that another thread follows. The call must then go op
+// by op, so that its results get their departures.
+bool MayTakeFromAnotherThread(const Trace& trace, absl::Span<const Tensor> arguments);
 
 // Whether a call matters even if nothing uses its outputs.
 bool HasEffects(const OpDef& op);

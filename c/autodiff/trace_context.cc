@@ -31,10 +31,6 @@ std::string At(const std::source_location& place) {
   return place.line() == 0 ? "" : absl::StrCat(" at ", place.file_name(), ":", place.line());
 }
 
-std::source_location PlaceOf(const OpInputs& inputs) {
-  return IsUsersPlace(inputs.place) ? inputs.place : CallerScope::Current();
-}
-
 absl::Status Unreadable(absl::string_view what) {
   return absl::FailedPreconditionError(
       absl::StrCat("cannot read ", what,
@@ -307,6 +303,23 @@ absl::Status TraceContext::RecordTraced(TraceNode node, const OpInputs& inputs,
   return absl::OkStatus();
 }
 
+void TraceContext::NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) {
+  const ValueId value = link_->Find(tensor.id());
+  if (value == kNoValue) return;
+  TraceNode node{.op = &BlockOp(),
+                 .attributes = {int64_t{1}},
+                 .is_constant = tensor.kind() == HandleKind::kDense};
+  for (AbstractTensorHandle* cause : causes) {
+    node.inputs.push_back(ValueOf(*cause, /*keep=*/!node.is_constant));
+  }
+  node.inputs.push_back(value);
+  node.inputs.push_back(ValueOf(*RefusingGradient(Route::kRecomputedBlock), /*keep=*/true));
+  node.outputs.push_back(trace_.values.size());
+  trace_.values.push_back({tensor.dtype(), tensor.shape(), &tensor.device()});
+  trace_.nodes.push_back(std::move(node));
+  link_->Add(tensor.id(), trace_.values.size() - 1);
+}
+
 absl::Status TraceContext::RefuseRead(const AbstractTensorHandle& variable) {
   absl::Status error =
       Unreadable(absl::StrCat("a variable (", variable.TypeString(), link_->InTheFunction(), ")"));
@@ -356,6 +369,8 @@ absl::StatusOr<Trace> TraceContext::Finish(std::vector<Tensor> results) {
     trace_.results.push_back(result.ok() ? ValueOf(*result.handle(), /*keep=*/true) : kNoValue);
   }
   BACKTAPE_RETURN_IF_ERROR(link_->status());
+  // A trace would repeat for good what a failed tensor's size has done to the recording.
+  BACKTAPE_RETURN_IF_ERROR(errors_.Take());
   results.clear();
   if (std::ranges::count(trace_.nodes, &BlockOp(), &TraceNode::op) > 0) {
     // The handles that outlive the function are those in the closures of blocks' gradients.

@@ -10,9 +10,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/autodiff/escaped_tensors.h"
 #include "c/autodiff/recording_scope.h"
 #include "c/autodiff/trace.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/failure.h"
 #include "c/eager/origins.h"
 #include "c/eager/traced_handle.h"
 #include "c/ops/tensor.h"
@@ -22,7 +24,7 @@ namespace backtape::internal {
 // Checks each call and gives handles without values, so recording has no effects. The exception is
 // a pure op on computed tensors, which also runs at once: its outputs are the same in every
 // call, and so may be read. It belongs to the thread that made it.
-class TraceContext final : public WrappingContext, public TraceRecording {
+class TraceContext final : public WrappingContext, public TraceRecording, public OpRecorder {
  public:
   // `parent` is where the first call will run, with `arguments`. Both are borrowed. `place` is
   // where the function was made, for errors.
@@ -37,9 +39,10 @@ class TraceContext final : public WrappingContext, public TraceRecording {
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
   absl::Status RefuseRead(const AbstractTensorHandle& variable) override;
+  void NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) override;
 
-  // The pruned trace. An error if a result holds one, or if the function has tried to read a traced
-  // value, whatever it did about that.
+  // The pruned trace. An error if a result holds one, if the function has overlooked one, or if it
+  // has tried to read a traced value, whatever it did about that.
   absl::StatusOr<Trace> Finish(std::vector<Tensor> results);
 
  private:
@@ -67,6 +70,7 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   std::shared_ptr<Link> link_;
   Trace trace_;
   RecordingScope scope_;
+  UnseenErrors errors_;
   // Has the library's own functions pass on the line that called them.
   Diagnosis diagnosis_;
   // These belong to the first call alone, if an op or a gradient rule makes that.

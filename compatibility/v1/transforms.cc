@@ -126,7 +126,7 @@ bool Recomputation(const bt::Tensor& x) {
   };
   bt::GradientTape tape;
   const bt::Tensor slope = First(tape.Gradient(bt::RecomputeGrad(layer, x), {w}));
-  return Expect("recomputation", slope, {4.25}) && (runs == 2 || Fail("runs of a block", runs));
+  return Expect("recomputation", slope, {4.25}) && (runs == 1 || Fail("runs of a block", runs));
 }
 
 bool Tracing(const bt::Tensor& x) {

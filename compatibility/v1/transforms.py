@@ -52,7 +52,7 @@ runs: list[str] = []
 
 @bt.recompute_grad
 def layer(t: bt.Tensor) -> bt.Tensor:
-    """Runs again in the backward pass."""
+    """The backward pass replays its ops."""
     runs.append("layer")
     return bt.reduce_sum(w * t * t)
 
@@ -60,7 +60,7 @@ def layer(t: bt.Tensor) -> bt.Tensor:
 with bt.GradientTape() as tape:
     y = layer(x)
 expect("recomputation", tape.gradient(y, w), 4.25)
-assert runs.count("layer") == 2, runs
+assert runs.count("layer") == 1, runs
 
 
 @bt.function

@@ -44,16 +44,15 @@ class Accumulator {
   bool entered_ = false;
 };
 
-// Entered when it is made.
 class Block {
  public:
   Block(bool recomputed, const nb::tuple& input_objects) {
     const std::vector<BT_Tensor*> inputs = UnwrapAll(input_objects);
     Check(BT_NewBlock(RootContext(), recomputed ? BT_BLOCK_RECOMPUTED : BT_BLOCK_CUSTOM_GRADIENT,
                       inputs.data(), std::ssize(inputs), Out(block_)));
-    EnterContext(BT_BlockContext(block_.get()));
   }
 
+  void Enter() { EnterContext(BT_BlockContext(block_.get())); }
   void Leave() { LeaveContext(BT_BlockContext(block_.get())); }
 
   nb::list Variables() const {
@@ -93,11 +92,12 @@ void BindTransforms(nb::module_& module) {
       .def("jvp", &Accumulator::Jvp);
   nb::class_<Block>(module, "Block")
       .def(nb::init<bool, const nb::tuple&>())
+      .def("enter", &Block::Enter)
       .def("leave", &Block::Leave)
       .def("variables", &Block::Variables)
       .def("has_read_on_host", &Block::HasReadOnHost)
       .def("trust_host_numbers", &Block::TrustHostNumbers)
-      .def("finish", &Block::Finish);
+      .def("finish", &Block::Finish, nb::arg(), nb::arg().none());
   module.def("address_of",
              [](const Handle& handle) { return reinterpret_cast<uintptr_t>(handle.tensor.get()); });
 }

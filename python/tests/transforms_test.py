@@ -178,7 +178,7 @@ def test_recomputation_repeats_draws_and_captures_but_not_updates():
 
     plain, recomputed = gradients(lambda f: f), gradients(bt.recompute_grad)
     assert_array_equal(recomputed[0], plain[0])
-    assert (plain[1:], recomputed[1:]) == ((3, 3), (3, 6))
+    assert (plain[1:], recomputed[1:]) == ((3, 3), (3, 3))
 
 
 def test_a_gradient_that_requires_variables_gets_none_from_a_frozen_block():
