@@ -1,24 +1,15 @@
 """Functions whose gradient is not the one that a tape would record."""
 
-import contextlib
 import functools
 import inspect
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from backtape import _host_numbers, _keepers, _key_order, _native, _nest, _numpy_calls
 from backtape._convert import convert_like, convert_to_tensor
+from backtape._scope import SwitchScope
 from backtape._tensor import Tensor, TensorBase, variable_of
-
-
-@contextlib.contextmanager
-def _block(inputs: tuple[Tensor, ...] = (), *, recomputed: bool = False) -> Iterator[_native.Block]:
-    block = _native.Block(recomputed, inputs)
-    try:
-        yield block
-    finally:
-        block.leave()
 
 
 def _is_tensor(leaf: Any) -> bool:
@@ -121,7 +112,8 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         inputs = _tensors_in(args)
         args = _with_tensors(args, inputs)
         closure = _host_numbers.closure_of(f)
-        with _block(inputs) as block:
+        block = _native.Block(False, inputs)
+        with SwitchScope(lambda: block):
             returned = f(*args, **kwargs)
             if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
                 raise TypeError("custom_gradient: `f` must return a value and a gradient function")
@@ -147,28 +139,23 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
-    """A version of `f` of which tapes keep only what goes in. Its gradient runs `f` again.
+    """A version of `f` of which tapes keep only what goes in. Its gradient replays its ops.
 
-    `f` must run the same ops each time. The variables and tensors that it uses get their gradients,
-    at the values that they had the first time. Random draws repeat, and updates of variables are
-    not made again.
+    The variables and tensors that `f` uses get their gradients, at the values that they had. `f`
+    itself runs once. A replay has the same random draws, and updates no variable.
     """
 
     @functools.wraps(f)
     def decorated(*args: Any, **kwargs: Any) -> Any:
         # The block finds the tensors among the arguments as it does any that `f` captures.
-        with _block(recomputed=True) as block:
-            saved_args, saved_kwargs = _nest.pack_like(
-                (args, kwargs), iter(_nest.flatten((args, kwargs)))
-            )
+        block = _native.Block(True, ())
+        with SwitchScope(lambda: block):
             value = f(*args, **kwargs)
             for leaf in _nest.flatten(value):
                 # Tensors inside any other object would silently lose their gradients.
                 if not (leaf is None or isinstance(leaf, (TensorBase, numbers.Number, str))):
                     raise TypeError(f"recompute_grad: `f` must return tensors, not {leaf!r:.80}")
-            outputs = block.finish(
-                _tensors_in(value), lambda _: _tensors_in(f(*saved_args, **saved_kwargs))
-            )
+            outputs = block.finish(_tensors_in(value), None)
         return _with_tensors(value, outputs)
 
     return decorated

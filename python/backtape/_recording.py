@@ -1,23 +1,32 @@
 """Which traced function this thread is recording, and what must not reach into one."""
 
-import contextlib
+from __future__ import annotations
+
+import functools
 import threading
-from collections.abc import Iterator
+import types
 
 from backtape import errors
+from backtape._scope import SwitchScope
 
 
 class Recording:
     """One run of a traced function's body."""
 
-    is_open = True
+    def __init__(self, stack: list[Recording]) -> None:
+        self._stack = stack
+
+    @property
+    def is_open(self) -> bool:
+        return self is _OUTSIDE_ALL or self in self._stack
 
 
-_OUTSIDE_ALL = Recording()
+_OUTSIDE_ALL = Recording([])
 
 
 class _ThreadState(threading.local):
-    recording = _OUTSIDE_ALL
+    def __init__(self) -> None:
+        self.recordings = [_OUTSIDE_ALL]
 
 
 _this_thread = _ThreadState()
@@ -25,19 +34,14 @@ _this_thread = _ThreadState()
 
 def current() -> Recording:
     """This thread's innermost recording. All code outside any shares one."""
-    return _this_thread.recording
+    return _this_thread.recordings[-1]
 
 
-@contextlib.contextmanager
-def begin() -> Iterator[None]:
-    """Makes a new recording the current one."""
-    outer = _this_thread.recording
-    _this_thread.recording = recording = Recording()
-    try:
-        yield
-    finally:
-        recording.is_open = False
-        _this_thread.recording = outer
+def begin() -> SwitchScope:
+    """Makes a new recording the current one, for the length of a `with` block."""
+    stack = _this_thread.recordings
+    push = functools.partial(stack.append, Recording(stack))
+    return SwitchScope(lambda: types.SimpleNamespace(enter=push, leave=stack.pop))
 
 
 def refuse_outsider(made_in: Recording, what: str) -> None:
@@ -46,7 +50,7 @@ def refuse_outsider(made_in: Recording, what: str) -> None:
     That sees only replays, so it knows none of the recording's tensors. One from a recording that
     has ended is in a block's gradient, and does know those that it is asked about.
     """
-    if made_in is not _this_thread.recording and made_in.is_open:
+    if made_in is not current() and made_in.is_open:
         raise errors.FailedPreconditionError(
             f"{what}: it was made outside the traced function that uses it, and would miss that "
             "function's ops; make it inside, or use it outside"
@@ -55,7 +59,7 @@ def refuse_outsider(made_in: Recording, what: str) -> None:
 
 def refuse_diagnosis(what: str) -> None:
     """Fails in any recording, where no op runs."""
-    if _this_thread.recording is not _OUTSIDE_ALL:
+    if current() is not _OUTSIDE_ALL:
         raise errors.FailedPreconditionError(
             f"{what}: a traced function only records its ops; begin this around the call"
         )

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
-from collections.abc import Iterator
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from backtape import _native, _nest, _recording, raw_ops
 from backtape._convert import convert_like
 from backtape._keepers import Keeper
+from backtape._scope import Scope, Switch, SwitchScope
 from backtape._tensor import Tensor, TensorBase
+
+_Result = TypeVar("_Result")
 
 
 class UnconnectedGradients(enum.Enum):
@@ -29,10 +32,12 @@ def tensors_in(structure: Any, argument: str) -> tuple[TensorBase, ...]:
     return tuple(leaves)
 
 
-class GradientTape(Keeper):
+class GradientTape(Scope, Keeper):
     """Records the ops that this thread runs inside its `with` block, to differentiate them.
 
-    Tapes nest, and an outer one records the gradients that an inner one computes.
+    Tapes nest, and an outer one records the gradients that an inner one computes. A derivative fails
+    if it passes through a recorded tensor and then through another thread that does not record, or
+    through an assignment to a variable. `stop_gradient` says that a constant is meant.
 
     Args:
         persistent: lets `gradient` be called more than once.
@@ -45,14 +50,10 @@ class GradientTape(Keeper):
         self._used_up = False
         self._made_in = _recording.current()
 
-    def __enter__(self) -> GradientTape:
+    def _prepare(self) -> Switch:
         _recording.refuse_outsider(self._made_in, "GradientTape")
         self._start_keeping()
-        self._tape.enter()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._tape.leave()
+        return self._tape
 
     def watch(self, tensor: Any) -> None:
         """Has later ops on a tensor, or on those of a nested structure, recorded."""
@@ -60,15 +61,33 @@ class GradientTape(Keeper):
         for leaf in tensors_in(tensor, "watch: `tensor`"):
             self._tape.watch(leaf)
 
-    @contextlib.contextmanager
-    def stop_recording(self) -> Iterator[None]:
+    def stop_recording(self) -> SwitchScope:
         """Pauses this tape for the length of a `with` block."""
-        _recording.refuse_outsider(self._made_in, "GradientTape.stop_recording")
-        was_recording = self._tape.set_recording(False)
-        try:
-            yield
-        finally:
-            self._tape.set_recording(was_recording)
+
+        def pause() -> Switch:
+            _recording.refuse_outsider(self._made_in, "GradientTape.stop_recording")
+            return _native.TapePause(self._tape)
+
+        return SwitchScope(pause)
+
+    def share(self, function: Callable[..., _Result]) -> Callable[..., _Result]:
+        """A version of `function` that records on this tape on whichever thread calls it.
+
+        Calls may run at once, as in `pool.map(tape.share(f), items)`, and beside this thread's own
+        ops. They must have returned before `gradient` is called.
+        """
+        self._tape.share()
+
+        def join() -> Switch:
+            _recording.refuse_outsider(self._made_in, "GradientTape.share")
+            return _native.TapeWorker(self._tape)
+
+        @functools.wraps(function)
+        def recorded(*args: Any, **kwargs: Any) -> _Result:
+            with SwitchScope(join):
+                return function(*args, **kwargs)
+
+        return recorded
 
     def to_graphviz(self) -> str:
         """What has been recorded, for Graphviz. Draw a one-shot tape before its `gradient`."""

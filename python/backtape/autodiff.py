@@ -13,6 +13,7 @@ from typing import Any
 
 from backtape import _native, _nest, _recording, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
+from backtape._scope import Scope, Switch
 from backtape._tape import GradientTape, UnconnectedGradients, tensors_in
 from backtape._tensor import Tensor, TensorBase
 
@@ -49,7 +50,7 @@ def _like(structure: Any, values: Any, argument: str) -> list[Tensor]:
     raise ValueError(f"{argument} must have the structure of the tensors that they belong to")
 
 
-class ForwardAccumulator:
+class ForwardAccumulator(Scope):
     """Computes derivatives along `tangents` for the ops that this thread runs in its `with` block.
 
     It keeps one tangent per live tensor, and no history. Accumulators and tapes nest, and the outer
@@ -70,15 +71,9 @@ class ForwardAccumulator:
         self._accumulator = _native.Accumulator(leaves, tuple(converted))
         self._made_in = _recording.current()
 
-    def __enter__(self) -> ForwardAccumulator:
-        """Starts computing tangents on this thread."""
+    def _prepare(self) -> Switch:
         _recording.refuse_outsider(self._made_in, "ForwardAccumulator")
-        self._accumulator.enter()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Stops. The tangents so far remain."""
-        self._accumulator.leave()
+        return self._accumulator
 
     def jvp(self, primals: Any, unconnected_gradients: UnconnectedGradients | str = "none") -> Any:
         """The derivative of each tensor of a structure along the tangents.

@@ -1,10 +1,9 @@
 """Devices, threads and the instruction set. The settings hold for the whole process."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 
 from backtape import _native
+from backtape._scope import SwitchScope
 from backtape._tensor import HOST
 
 __all__ = [
@@ -31,18 +30,12 @@ def _named_or_current(device_name: str | None) -> str:
     return _plain_name(device_name or _native.current_device() or HOST)
 
 
-@contextlib.contextmanager
-def device(device_name: str) -> Iterator[None]:
+def device(device_name: str) -> SwitchScope:
     """Puts this thread's new tensors on a device, such as "/GPU:0", in a `with` block.
 
     An op runs where its inputs are.
     """
-    scope = _native.DeviceScope(_plain_name(device_name))
-    scope.enter()
-    try:
-        yield
-    finally:
-        scope.leave()
+    return SwitchScope(lambda: _native.DeviceScope(_plain_name(device_name)))
 
 
 def list_devices() -> list[str]:

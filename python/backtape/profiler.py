@@ -5,11 +5,12 @@ from __future__ import annotations
 import operator
 
 from backtape import _native, _recording
+from backtape._scope import Scope, Switch
 
 __all__ = ["Profile"]
 
 
-class Profile:
+class Profile(Scope):
     """Times the ops, forward and backward, that this thread runs inside its one `with` block.
 
     It waits for a GPU before and after each op, so a time is that of the op's own work there.
@@ -23,18 +24,12 @@ class Profile:
         self._profiler = _native.Profiler(operator.index(max_events))
         self._entered = False
 
-    def __enter__(self) -> Profile:
-        """Starts timing."""
+    def _prepare(self) -> Switch:
         if self._entered:
             raise RuntimeError("a Profile can be entered only once")
         _recording.refuse_diagnosis("Profile")
-        self._profiler.enter()
         self._entered = True
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Stops for good."""
-        self._profiler.leave()
+        return self._profiler
 
     def table(self) -> str:
         """Text with a line per op and pass, the longest in total first."""

@@ -39,6 +39,18 @@ struct DeviceScope {
   ContextPtr context;
 };
 
+// `__enter__` and `__exit__` of the package's class `Scope`, which says why they are native.
+nb::object EnterScope(nb::handle scope) {
+  const nb::object entered = CallPython(scope.attr("_prepare"), {});
+  scope.attr("_switch") = entered;
+  entered.attr("enter")();
+  return nb::borrow(scope);
+}
+
+void LeaveScope(nb::handle scope, const nb::args& /*exception*/) {
+  scope.attr("_switch").attr("leave")();
+}
+
 nb::dict Devices() {
   nb::dict devices;
   for (int64_t i = 0; i < BT_ContextNumDevices(root); ++i) {
@@ -96,7 +108,10 @@ void BindContexts(nb::module_& module) {
   if (root == nullptr && Owned<BT_Status, BT_ReleaseStatus>(BT_NewContext(nullptr, 0, &root))) {
     throw nb::import_error("backtape could not create its runtime");
   }
+  Check(BT_ContextSetInterruptCheck(root, CheckSignals, nullptr, nullptr));
 
+  module.attr("enter_scope") = nb::cpp_function(EnterScope, nb::is_method());
+  module.attr("leave_scope") = nb::cpp_function(LeaveScope, nb::is_method());
   nb::class_<DeviceScope>(module, "DeviceScope")
       .def(nb::init<const char*>())
       .def("enter", [](DeviceScope& scope) { EnterContext(scope.context.get()); })

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <new>
 
@@ -107,6 +108,18 @@ BT_Status* StatusOfCurrentException() {
   Py_XDECREF(type);
   Py_XDECREF(traceback);
   return BT_NewStatus(BT_UNKNOWN, "a Python callback raised an exception", value, ReleaseObject);
+}
+
+BT_Status* CheckSignals(void* /*user_data*/) {
+  // Taking the GIL from a busy thread takes some milliseconds.
+  constexpr auto kInterval = std::chrono::milliseconds(100);
+  static constinit thread_local std::chrono::steady_clock::time_point next_check;
+  if (std::chrono::steady_clock::now() < next_check) return nullptr;
+  BT_Status* const status = RunCallback([] {
+    if (SleepIfThreadEnds(PyErr_CheckSignals) != 0) throw nb::python_error();
+  });
+  next_check = std::chrono::steady_clock::now() + kInterval;
+  return status;
 }
 
 }  // namespace backtape::internal

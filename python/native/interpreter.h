@@ -87,6 +87,9 @@ PyGILState_STATE EnsureGil();
 // A status that carries the exception being handled, for `Raise` to raise again.
 BT_Status* StatusOfCurrentException();
 
+// A BT_InterruptCheck that runs the interpreter's signal handlers, at most ten times a second.
+BT_Status* CheckSignals(void* user_data);
+
 // The body of a callback of the C API: runs `body()` with the GIL, and returns what that raises.
 template <typename Body>
 BT_Status* RunCallback(Body body) {

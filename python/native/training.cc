@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "python/native/bindings.h"
@@ -32,6 +33,56 @@ class Tape {
     entered_ = false;
   }
 
+  // Pauses the tape while it is entered.
+  class Pause {
+   public:
+    explicit Pause(Tape& tape) : tape_(tape) {}
+
+    void Enter() { was_recording_ = tape_.SetRecording(false); }
+    void Leave() { tape_.SetRecording(was_recording_); }
+
+   private:
+    Tape& tape_;
+    bool was_recording_ = false;
+  };
+
+  // Has one more thread record on the tape while it is entered. `Share` comes first.
+  class Worker {
+   public:
+    explicit Worker(Tape& tape) : tape_(tape) {}
+
+    void Enter() {
+      if (IsEnteredOnThisThread(BT_TapeContext(tape_.tape_.get()))) return;
+      // The pass holds the tape's lock, and may be waiting for the GIL.
+      if (tape_.passes_ > 0) {
+        throw std::runtime_error("GradientTape.share: the tape is computing gradients");
+      }
+      ContextPtr context;
+      Check(BT_TapeShare(tape_.tape_.get(), RootContext(), Out(context)));
+      EnterContext(context.get());
+      context_ = std::move(context);
+      ++tape_.workers_;
+    }
+
+    void Leave() {
+      if (context_ == nullptr) return;
+      LeaveContext(context_.get());
+      context_.reset();
+      --tape_.workers_;
+    }
+
+   private:
+    Tape& tape_;
+    ContextPtr context_;
+  };
+
+  void Share() {
+    if (shared_) return;
+    ContextPtr unused;
+    Check(BT_TapeShare(Get(), RootContext(), Out(unused)));
+    shared_ = true;
+  }
+
   // Returns whether it was recording.
   bool SetRecording(bool recording) {
     if (!entered_) throw std::runtime_error("GradientTape: this tape is not recording");
@@ -40,7 +91,9 @@ class Tape {
     return was_recording;
   }
 
-  void Watch(const Handle& handle) { Check(BT_TapeWatch(Get(), handle.tensor.get())); }
+  void Watch(const Handle& handle) {
+    Check(BT_TapeWatch(workers_ > 0 ? tape_.get() : Get(), handle.tensor.get()));
+  }
 
   nb::str ToGraphviz() const { return TextOf(BT_TapeToGraphviz, Get()); }
 
@@ -93,6 +146,10 @@ class Tape {
   // Reserves the tape for this thread, which is about to give up the GIL.
   struct BackwardPass {
     explicit BackwardPass(Tape& tape) : tape(tape) {
+      if (tape.workers_ > 0) {
+        throw std::runtime_error(
+            "GradientTape: a function from `share` is still running; wait for it first");
+      }
       ++tape.passes_;
       tape.pass_thread_ = std::this_thread::get_id();
     }
@@ -112,6 +169,8 @@ class Tape {
 
   Owned<BT_Tape, BT_ReleaseTape> tape_;
   bool entered_ = false;
+  bool shared_ = false;
+  int workers_ = 0;
   int passes_ = 0;
   std::thread::id pass_thread_;
 };
@@ -123,7 +182,7 @@ void BindTraining(nb::module_& module) {
       .def(nb::init<bool, bool>())
       .def("enter", &Tape::Enter)
       .def("leave", &Tape::Leave)
-      .def("set_recording", &Tape::SetRecording)
+      .def("share", &Tape::Share)
       .def("watch", &Tape::Watch)
       .def("to_graphviz", &Tape::ToGraphviz)
       .def("is_entered", &Tape::IsEntered)
@@ -131,6 +190,14 @@ void BindTraining(nb::module_& module) {
       .def("parallel_gradient", &Tape::ParallelGradient, nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg())
       .def("gradient", &Tape::Gradient);
+  nb::class_<Tape::Pause>(module, "TapePause")
+      .def(nb::init<Tape&>(), nb::keep_alive<1, 2>())
+      .def("enter", &Tape::Pause::Enter)
+      .def("leave", &Tape::Pause::Leave);
+  nb::class_<Tape::Worker>(module, "TapeWorker")
+      .def(nb::init<Tape&>(), nb::keep_alive<1, 2>())
+      .def("enter", &Tape::Worker::Enter)
+      .def("leave", &Tape::Worker::Leave);
 }
 
 }  // namespace backtape::internal
