@@ -77,6 +77,7 @@ absl::StatusOr<std::vector<Tensor>> GradientTape::Jacobians(
     return internal::TapeJacobian(tape_, CurrentContext(), targets[0], source_handles, request);
   });
   if (tape_.used_up()) entry_.Leave();
+  if (!jacobians.ok()) errors_.NoteFailure();
   return jacobians;
 }
 
@@ -95,7 +96,7 @@ Tensor GradientTape::BatchJacobian(const Tensor& target, const Sources::Item& so
 absl::StatusOr<std::vector<Tensor>> GradientTape::Gradient(absl::Span<const Tensor> targets,
                                                            const Sources& sources,
                                                            const GradientOptions& options) {
-  return internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
+  auto result = internal::CatchOutOfMemory([&]() -> absl::StatusOr<std::vector<Tensor>> {
     BACKTAPE_ASSIGN_OR_RETURN(const Handles target_handles, HandlesOf(targets));
     BACKTAPE_RETURN_IF_ERROR(
         birthplace_.RefuseInLaterTrace("GradientTape::Gradient", tape_, target_handles));
@@ -127,6 +128,8 @@ absl::StatusOr<std::vector<Tensor>> GradientTape::Gradient(absl::Span<const Tens
     }
     return gradients;
   });
+  if (!result.ok()) errors_.NoteFailure();
+  return result;
 }
 
 }  // namespace backtape

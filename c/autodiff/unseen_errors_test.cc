@@ -100,6 +100,21 @@ TEST(UnseenErrors, ItIsReportedOnceAndLeavesTheTapeUsable) {
   EXPECT_FALSE(older.ok());
 }
 
+TEST(UnseenErrors, AStepThatHasFailedSpoilsNoLaterOne) {
+  EXPECT_FALSE(StepWith([] {
+                 EXPECT_EQ(Mismatch().size(0), 0);
+                 EXPECT_EQ(MatMul(Ones({2, 3}), Ones({2, 3})).size(0), 0);
+               }).ok());
+  EXPECT_OK(StepWith([] {}));
+  {
+    const Variable w(Constant(3.0));
+    GradientTape tape;
+    EXPECT_OK(tape.Gradient(w * w, w).status());
+    EXPECT_EQ(Mismatch().size(0), 0);  // Of the next step's batch.
+  }
+  EXPECT_THAT(StepWith([] {}), IsInvalid("Add: "));
+}
+
 TEST(UnseenErrors, EveryTransformReportsIt) {
   const auto f = [](Inputs x) {
     Tensor sum = x[0];

@@ -24,15 +24,14 @@ struct AbstractTensorHandle::ObserverLink : internal::Pooled {
   ObserverLink* next = nullptr;
 };
 
-void AbstractTensorHandle::NotifyObservers() {
+void AbstractTensorHandle::ReleaseAttachments() noexcept {
   for (ObserverLink* next = observers_.load(std::memory_order_acquire); next != nullptr;) {
     const std::unique_ptr<ObserverLink> link(next);
     if (const auto observer = link->observer.lock()) observer->OnDeath(id_);
     next = link->next;
   }
+  delete departures_;
 }
-
-void AbstractTensorHandle::DeleteDepartures() { delete departures_; }
 
 std::string AbstractTensorHandle::TypeString() const {
   return absl::StrCat(DTypeName(dtype_), shape_.ToString());

@@ -124,11 +124,9 @@ class AbstractTensorHandle : public internal::Pooled {
   }
   virtual ~AbstractTensorHandle() {
     internal::HandleLedger::Leave();
-    if (observers_.load(std::memory_order_acquire) != nullptr) [[unlikely]] {
-      NotifyObservers();
-    }
-    if (departures_ != nullptr) [[unlikely]] {
-      DeleteDepartures();
+    if (observers_.load(std::memory_order_acquire) != nullptr || departures_ != nullptr)
+        [[unlikely]] {
+      ReleaseAttachments();
     }
   }
 
@@ -137,8 +135,8 @@ class AbstractTensorHandle : public internal::Pooled {
   friend class internal::Following;
   struct ObserverLink;
 
-  void NotifyObservers();
-  void DeleteDepartures();
+  // Notifies the observers, and deletes the departures.
+  void ReleaseAttachments() noexcept;
 
   internal::RefCount references_;
   uint64_t id_;

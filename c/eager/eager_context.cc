@@ -209,6 +209,8 @@ struct Launch {
 
 [[gnu::noinline]] absl::Status PassDeparturesOn(const OpDef& op, HandleSpan inputs,
                                                 absl::Span<AbstractTensorHandle*> outputs) {
+  const auto is_away = [](const AbstractTensorHandle* x) { return Following::MayBeAway(*x); };
+  if (std::ranges::none_of(inputs, is_away)) return absl::OkStatus();
   return CatchOutOfMemory([&] {
     ReleaseGuard guard(outputs);
     // No derivative flows to a block's values.
@@ -232,11 +234,8 @@ EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
   absl::Status status = CatchOutOfMemory(
       [&] { return Launch{cpu_, devices_, op, inputs, attributes, outputs}.Run(); });
   if (status.ok()) [[likely]] {
-    for (const AbstractTensorHandle* input : inputs.handles) {
-      if (Following::MayBeAway(*input)) [[unlikely]] {
-        status = PassDeparturesOn(op, inputs.handles, outputs);
-        break;
-      }
+    if (!Following::IsOnlyHome() || op.takes_variables()) [[unlikely]] {
+      status = PassDeparturesOn(op, inputs.handles, outputs);
     }
     return status;
   }

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <new>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Failure::Record {
 namespace {
 
 using Record = Failure::Record;
+
+constinit std::atomic<uint64_t> next_serial = 0;
 
 void Unref(Record* record) {
   if (--record->references == 0) delete record;
@@ -55,11 +58,11 @@ class Ledger {
  public:
   struct Entry {
     Record* record;
+    // When it was added, or last misread.
     uint64_t serial;
     Concern concern;
   };
 
-  uint64_t next_serial() const { return next_serial_; }
   absl::Span<Entry> entries() { return {entries_, size_}; }
 
   void Add(Record* record, Concern concern) {
@@ -76,7 +79,7 @@ class Ledger {
       RemoveIf([serial = least->serial](const Entry& entry) { return entry.serial == serial; });
     }
     ++record->references;
-    entries_[size_++] = {record, next_serial_++, concern};
+    entries_[size_++] = {record, next_serial++, concern};
   }
 
   template <typename Predicate>
@@ -114,7 +117,6 @@ class Ledger {
 
   Entry entries_[kCapacity] = {};
   size_t size_ = 0;
-  uint64_t next_serial_ = 0;
   bool is_closed_ = false;
 };
 
@@ -163,14 +165,25 @@ void Failure::NoteMisread() const noexcept {
   for (Ledger::Entry& entry : ledger.entries()) {
     if (entry.record->seen || !AreTheSameError(entry.record->error, record_->error)) continue;
     entry.concern = Concern::kMisread;
+    entry.serial = next_serial++;
     is_noted = true;
   }
   if (!is_noted && !record_->seen) ledger.Add(record_, Concern::kMisread);
 }
 
-UnseenErrors::UnseenErrors() : start_(ledger.next_serial()) {}
+UnseenErrors::UnseenErrors() : start_(next_serial) {}
+
+UnseenErrors::~UnseenErrors() {
+  if (has_succeeded_ || thread_ != std::this_thread::get_id()) return;
+  // They still count for a step around this one.
+  for (Ledger::Entry& entry : ledger.entries()) {
+    if (entry.concern == Concern::kMisread && entry.serial >= start_)
+      entry.concern = Concern::kArose;
+  }
+}
 
 absl::Status UnseenErrors::Take() const {
+  has_succeeded_ = false;
   for (const Ledger::Entry& entry : ledger.entries()) {
     const bool is_new = entry.concern == Concern::kArose && entry.serial >= start_;
     if (entry.record->seen || (!is_new && entry.concern != Concern::kMisread)) continue;
@@ -179,6 +192,7 @@ absl::Status UnseenErrors::Take() const {
     ++entry.record->references;
     return failure.Take();
   }
+  has_succeeded_ = true;
   return absl::OkStatus();
 }
 

@@ -9,6 +9,7 @@
 #define BACKTAPE_C_EAGER_FAILURE_H_
 
 #include <cstdint>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -70,9 +71,17 @@ class Failure {
 class UnseenErrors {
  public:
   UnseenErrors();
+  UnseenErrors(const UnseenErrors&) = delete;
+  UnseenErrors& operator=(const UnseenErrors&) = delete;
+  // A step that has failed or was given up takes its misreads with it, and spoils no later step.
+  ~UnseenErrors();
 
-  // The oldest that nobody has looked at, which is thereby acknowledged; or OK.
+  // The oldest that nobody has looked at, which is thereby acknowledged; or OK, in which case the
+  // step counts as a success.
   absl::Status Take() const;
+
+  // Says that the step has failed after all.
+  void NoteFailure() { has_succeeded_ = false; }
 
   // Removes all that have been noted since this object was made, for another thread to report.
   void MoveTo(std::vector<Failure>& failures) const;
@@ -81,7 +90,9 @@ class UnseenErrors {
   static absl::Status TakeFrom(const std::vector<Failure>& failures);
 
  private:
-  uint64_t start_;
+  const std::thread::id thread_ = std::this_thread::get_id();
+  const uint64_t start_;
+  mutable bool has_succeeded_ = false;
 };
 
 }  // namespace backtape::internal

@@ -68,6 +68,12 @@ uint32_t Following::ThisThread() {
   return this_thread_;
 }
 
+void Following::NoteHome(uint32_t home) {
+  uint32_t known = only_home_.load(std::memory_order_relaxed);
+  if (known == 0 && only_home_.compare_exchange_strong(known, home)) return;
+  if (known != home && known != kManyHomes) only_home_ = kManyHomes;
+}
+
 bool Following::HasFollowers() { return num_followers.load(std::memory_order_relaxed) != 0; }
 
 void Following::AddMark(const AbstractTensorHandle& tensor, uint32_t mark) {
@@ -189,6 +195,7 @@ void Following::NoteFirstValue(AbstractTensorHandle& variable, const AbstractTen
 }
 
 Follower::Follower(uint32_t home) : home_(home) {
+  Following::NoteHome(home);
   ++num_followers;
   start_ = departure_clock;
 }
@@ -197,6 +204,11 @@ Follower::~Follower() {
   // Read first: a follower that is made after the count has dropped needs later departures.
   const uint64_t now = departure_clock;
   if (--num_followers == 0 && horizon < now) horizon = now;
+}
+
+void Follower::set_home(uint32_t home) {
+  Following::NoteHome(home);
+  home_ = home;
 }
 
 DepartureList Follower::DeparturesOf(const AbstractTensorHandle& tensor) const {

@@ -89,7 +89,10 @@ class Following {
     return (tensor.follow_mark_.load(std::memory_order_relaxed) & kHasDepartures) != 0;
   }
 
-  // False if an op on `tensor` gives its outputs no departure. This is all that most ops pay.
+  // Whether no other thread has ever been a follower's home. Then no tensor departs on this one.
+  static bool IsOnlyHome() { return only_home_.load(std::memory_order_relaxed) == this_thread_; }
+
+  // False if an op on `tensor` gives its outputs no departure.
   static bool MayBeAway(const AbstractTensorHandle& tensor) {
     const uint32_t mark = tensor.follow_mark_.load(std::memory_order_relaxed);
     return mark != 0 && mark != this_thread_;
@@ -122,6 +125,10 @@ class Following {
   static DepartureList DeparturesOf(const AbstractTensorHandle& tensor);
   static void AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added);
 
+  static void NoteHome(uint32_t home);
+
+  // 0 before the first follower, and `kManyHomes` once two threads have had one.
+  static inline constinit std::atomic<uint32_t> only_home_{0};
   // 0 until `ThisThread` is called.
   static inline constinit thread_local uint32_t this_thread_ = 0;
 };
@@ -135,7 +142,7 @@ class Follower {
   ~Follower();
 
   uint32_t home() const { return home_; }
-  void set_home(uint32_t home) { home_ = home; }
+  void set_home(uint32_t home);
 
   // Those since this follower was made, less what its home thread has computed on purpose.
   DepartureList DeparturesOf(const AbstractTensorHandle& tensor) const;

@@ -113,7 +113,7 @@ class TapeRecords : public Pooled {
   void Watch(const AbstractTensorHandle& tensor);
 
   // As `Find`, but gives a tensor that has returned a node, whose gradient fails if it is needed.
-  NodeId Resolve(const AbstractTensorHandle* tensor) {
+  [[gnu::always_inline]] NodeId Resolve(const AbstractTensorHandle* tensor) {
     if (tensor == nullptr) return kNoNode;
     if (Following::HasDepartures(*tensor)) [[unlikely]] {
       return TieToDepartures(*tensor);

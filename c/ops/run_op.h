@@ -21,7 +21,8 @@ namespace backtape {
 // For an op with one output. If an input holds an error, that is the result and nothing runs.
 Tensor RunOp(const OpDef& op, absl::Span<const Operand> inputs, Attributes attributes = {});
 
-// For an op with any number of outputs. On failure each of them holds the error too.
+// For an op with any number of outputs. On failure each of them holds the error too, and counts as
+// a tensor that nobody has looked at yet.
 absl::Status RunOp(const OpDef& op, absl::Span<const Operand> inputs, Attributes attributes,
                    absl::Span<Tensor> outputs);
 

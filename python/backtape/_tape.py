@@ -35,9 +35,11 @@ def tensors_in(structure: Any, argument: str) -> tuple[TensorBase, ...]:
 class GradientTape(Scope, Keeper):
     """Records the ops that this thread runs inside its `with` block, to differentiate them.
 
-    Tapes nest, and an outer one records the gradients that an inner one computes. A derivative fails
-    if it passes through a recorded tensor and then through another thread that does not record, or
-    through an assignment to a variable. `stop_gradient` says that a constant is meant.
+    Tapes nest, and an outer one records the gradients that an inner one computes.
+
+    A derivative fails if it passes through a recorded tensor and then through another thread that
+    does not record, or through an assignment to a variable. `stop_gradient` says that a constant is
+    meant.
 
     Args:
         persistent: lets `gradient` be called more than once.
