@@ -260,7 +260,6 @@ absl::Status BackwardPass::Accumulate(NodeId node, HandlePtr gradient) {
   }
   if (AsDeferred(sum) != nullptr) std::swap(sum, gradient);
   if (const DeferredGradient* deferred = AsDeferred(gradient)) {
-    BACKTAPE_RETURN_IF_ERROR(MakeDense(sum));
     BACKTAPE_ASSIGN_OR_RETURN(sum, deferred->AddTo(ctx_, std::move(sum)));
     return absl::OkStatus();
   }

@@ -15,7 +15,8 @@ namespace backtape::internal {
 // size in the backward pass, not n times the tensor's. It never leaves the tape.
 class DeferredGradient : public AbstractTensorHandle {
  public:
-  // `sum` plus this gradient, in the memory of `sum` if nothing else uses that. Null means zero.
+  // `sum` plus this gradient, in the memory of `sum` if nothing else uses that. Null means zero,
+  // and gives a dense result. Otherwise `sum` and the result may be deferred, and this is used up.
   virtual absl::StatusOr<HandlePtr> AddTo(AbstractContext* ctx, HandlePtr sum) const = 0;
 
   absl::Status CopyToHost(void* /*destination*/) const final {

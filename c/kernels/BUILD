@@ -94,7 +94,10 @@ backtape_library(
 
 backtape_library(
     name = "cross_entropy",
-    hdrs = ["cross_entropy.h"],
+    hdrs = [
+        "cross_entropy.h",
+        "row_differences.h",
+    ],
     deps = [":host_device"],
 )
 
@@ -131,11 +134,22 @@ backtape_library(
     hdrs = [
         "reducers.h",
         "square_sum.h",
+        "wide_sum.h",
     ],
     deps = [
         ":host_device",
         ":math",
         "//c/core:types",
+    ],
+)
+
+backtape_library(
+    name = "row_adder",
+    hdrs = ["row_adder.h"],
+    deps = [
+        ":math",
+        ":reducers",
+        "//c/core:memory",
     ],
 )
 

@@ -1,5 +1,5 @@
-// Gelu, Silu and their slopes, for scalars and for SIMD vectors. Each is x times a distribution
-// function, whose left tail is computed directly, so that tiny results keep their digits.
+// Gelu and Silu, and the slopes of saturating functions, for scalars and for SIMD vectors. Tails
+// are computed directly, never as a difference from 1, so that tiny results keep their digits.
 //
 // As with generic_math.h, include the overloads for vectors first.
 
@@ -15,6 +15,42 @@
 
 namespace backtape::internal::math {
 
+// The derivative of Tanh at `x`, where its value is `y`.
+template <typename T>
+[[gnu::always_inline]] BACKTAPE_HOST_DEVICE inline T TanhSlope(T y, T x) {
+  const T size = Abs(y);
+  T gap = 1 - size;
+  // Near 1 the rounding of `y` has taken the gap's digits, and only there is it worth an Exp.
+  const auto is_saturated = size > static_cast<ScalarOf<T>>(0.9);
+  if (InAnyLane(is_saturated)) gap = is_saturated ? Exp(-2 * Abs(x)) * (1 + size) : gap;
+  return gap * (1 + size);
+}
+
+template <typename T>
+[[gnu::always_inline]] BACKTAPE_HOST_DEVICE inline T SigmoidSlope(T x) {
+  const T decay = Exp(-Abs(x));
+  return decay / (1 + decay * (2 + decay));
+}
+
+// exp(-rate * size^2), without the rounding of the square, which the exponential would magnify.
+// `rate` is a power of two, and the exponent is within the range of `ExpOfSum`.
+template <typename T>
+[[gnu::always_inline]] BACKTAPE_HOST_DEVICE inline T GaussianDecay(T size, ScalarOf<T> rate) {
+  using S = ScalarOf<T>;
+  // The leading half of the digits has an exact square.
+  constexpr S kSplitter = std::is_same_v<S, float> ? 0x1.8p15 : 0x1.8p32;
+  const T head = (size + kSplitter) - kSplitter;
+  return ExpOfSum(-rate * head * head, rate * (head - size) * (head + size));
+}
+
+template <typename T>
+[[gnu::always_inline]] BACKTAPE_HOST_DEVICE inline T ErfSlope(T x) {
+  // From here on the slope is 0.
+  constexpr ScalarOf<T> kLimit = std::is_same_v<ScalarOf<T>, float> ? 11 : 28;
+  const T size = Abs(x) > kLimit ? kLimit : Abs(x);
+  return Splat<T>(kTwoOverRootPi) * GaussianDecay(size, 1);
+}
+
 // The standard normal distribution at the distance `size` from 0. Its density there is
 // decay / sqrt(2 pi), and its mass beyond is decay * ratio.
 template <typename T>
@@ -29,10 +65,7 @@ template <typename T>
   // From here on the decay is 0.
   constexpr S kLimit = kIsSingle ? 15 : 40;
   const T size = Abs(x) > kLimit ? kLimit : Abs(x);
-  // The leading half of the digits has an exact square.
-  constexpr S kSplitter = kIsSingle ? 0x1.8p15 : 0x1.8p32;
-  const T head = (size + kSplitter) - kSplitter;
-  const T decay = ExpOfSum(S{-0.5} * head * head, S{0.5} * (head - size) * (head + size));
+  const T decay = GaussianDecay(size, S{0.5});
   // Chebyshev fits of (size + 4) * ratio.
   const T inverse = 1 / (size + 4);
   const T s = size * inverse - S{0.5};

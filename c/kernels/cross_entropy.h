@@ -22,11 +22,25 @@ BACKTAPE_HOST_DEVICE V CrossEntropyTerm(V label, V logit, V maximum, V log_total
   return Weighted(label, (maximum / 2 - logit / 2) + log_total / 2) * 2;
 }
 
-// The loss's derivative by one logit, where the row's labels add up to `label_total`.
+// Whether a class is so likely that 1 - probability would lose digits. At most one in a row is.
 template <typename V>
-BACKTAPE_HOST_DEVICE V CrossEntropyGradient(V label, V probability, V label_total) {
-  return Weighted(label_total, probability) - label;
+BACKTAPE_HOST_DEVICE auto IsDominant(V probability) {
+  return probability > 0.75F;
 }
+
+// What the loss's derivatives need to know of a whole row.
+template <typename V>
+struct CrossEntropyRow {
+  // The loss's derivative by one logit: label_total * probability - label.
+  BACKTAPE_HOST_DEVICE V Gradient(V label, V probability) const {
+    return IsDominant(probability) ? other_labels * probability - label * other_probabilities
+                                   : Weighted(label_total, probability) - label;
+  }
+
+  V label_total;
+  // Sums over all classes but the dominant one. They are not read if there is none.
+  V other_labels, other_probabilities;
+};
 
 }  // namespace backtape::internal
 

@@ -1,6 +1,6 @@
 // The logarithm of the gamma function and its derivatives, for the host and the GPU alike. The
-// derivatives are computed in double. At 0 they take the limit from the right, and at other poles
-// they are infinite if both sides agree, and NaN otherwise.
+// derivatives are computed in double. At 0 they take the limit from the side that the zero's sign
+// names, and at other poles they are infinite if both sides agree, and NaN otherwise.
 
 #ifndef BACKTAPE_C_KERNELS_GAMMA_FUNCTIONS_H_
 #define BACKTAPE_C_KERNELS_GAMMA_FUNCTIONS_H_
@@ -35,7 +35,7 @@ BACKTAPE_HOST_DEVICE inline double EvenBernoulliNumber(int j) {
   return kNumbers[j - 1];
 }
 
-// For x >= 0. This is digamma(x) - digamma(root), by the recurrence and then the asymptotic series,
+// For x > 0. This is digamma(x) - digamma(root), by the recurrence and then the asymptotic series,
 // with x - root factored out of each term. So nothing cancels, even at the root.
 BACKTAPE_HOST_DEVICE inline double DigammaOnRight(double x) {
   constexpr double kRoot = 0x1.762d86356be3fp+0;
@@ -62,7 +62,8 @@ BACKTAPE_HOST_DEVICE inline double DigammaOnRight(double x) {
 
 [[gnu::noinline]] BACKTAPE_HOST_DEVICE inline double DigammaOfDouble(double x) {
   constexpr double kPi = 3.141592653589793;
-  if (x >= 0) return DigammaOnRight(x);
+  if (x == 0) return -1 / x;
+  if (x > 0) return DigammaOnRight(x);
   const double fraction = x - std::rint(x);
   if (fraction == 0) return kNan<double>;
   return DigammaOnRight(1 - x) - kPi / std::tan(kPi * fraction);
@@ -108,6 +109,7 @@ BACKTAPE_HOST_DEVICE inline double ScaledHurwitzZeta(double n, double x) {
   if (n == 0) return DigammaOfDouble(x);
   const bool is_order = n > 0 && n < kInfinity<double> && n == std::floor(n);
   if (!is_order || std::isnan(x) || x == -kInfinity<double>) return kNan<double>;
+  if (x == 0 && std::signbit(x)) return kInfinity<double>;
   const double sign = std::fmod(n, 2) == 0 ? -1 : 1;
   if (x >= 0) return sign * PolygammaSize(n, x);
   // The terms of the zeta function to the right of 0, and those from x up to 0.

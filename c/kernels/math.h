@@ -100,8 +100,8 @@ inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
 template <std::floating_point T>
 inline constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
 
-// To an integer, rounds toward zero and saturates, and NaN gives 0. Everything but zero is a true
-// bool.
+// From floating point to an integer, rounds toward zero and saturates, and NaN gives 0. Between
+// integers, wraps. Everything but zero is a true bool.
 template <Real To, Real From>
 BACKTAPE_HOST_DEVICE To Convert(From x) {
   if constexpr (std::is_same_v<To, bool>) {
@@ -113,12 +113,6 @@ BACKTAPE_HOST_DEVICE To Convert(From x) {
     const From raised = x < kLow ? kLow : x;
     const auto truncated = static_cast<To>(raised < kHigh ? raised : 0);
     return x >= kHigh ? kHighest<To> : truncated;
-  } else if constexpr (std::integral<To> && sizeof(To) < sizeof(From)) {
-    // Each integer dtype holds all values of the narrower ones.
-    constexpr auto kLow = static_cast<From>(kLowest<To>);
-    constexpr auto kHigh = static_cast<From>(kHighest<To>);
-    const From raised = x < kLow ? kLow : x;
-    return static_cast<To>(raised > kHigh ? kHigh : raised);
   } else {
     return static_cast<To>(x);
   }

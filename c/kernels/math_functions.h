@@ -78,10 +78,10 @@ BACKTAPE_HOST_DEVICE T Atan2(T y, T x) {
   return std::atan2(y, x);
 }
 
+// Infinite if either is, even beside a NaN.
 template <std::floating_point T>
 BACKTAPE_HOST_DEVICE T Hypot(T x, T y) {
-  // The C library lets an infinity hide a NaN.
-  return std::isnan(x) || std::isnan(y) ? kNan<T> : std::hypot(x, y);
+  return std::hypot(x, y);
 }
 
 // x / Hypot(x, y), even where the length overflows or is infinite, and 0 at the origin.

@@ -9,6 +9,7 @@
 #ifndef BACKTAPE_C_KERNELS_MOMENTS_H_
 #define BACKTAPE_C_KERNELS_MOMENTS_H_
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -62,11 +63,24 @@ BACKTAPE_HOST_DEVICE Frame<> FirstFrame(T first_element) {
   return {kUnit, first_element * kUnit};
 }
 
-// The frame of the second pass, from the first one's.
+// The unit in which a size that a survey has measured is about 1, as far as the range allows.
+BACKTAPE_HOST_DEVICE inline double UnitFor(double surveyed_size, const Frame<>& survey) {
+  const double size =
+      surveyed_size < 0x1p-960 ? 0x1p-960 : (surveyed_size > 0x1p940 ? 0x1p940 : surveyed_size);
+  return std::ldexp(survey.unit, -std::ilogb(size));
+}
+
+// The frame of the second pass, from the first one's. Very large or small deviations are brought
+// near 1, so that their products with gradients of any size stay in range too.
 BACKTAPE_HOST_DEVICE inline Frame<> SurveyedFrame(const Frame<>& first, const DeviationSums<>& sums,
                                                   int64_t count, double epsilon) {
-  const bool is_tiny = sums.spread + math::Abs(first.pivot) < 0x1p-460 && epsilon < 0x1p-800;
-  const double unit = sums.spread > 0x1p340 ? 0x1p-600 : (is_tiny ? 0x1p600 : 1);
+  const double extent = sums.spread + math::Abs(first.pivot);
+  double unit = 1;
+  if (sums.spread > 0x1p64 * first.unit) {
+    unit = UnitFor(sums.spread, first);
+  } else if (extent < 0x1p-64 * first.unit && epsilon < 0x1p-128) {
+    unit = UnitFor(extent + math::Sqrt(epsilon) * first.unit, first);
+  }
   return {unit, (first.pivot + sums.plain / static_cast<double>(count)) * (unit / first.unit)};
 }
 

@@ -56,6 +56,19 @@ struct ScaledSumReducer : SumReducer<double> {
   }
 };
 
+// A sum of exp(x - maximum) has a term of 1, which rounds away the digits of small other terms. If
+// the sum is below `kNearOne`, this gives those other terms' own sum.
+template <typename T>
+struct SumBelowOneReducer : SumReducer<T> {
+  // Floats are summed in doubles, which have digits to spare.
+  static constexpr double kNearOne = std::is_same_v<T, float> ? 1 + 0x1p-12 : 1.5;
+
+  template <typename V>
+  BACKTAPE_HOST_DEVICE static V Map(V x) {
+    return x < 1 ? x : V{};
+  }
+};
+
 // Integers wrap, and floating point multiplies in double precision.
 template <typename T>
 struct ProdReducer : SumReducer<T> {

@@ -132,7 +132,8 @@ absl::Status CastShape(const ShapeCall& call) {
 const OpDef& CastOp() {
   static const OpDef& op = DefineOp({
       .name = "Cast",
-      .summary = "`x` as another dtype; to an integer it truncates and saturates.",
+      .summary =
+          "`x` as another dtype; to an integer, floats truncate and saturate, and integers wrap.",
       .inputs = {{"x", kStoredTypes}},
       .attributes = {{"DstT", AttributeKind::kDType}},
       .outputs = {"y"},

@@ -38,8 +38,9 @@ Tensor SelectV2(Operand condition, Operand t, Operand e);
 // The sum of one or more tensors of the same shape.
 Tensor AddN(absl::Span<const Tensor> inputs);
 
-// `x` as another dtype. To an integer it rounds toward zero and saturates, and NaN gives 0.
-// Everything but zero is a true bool. From complex to any other number it drops the imaginary part.
+// `x` as another dtype. Between integers it wraps. From floating point to an integer it rounds
+// toward zero and saturates, and NaN gives 0. Everything but zero is a true bool. From complex to
+// any other number it drops the imaginary part.
 Tensor Cast(Operand x, DType dtype);
 
 inline Tensor operator-(Operand x) { return Neg(std::move(x)); }

@@ -25,7 +25,7 @@ Tensor AxisScatterAdd(Operand tensor, Operand indices, Operand updates, int64_t 
 Tensor GatherNd(Operand params, Operand indices);
 
 // Zeros of `shape`, or `tensor`, with `updates` added at the places that GatherNd would read.
-// Repeated indices add up, in order.
+// Repeated indices add up, as accurately as in Sum.
 Tensor ScatterNd(Operand indices, Operand updates, const Shape& shape);
 Tensor TensorScatterAdd(Operand tensor, Operand indices, Operand updates);
 

@@ -196,14 +196,22 @@ Tensor LogSumExp(Operand input, const Axes& axes, bool keep_dims) {
 Tensor Variance(Operand input, const Axes& axes, bool keep_dims) {
   const internal::CallerScope caller(input.place());
   const Tensor x = std::move(input).ToTensor();
-  Tensor mean = Mean(x, axes, /*keep_dims=*/true);
-  // A square may be `count` times the variance. This power of two keeps it from overflowing alone.
-  const uint64_t count = x.num_elements() / std::max<int64_t>(mean.num_elements(), 1);
-  const int64_t scale = int64_t{1} << ((std::bit_width(count) + 1) / 2);
-  Tensor deviations = (x - std::move(mean)) / scale;
+  // The first mean is rounded, and the second takes out what that leaves in every deviation.
+  Tensor deviations = x - Mean(StopGradient(x), axes, /*keep_dims=*/true);
+  deviations -= Mean(deviations, axes, /*keep_dims=*/true);
+  Tensor norm = EuclideanNorm(StopGradient(deviations), axes, /*keep_dims=*/true);
+  if (internal::IsComplex(x.dtype())) norm = Real(std::move(norm));
+  if (!norm.ok()) return norm;
+  // A square may be `count` times the variance. A power of two keeps a large one from overflowing
+  // alone. Small ones are not scaled, since they could underflow.
+  const uint64_t count = x.num_elements() / std::max<int64_t>(norm.num_elements(), 1);
+  const int64_t power = int64_t{1} << ((std::bit_width(count) + 1) / 2);
+  const Tensor scale = Maximum(Cast(norm > 1, norm.dtype()) * power, 1);
+  deviations /= Cast(scale, x.dtype());
   Tensor squares = internal::IsComplex(x.dtype()) ? Real(deviations * Conj(deviations))
                                                   : Square(std::move(deviations));
-  return Mean(std::move(squares), axes, keep_dims) * scale * scale;
+  const Tensor scaled = Mean(std::move(squares), axes, keep_dims);
+  return scaled * Reshape(Square(scale), scaled.shape());
 }
 
 Tensor All(Operand input, const Axes& axes, bool keep_dims) {

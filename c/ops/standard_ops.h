@@ -30,6 +30,7 @@ OpList OptimizerOps();
 OpList PositionOps();
 OpList RandomOps();
 OpList ReductionOps();
+OpList RowDifferenceOps();
 OpList ScanOps();
 OpList SegmentOps();
 OpList SliceOps();

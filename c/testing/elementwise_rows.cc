@@ -4,6 +4,7 @@
 #include <cmath>
 #include <complex>
 
+#include "c/testing/elementwise_row_makers.h"
 #include "c/testing/op_table.h"
 
 namespace backtape::internal::op_table {
@@ -60,7 +61,8 @@ Arrays CastReference(const Arrays& in, Attributes attributes) {
     for (size_t i = 0; i < y.values.size(); ++i) y.values[i] = y.ComplexAtOffset(i) != 0.0 ? 1 : 0;
   }
   if (!IsComplex(y.dtype)) y.imag.clear();
-  if (kIntegerTypes.Contains(y.dtype)) {
+  // The suites wrap what comes from integers.
+  if (kIntegerTypes.Contains(y.dtype) && !kIntegerTypes.Contains(in[0].dtype)) {
     const double limit = y.dtype == DType::kInt32 ? 0x1p31 : 0x1p63;
     const double low = y.dtype == DType::kUInt8 ? 0 : -limit;
     const double high = y.dtype == DType::kUInt8 ? 255 : limit - 1;
@@ -79,12 +81,30 @@ Row CastRow() {
     row.cases.push_back(
         For(kComplexTypes,
             Call({GivenComplex({4}, {{0, 0}, {0, 1}, {-1e20, kNan}, {kNan, 2}})}, {dtype})));
-    row.cases.push_back(For({DType::kInt64}, Call({Given({3}, {0x1p40, -0x1p40, 256})}, {dtype})));
+    row.cases.push_back(For({DType::kInt64},
+                            Call({Given({4}, {0x1p40 + 300, -0x1p40 - 1, 0x1p31, 256})}, {dtype})));
     for (Case& call : UnaryCases()) {
       call.attributes = {dtype};
       row.cases.push_back(call);
     }
   }
+  return row;
+}
+
+double SquaredSech(long double x) { return static_cast<double>(1 / std::cosh(x) / std::cosh(x)); }
+
+// Drawn values of `y` stay clear of saturation, where `x` is not read. Given ones belong together.
+Row TanhGradV2Row() {
+  const auto reference = [](double y, double dy, double x) {
+    return dy * (std::abs(y) > 0.9 ? SquaredSech(x) : std::fma(-y, y, 1));
+  };
+  Row row = Ternary("TanhGradV2", reference, 4, Between(-0.85, 0.85));
+  std::erase_if(row.cases, [](const Case& call) { return !call.inputs[0].values.empty(); });
+  const Input x =
+      Given({131}, {0, 0.5, 1.5, -3, 6, -8.5, 10, 0.25, -20, 40, 1e30, kInf, -kInf, kNan});
+  Input y = x;
+  for (double& value : y.values) value = std::tanh(value);
+  row.cases.push_back(Call({y, In({131}), x}));
   return row;
 }
 
@@ -133,6 +153,11 @@ Rows ElementwiseRows() {
           "TanhGrad", [](X y, X dy) { return dy * std::fma(-y, y, 1); }, 3, Only(-1, 1)),
       Binary(
           "SigmoidGrad", [](X y, X dy) { return dy * std::fma(-y, y, y); }, 3, Only(0, 1)),
+      TanhGradV2Row(),
+      Ternary(
+          "TanhGradGrad", [](X y, X dy, X g) { return -2 * y * dy * g; }, 2),
+      Binary("SigmoidBackward", [](X g, X x) { return g * SquaredSech(x / 2) / 4; }, 4, Only(-4, 4),
+             {.high = 8}),
       Binary("ReluGrad", [](X g, X x) { return x > 0 || std::isnan(x) ? g : 0; }),
 
       SelectRow(),

@@ -18,7 +18,7 @@ long double Term(int factorial, long double x, int power) {
 long double ReferencePolygamma(int n, long double x) {
   if (std::isnan(x) || x == -HUGE_VALL) return NAN;
   const int sign = n % 2 == 0 ? -1 : 1;
-  if (x == 0) return sign * HUGE_VALL;
+  if (x == 0) return std::signbit(x) ? HUGE_VALL : sign * HUGE_VALL;
   if (x < 0 && x == std::floor(x)) return sign > 0 ? HUGE_VALL : NAN;
 
   // Abramowitz and Stegun, 6.4.6 and 6.4.11. These are B(2j) / (2j)!.

@@ -146,6 +146,46 @@ Row SparseCrossEntropyRow() {
   return row;
 }
 
+// Per element j of a row, the sum over the other elements k of v[j] * w[k] - `subtrahend`.
+Row RowDifferenceRow(const char* op, double (*subtrahend)(double v_k, double w_k, double w_j)) {
+  const auto reference = [subtrahend](const Arrays& in, Attributes /*attributes*/) -> Arrays {
+    Array y = in[0];
+    const std::vector<double>& v = in[0].values;
+    const std::vector<double>& w = in[1].values;
+    const size_t classes = y.shape.back();
+    for (size_t j = 0; j < v.size(); ++j) {
+      long double sum = 0;
+      double magnitude = 0;
+      for (size_t k = j - j % classes; k < j - j % classes + classes; ++k) {
+        if (k == j) continue;
+        const double taken = subtrahend(v[k], w[k], w[j]);
+        sum += v[j] * w[k] - taken;
+        magnitude += std::abs(v[j] * w[k]) + std::abs(taken);
+      }
+      y.values[j] = static_cast<double>(sum);
+      y.magnitudes.push_back(magnitude);
+    }
+    return {y};
+  };
+  Row row = {
+      .op = op,
+      .reference = reference,
+      .epsilons = 4,
+      .cases = {Call({In({3, 19}), Given({3, 19}, {1e-20, 1, 3e-21, 0, 0, 0, 0, 0, 0, 0,
+                                                   0,     0, 0,     0, 0, 0, 0, 0, 0, 2e-19})}),
+                Call(
+                    {In({1, 27}), Given({1, 27}, {1e-20, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,    0,
+                                                  0,     0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 3e-21})}),
+                Call({In({2, 2}), Given({2, 2}, {-3, 1e-20, 0.5, 0.5})})},
+      .bad_calls = {{Call({In({2, 3}), In({3})}), "must have the same shape"},
+                    {Call({In({}), In({})}), "must have rank 1 or more"}}};
+  for (const Shape& shape : {Shape{3}, Shape{2, 3}, Shape{2, 1}, Shape{0, 3}, Shape{2, 0}, Rank16(),
+                             Shape{5, 16}, Shape{3, 24}, Shape{3, 67}, Shape{3301, 10}}) {
+    row.cases.push_back(Call({In(shape), In(shape)}));
+  }
+  return row;
+}
+
 }  // namespace
 
 Rows NnRows() {
@@ -153,6 +193,10 @@ Rows NnRows() {
       BiasAddRow(),
       SoftmaxRow("Softmax", Probabilities, {Call({Masked()}), {{0.25, 0, -0.25}}, {1, 5, 0}}),
       SoftmaxRow("LogSoftmax", LogProbabilities, {Call({Masked()}), {{0.5, 0, -0.5}}, {1, 0, 0}}),
+      RowDifferenceRow("CenterRows",
+                       [](double v_k, double w_k, double /*w_j*/) { return v_k * w_k; }),
+      RowDifferenceRow("BalanceRows",
+                       [](double v_k, double /*w_k*/, double w_j) { return v_k * w_j; }),
       CrossEntropyRow(),
       SparseCrossEntropyRow(),
   };

@@ -45,10 +45,13 @@ Row PolygammaRow() {
 }
 
 Row ErfGradRow() {
-  // The rounding of x^2 grows with it.
-  return Binary(
-      "ErfGrad", [](X x, X dy) { return dy * (2 * std::numbers::inv_sqrtpi * std::exp(-x * x)); },
-      6);
+  const auto reference = [](X x, X dy) {
+    const long double square = static_cast<long double>(x) * x;
+    return dy * static_cast<X>(2 * std::numbers::inv_sqrtpi_v<long double> * std::exp(-square));
+  };
+  Row row = Binary("ErfGrad", reference, 4);
+  row.cases.push_back(Call({In({131}, Between(2, 9)), In({131})}));
+  return row;
 }
 
 }  // namespace

@@ -11,7 +11,9 @@ namespace {
 using X = double;
 using Z = ComplexValue;
 
-X HypotReference(X x, X y) { return std::sqrt(x * x + y * y); }
+X HypotReference(X x, X y) {
+  return std::isinf(x) || std::isinf(y) ? kInf : std::sqrt(x * x + y * y);
+}
 
 X HypotSlopeReference(X x, X y) {
   if (std::isnan(x) || std::isnan(y)) return kNan;

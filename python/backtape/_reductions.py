@@ -109,16 +109,24 @@ def reduce_variance(
 ) -> Tensor:
     """The mean squared distance from the mean, which is real for complex input too."""
     x = convert_to_tensor(input_tensor)
-    mean = reduce_mean(x, axis, keepdims=True)
-    # A square may be `count` times the variance. This power of two keeps it from overflowing alone.
-    count = prod(x.shape) // max(prod(mean.shape), 1)
-    scale = 1 << ((count.bit_length() + 1) // 2)
-    deviations = (x - mean) / scale
+    # The first mean is rounded, and the second takes out what that leaves in every deviation.
+    deviations = x - reduce_mean(raw_ops.StopGradient(x), axis, keepdims=True)
+    deviations -= reduce_mean(deviations, axis, keepdims=True)
+    norm = reduce_euclidean_norm(raw_ops.StopGradient(deviations), axis, keepdims=True)
+    if x.dtype.is_complex:
+        norm = raw_ops.Real(norm)
+    # A square may be `count` times the variance. A power of two keeps a large one from overflowing
+    # alone. Small ones are not scaled, since they could underflow.
+    count = prod(x.shape) // max(prod(norm.shape), 1)
+    power = 1 << ((count.bit_length() + 1) // 2)
+    scale = raw_ops.Maximum(raw_ops.Cast(norm > 1, norm.dtype) * power, 1)
+    deviations /= raw_ops.Cast(scale, x.dtype)
     if x.dtype.is_complex:
         squares = raw_ops.Real(deviations * raw_ops.Conj(deviations))
     else:
         squares = raw_ops.Square(deviations)
-    return reduce_mean(squares, axis, keepdims) * scale * scale
+    scaled = reduce_mean(squares, axis, keepdims)
+    return scaled * raw_ops.Reshape(raw_ops.Square(scale), scaled.shape)
 
 
 def argmax(

@@ -81,6 +81,13 @@ def test_binary_operator_matches_numpy_from_either_side(function, x, y):
         assert_allclose(got.numpy(), function(x, y), rtol=1e-14, strict=True)
 
 
+@pytest.mark.parametrize("source", ["int64", "int32", "uint8"])
+@pytest.mark.parametrize("target", ["int64", "int32", "uint8"])
+def test_cast_between_integers_wraps_as_numpy_does(source, target):
+    x = np.tile([0, -1, 255, 256, -129, 2**31, -(2**31) - 1, 2**63 - 1, -(2**63)], 9).astype(source)
+    assert_array_equal(bt.cast(bt.constant(x), target).numpy(), x.astype(target), strict=True)
+
+
 def test_unary_operators():
     assert_array_equal(abs(bt.constant(X)).numpy(), abs(X), strict=True)
     assert_array_equal((~bt.constant(X > 0)).numpy(), X <= 0, strict=True)

@@ -42,3 +42,17 @@ EXAMPLES = [
 def test_function(example):
     function, arguments, want = example
     assert_allclose(np.asarray(function(*arguments)), want, rtol=1e-12, strict=True)
+
+
+@pytest.mark.parametrize("value", [np.float32(0.1), 1e-200 / 3, 1e300 / 7, 0.1 + 0.7j])
+@pytest.mark.parametrize("count", [3, 1001])
+def test_variance_of_a_constant_is_zero(value, count):
+    assert bt.reduce_variance(np.full((count, 2), value), 0).numpy().tolist() == [0, 0]
+
+
+def test_variance_keeps_its_digits_at_every_scale():
+    rows = [[2.0**23, 2.0**23 + 1], [3e-19, -3e-19], [1.5e19, -1.5e19]]
+    x = np.tile(np.array(rows, np.float32), 512)
+    x[:, 0] = [2.0**23 + 1, 0, 2e19]
+    want = x.astype(np.float64).var(1)
+    assert_allclose(bt.reduce_variance(x, 1).numpy(), want, rtol=3e-7)

@@ -53,3 +53,21 @@ backtape_test(
     name = "second_derivatives_test",
     deps = ["//:backtape"],
 )
+
+backtape_test(
+    name = "scattered_sums_test",
+    any_device = True,
+    deps = [
+        "//:backtape",
+        "//c/testing:tensor_matchers",
+    ],
+)
+
+backtape_test(
+    name = "tails_test",
+    any_device = True,
+    deps = [
+        "//:backtape",
+        "//c/testing:tensor_matchers",
+    ],
+)

@@ -16,6 +16,7 @@ using internal::GeluTanhGrad;
 using internal::LeakyReluGrad;
 using internal::Relu6Grad;
 using internal::SeluBackward;
+using internal::SigmoidBackward;
 using internal::SiluGrad;
 
 GradientFunction* Relu6GradRegisterer(const ForwardOperation& op) {
@@ -58,8 +59,7 @@ Tensor GatedCurvature(const Tensor& features, double linear, double cubic) {
   const Tensor x = Unsaturated(features);
   const Tensor bend = Square(x) * cubic;
   const Tensor z = x * (linear + bend);
-  return Sigmoid(z) * Sigmoid(-z) *
-         (2 * linear + 12 * bend - x * Square(linear + 3 * bend) * Tanh(z * 0.5));
+  return SigmoidBackward(2 * linear + 12 * bend - x * Square(linear + 3 * bend) * Tanh(z * 0.5), z);
 }
 
 Tensor GeluTanhCurvature(const Tensor& features) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
+#include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/shape_rules.h"

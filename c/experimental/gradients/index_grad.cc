@@ -5,6 +5,7 @@
 
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
+#include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/device_scope.h"
 #include "c/ops/gather_ops.h"

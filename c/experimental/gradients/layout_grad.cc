@@ -8,6 +8,7 @@
 #include "c/core/host_allocator.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
+#include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/band_ops.h"
 #include "c/ops/device_scope.h"
@@ -112,20 +113,21 @@ GradientFunction* ConcatV2Registerer(const ForwardOperation& op) {
 GradientFunction* PackRegisterer(const ForwardOperation& op) { return ConcatV2Registerer(op); }
 
 GradientFunction* SplitRegisterer(const ForwardOperation& op) {
-  return MakeGradient(
-      op, [shape = op.inputs[0]->shape(),
-           parts = Parts(op, *op.inputs[0], op.outputs)](absl::Span<const Tensor> g) {
-        if (std::ranges::all_of(g, &Tensor::ok)) return parts.Join(g);
-        // Parts that were not used cost nothing.
-        return internal::Defer(shape, *std::ranges::find_if(g, &Tensor::ok),
-                               [parts, used = PooledVector<Tensor>(g.begin(), g.end())](
-                                   Tensor sum, const Tensor& /*first*/) {
-                                 for (size_t i = 0; i < used.size(); ++i) {
-                                   if (used[i].ok()) sum = parts.AddTo(std::move(sum), i, used[i]);
-                                 }
-                                 return sum;
-                               });
-      });
+  return MakeGradient(op, [shape = op.inputs[0]->shape(),
+                           parts =
+                               Parts(op, *op.inputs[0], op.outputs)](absl::Span<const Tensor> g) {
+    if (std::ranges::all_of(g, &Tensor::ok)) return parts.Join(g);
+    // Parts that were not used cost nothing.
+    return internal::Defer(
+        shape, *std::ranges::find_if(g, &Tensor::ok),
+        [parts, used = PooledVector<Tensor>(g.begin(), g.end())](Tensor sum, const Tensor& first) {
+          for (size_t i = 0; i < used.size(); ++i) {
+            if (!used[i].ok()) continue;
+            sum = parts.AddTo(std::move(sum), i, internal::AsDType(used[i], first.dtype()));
+          }
+          return sum;
+        });
+  });
 }
 
 GradientFunction* UnpackRegisterer(const ForwardOperation& op) { return SplitRegisterer(op); }

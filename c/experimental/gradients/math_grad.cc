@@ -14,8 +14,11 @@ namespace backtape {
 namespace {
 
 using internal::ConjIfComplex;
+using internal::SigmoidBackward;
 using internal::SigmoidGrad;
 using internal::TanhGrad;
+using internal::TanhGradGrad;
+using internal::TanhGradV2;
 
 constexpr auto kNegatedGradient = [](Tensor g) { return -std::move(g); };
 
@@ -29,13 +32,46 @@ GradientFunction* QuotientGradient(const ForwardOperation& op) {
       });
 }
 
+// The rule of `y` in dy * (1 - y^2).
+auto TanhCurvatureRule(const ForwardOperation& op) {
+  return [y = SavedInput(op, 0), dy = SavedInput(op, 1)](Tensor g) {
+    return TanhGradGrad(y, dy, std::move(g));
+  };
+}
+
 GradientFunction* TanhGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, TanhCurvatureRule(op),
+                      [y = SavedInput(op, 0)](Tensor g) { return TanhGrad(y, std::move(g)); });
+}
+
+// The gradient of `y` reaches `x` through Tanh, so every order has the accurate slope as a factor.
+GradientFunction* TanhGradV2Registerer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, TanhCurvatureRule(op),
+      [y = SavedInput(op, 0), x = SavedInput(op, 2)](Tensor g) {
+        return TanhGradV2(y, std::move(g), x);
+      },
+      kNoGradient);
+}
+
+// The op is a product of its three inputs.
+GradientFunction* TanhGradGradRegisterer(const ForwardOperation& op) {
+  const auto times = [&op](size_t first, size_t second) {
+    return [a = SavedInput(op, first), b = SavedInput(op, second)](Tensor g) {
+      return TanhGradGrad(a, b, std::move(g));
+    };
+  };
+  return MakeGradient(op, times(1, 2), times(0, 2), times(0, 1));
+}
+
+// The curvature is the slope times 1 - 2 Sigmoid(x), which would cancel near 0 in that form.
+GradientFunction* SigmoidBackwardRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op,
-      [y = SavedInput(op, 0), dy = SavedInput(op, 1)](Tensor g) {
-        return std::move(g) * y * dy * -2;
-      },
-      [y = SavedInput(op, 0)](Tensor g) { return TanhGrad(y, std::move(g)); });
+      [features = SavedInput(op, 1)](Tensor g) { return SigmoidBackward(std::move(g), features); },
+      [features = SavedInput(op, 1), z = SavedOutput(op)](Tensor g) {
+        return std::move(g) * (Tanh(features * -0.5) * z);
+      });
 }
 
 GradientFunction* SigmoidGradRegisterer(const ForwardOperation& op) {
@@ -98,11 +134,14 @@ GradientFunction* Log1pRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* TanhRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [y = SavedOutput(op)](Tensor g) { return TanhGrad(y, std::move(g)); });
+  return MakeGradient(op, [x = SavedInput(op, 0), y = SavedOutput(op)](Tensor g) {
+    return TanhGradV2(y, std::move(g), x);
+  });
 }
 
 GradientFunction* SigmoidRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [y = SavedOutput(op)](Tensor g) { return SigmoidGrad(y, std::move(g)); });
+  return MakeGradient(
+      op, [x = SavedInput(op, 0)](Tensor g) { return SigmoidBackward(std::move(g), x); });
 }
 
 GradientFunction* AddNRegisterer(const ForwardOperation& op) {
@@ -156,13 +195,16 @@ absl::Status internal::RegisterMathGradients(GradientRegistry* registry) {
                                     {"Neg", NegRegisterer, kAllInputs},
                                     {"NotEqual", nullptr},
                                     {"SelectV2", SelectV2Registerer, ~InputBit(0)},
-                                    {"Sigmoid", SigmoidRegisterer, kAllInputs},
+                                    {"Sigmoid", SigmoidRegisterer},
+                                    {"SigmoidBackward", SigmoidBackwardRegisterer, InputBit(0)},
                                     {"SigmoidGrad", SigmoidGradRegisterer},
                                     {"Sqrt", SqrtRegisterer, kAllInputs},
                                     {"Square", SquareRegisterer},
                                     {"Sub", SubRegisterer, kAllInputs},
-                                    {"Tanh", TanhRegisterer, kAllInputs},
+                                    {"Tanh", TanhRegisterer},
                                     {"TanhGrad", TanhGradRegisterer},
+                                    {"TanhGradGrad", TanhGradGradRegisterer},
+                                    {"TanhGradV2", TanhGradV2Registerer},
                                 });
 }
 

@@ -9,17 +9,20 @@
 #include "c/ops/nn_ops.h"
 #include "c/ops/random_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/ops/row_difference_ops.h"
 
 namespace backtape {
 namespace {
 
 using internal::AddGradients;
+using internal::BalanceRows;
+using internal::CenterRows;
 using internal::ReluGrad;
 
 Tensor SumClasses(Operand x) { return Sum(std::move(x), -1, /*keep_dims=*/true); }
 
 // `g` through the Jacobian of a softmax whose result was `p`.
-Tensor ThroughSoftmax(const Tensor& p, const Tensor& g) { return (g - SumClasses(g * p)) * p; }
+Tensor ThroughSoftmax(const Tensor& p, Tensor g) { return CenterRows(std::move(g), p) * p; }
 
 // Each example's row of `per_class`, times that example's entry of `g`.
 Tensor ScaleExamples(const Tensor& g, Operand per_class) {
@@ -32,6 +35,18 @@ GradientFunction* ReluGradRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op, [features = SavedInput(op, 1)](Tensor g) { return ReluGrad(std::move(g), features); },
       kNoGradient);
+}
+
+GradientFunction* CenterRowsRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, [weights = SavedInput(op, 1)](Tensor g) { return BalanceRows(std::move(g), weights); },
+      [values = SavedInput(op, 0)](Tensor g) { return -CenterRows(values, std::move(g)); });
+}
+
+GradientFunction* BalanceRowsRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, [weights = SavedInput(op, 1)](Tensor g) { return CenterRows(std::move(g), weights); },
+      [values = SavedInput(op, 0)](Tensor g) { return -CenterRows(std::move(g), values); });
 }
 
 // For a given key the op is linear, and its own adjoint.
@@ -55,12 +70,13 @@ GradientFunction* BiasAddRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* SoftmaxRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [y = SavedOutput(op)](const Tensor& g) { return ThroughSoftmax(y, g); });
+  return MakeGradient(op,
+                      [y = SavedOutput(op)](Tensor g) { return ThroughSoftmax(y, std::move(g)); });
 }
 
 GradientFunction* LogSoftmaxRegisterer(const ForwardOperation& op) {
   return MakeGradient(
-      op, [y = SavedOutput(op)](const Tensor& g) { return g - Exp(y) * SumClasses(g); });
+      op, [y = SavedOutput(op)](Tensor g) { return BalanceRows(std::move(g), Exp(y)); });
 }
 
 // The losses' gradients are made from the second output, `backprop`. That is an output like any
@@ -76,7 +92,7 @@ GradientFunction* SoftmaxCrossEntropyRegisterer(const ForwardOperation& op) {
       },
       [logits = SavedInput(op, 0)](absl::Span<const Tensor> g) {
         return AddGradients(g[0].ok() ? ScaleExamples(g[0], -LogSoftmax(logits)) : Tensor(),
-                            g[1].ok() ? SumClasses(g[1] * Softmax(logits)) - g[1] : Tensor());
+                            g[1].ok() ? -CenterRows(g[1], Softmax(logits)) : Tensor());
       });
 }
 
@@ -93,7 +109,9 @@ GradientFunction* SparseSoftmaxCrossEntropyRegisterer(const ForwardOperation& op
 absl::Status internal::RegisterNnGradients(GradientRegistry* registry) {
   return RegisterRows(registry,
                       {
+                          {"BalanceRows", BalanceRowsRegisterer},
                           {"BiasAdd", BiasAddRegisterer, kAllInputs},
+                          {"CenterRows", CenterRowsRegisterer},
                           {"KeyedDropout", KeyedDropoutRegisterer, InputBit(0)},
                           {"LogSoftmax", LogSoftmaxRegisterer, kAllInputs},
                           {"Relu", ReluRegisterer, kAllInputs},

@@ -3,6 +3,7 @@
 #include "c/experimental/gradients/normalization_grad.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
@@ -38,6 +39,23 @@ struct SavedNorm {
 
   Tensor Average(Tensor terms) const { return Mean(std::move(terms), axes(), /*keep_dims=*/true); }
 
+  // `values` less their average. The second average takes out the rounding of the first.
+  Tensor Centered(const Tensor& values) const {
+    const Tensor nearly = values - Average(StopGradient(values));
+    return nearly - Average(nearly);
+  }
+
+  // 1 / sqrt(variance + epsilon), even where the variance itself is out of range.
+  Tensor InverseDeviation() const {
+    // Halves have differences that cannot overflow.
+    const Tensor deviations = Centered(x * 0.5);
+    const double least = std::sqrt(epsilon) * 0.5;
+    // The result does not depend on the unit, in which no square is above 1.
+    const Tensor unit =
+        Maximum(Max(Abs(StopGradient(deviations)), axes(), /*keep_dims=*/true), least);
+    return Rsqrt(Average(Square(deviations / unit)) + Square(least / unit)) * 0.5 / unit;
+  }
+
   Tensor Standardized() const {
     return per_channel ? BatchNorm(x, OnesLike(scale), ZerosLike(scale), epsilon).y
                        : LayerNorm(x, OnesLike(scale), ZerosLike(scale), epsilon);
@@ -72,7 +90,7 @@ class LayerNormGradient final : public JointGradient<3, 1> {
 class BatchNormGradient final : public JointGradient<3, 3> {
  public:
   explicit BatchNormGradient(const ForwardOperation& op)
-      : JointGradient(op), norm_(op, /*per_channel=*/true), mean_(SavedOutput(op, 1)) {}
+      : JointGradient(op), norm_(op, /*per_channel=*/true) {}
 
  private:
   Gradients Apply(Upstream g) const override {
@@ -85,13 +103,12 @@ class BatchNormGradient final : public JointGradient<3, 3> {
       result.x = AddGradients(std::move(result.x), BroadcastTo(of_mean / batch, x.shape()));
     }
     if (of_variance.ok() && Wants(0)) {
-      result.x = AddGradients(std::move(result.x), (x - mean_) * (of_variance / batch * 2));
+      result.x = AddGradients(std::move(result.x), norm_.Centered(x) * (of_variance / batch * 2));
     }
     return {std::move(result.x), std::move(result.scale), std::move(result.offset)};
   }
 
   const SavedNorm norm_;
-  const Tensor mean_;
 };
 
 // With z the standardised `x` and r = 1 / sqrt(variance + epsilon), the backward op gives
@@ -112,10 +129,11 @@ class NormGradGradient final : public JointGradient<3, 3> {
     if (of_dx.ok()) {
       const Tensor of_h = norm_.ThroughStandardizing(of_dx);
       if (Wants(0)) {
-        const Tensor r = Rsqrt(Variance(norm_.x, norm_.axes(), /*keep_dims=*/true) + norm_.epsilon);
-        x = (z * norm_.Average(of_dx * dx_) + of_h * norm_.Average(dy_ * norm_.scale * z) +
-             dx_ * norm_.Average(of_dx * z)) *
-            -r;
+        // Each gradient meets its factor of r before it meets the other, to stay in range.
+        const Tensor r = norm_.InverseDeviation();
+        const Tensor u = of_dx * r;
+        x = -(z * norm_.Average(u * dx_) + of_h * (norm_.Average(dy_ * norm_.scale * z) * r) +
+              dx_ * norm_.Average(u * z));
       }
       if (Wants(1)) scale = SumToShape(of_h * dy_, norm_.scale.shape());
       if (Wants(2)) dy = of_h * norm_.scale;

@@ -118,17 +118,17 @@ GradientFunction* EuclideanNormRegisterer(const ForwardOperation& op) {
       });
 }
 
-// A softmax, which does not depend on the shift. It is normalised anew, since a large result has
-// been rounded by more than its logarithm of the sum.
+// A softmax. Its value does not depend on the shift, but the shift is differentiated all the same.
+// A dominant element's curvature is a difference that cancels, and through the maximum it gets
+// minus the sum of the others' instead, which keeps its digits.
 GradientFunction* LogSumExpRegisterer(const ForwardOperation& op) {
-  return MakeGradient(
-      op, [reduction = Reduction(op), x = SavedInput(op, 0), y = SavedOutput(op)](Tensor g) {
-        const Tensor result = reduction.Align(StopGradient(y));
-        Tensor shift = SelectV2(Equal(result, -kInfinity), 0, result);
-        Tensor weights = Exp(SelectV2(Equal(x, kInfinity), 0, x - std::move(shift)));
-        Tensor total = Sum(weights, reduction.axes(), /*keep_dims=*/true);
-        return std::move(weights) * DivNoNan(reduction.Align(std::move(g)), std::move(total));
-      });
+  return MakeGradient(op, [reduction = Reduction(op), x = SavedInput(op, 0)](Tensor g) {
+    const Tensor maximum = Max(x, reduction.axes(), /*keep_dims=*/true);
+    Tensor shift = SelectV2(Equal(maximum, -kInfinity), 0, maximum);
+    Tensor weights = Exp(SelectV2(Equal(x, kInfinity), 0, x - std::move(shift)));
+    Tensor total = Sum(weights, reduction.axes(), /*keep_dims=*/true);
+    return std::move(weights) * DivNoNan(reduction.Align(std::move(g)), std::move(total));
+  });
 }
 
 absl::Status internal::RegisterReductionGradients(GradientRegistry* registry) {

@@ -9,7 +9,6 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "c/eager/deferred_gradient.h"
 #include "c/eager/gradients.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
@@ -44,30 +43,6 @@ inline Tensor ConjIfComplex(Tensor x) {
 inline Tensor AddGradients(Tensor a, Tensor b) {
   if (a.is_null()) return b;
   return b.is_null() ? std::move(a) : std::move(a) + std::move(b);
-}
-
-// A deferred gradient of `shape`, with the dtype of `values`. `add(sum, values)` puts the values
-// into a tensor of that shape, with an op that may overwrite it.
-template <typename Add>
-Tensor Defer(const Shape& shape, Tensor values, Add add) {
-  class Deferred final : public DeferredGradient {
-   public:
-    Deferred(const Shape& shape, Tensor values, Add add)
-        : DeferredGradient(values.dtype(), shape, values.device()),
-          values_(std::move(values)),
-          add_(std::move(add)) {}
-
-    absl::StatusOr<HandlePtr> AddTo(AbstractContext* ctx, HandlePtr sum) const override {
-      const ContextScope scope(ctx);
-      return ToHandle(add_(sum ? Tensor(std::move(sum)) : ZerosBeside(*this), values_));
-    }
-
-   private:
-    Tensor values_;
-    Add add_;
-  };
-  if (!values.ok()) return values;
-  return Tensor(HandlePtr::Adopt(new Deferred(shape, std::move(values), std::move(add))));
 }
 
 }  // namespace backtape::internal

@@ -84,6 +84,7 @@ backtape_library(
         "//c/kernels:optimizer_updates",
         "//c/kernels:random",
         "//c/kernels:reducers",
+        "//c/kernels:row_adder",
         "//c/kernels:signed_of_size",
         "//c/kernels:strided_layout",
         "//c/kernels:top_k_key",

@@ -17,7 +17,7 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/gather_plan.h"
-#include "c/kernels/math.h"
+#include "c/kernels/row_adder.h"
 
 namespace backtape::internal {
 namespace {
@@ -82,18 +82,27 @@ absl::Status GatherKernel(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+// The part holds whole groups.
 template <typename T, typename Index>
 void ScatterAddPart(const KernelCall& call, const ReductionLoops& loops, const GatherPlan& plan,
                     const Part& part) {
   const T* updates = call.input_data<T>(2) + part.column;
   T* output = call.output_data<T>(0) + part.column;
-  const auto accumulate = std::get<AccumulateLoop<T>>(loops).accumulate;
-  const int64_t width = part.width;
-  plan.ForEachSlice(call.input_data<Index>(1), part.begin, part.end, [=](int64_t from, int64_t to) {
-    if (width >= kMinVectorElements) return accumulate(updates + from, width, output + to);
-    for (int64_t i = 0; i < width; ++i)
-      output[to + i] = math::Add(output[to + i], updates[from + i]);
-  });
+  RowAdder<T, Index> adder({plan.size, plan.count, plan.inner, part.width});
+  const int64_t end = part.end / plan.count;
+  int64_t group = part.begin / plan.count;
+  for (int64_t batch = group / plan.groups_per_batch; group < end; ++batch) {
+    adder.SetIndices(call.input_data<Index>(1) + batch * plan.count);
+    for (; group < std::min(end, (batch + 1) * plan.groups_per_batch); ++group) {
+      const T* from = updates + group * plan.count * plan.inner;
+      T* to = output + group * plan.size * plan.inner;
+      if (part.width < kMinVectorElements) {
+        adder.Add(from, to, PlainRowLoops<T>{});
+      } else {
+        adder.Add(from, to, std::get<RowLoops<T>>(loops));
+      }
+    }
+  }
 }
 
 absl::Status ScatterAddKernel(const KernelCall& call) {

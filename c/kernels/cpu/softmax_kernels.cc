@@ -1,4 +1,4 @@
-// Softmax, LogSoftmax and the cross-entropy losses. Threads share out whole rows.
+// Softmax, LogSoftmax, their gradients' ops and the losses. Threads share out whole rows.
 
 #include <algorithm>
 #include <cstdint>
@@ -37,6 +37,19 @@ absl::Status SoftmaxKernel(const KernelCall& call) {
       const auto loop = kLogarithm ? loops.log_softmax : loops.softmax;
       loop(call.input_data<T>(0) + first * classes, rows, classes,
            call.output_data<T>(0) + first * classes);
+    });
+  });
+  return absl::OkStatus();
+}
+
+template <bool kCenters>
+absl::Status RowDifferenceKernel(const KernelCall& call) {
+  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    ForChunksOfRows<T>(call, [&](const auto& loops, int64_t first, int64_t rows, int64_t classes) {
+      const auto loop = kCenters ? loops.center : loops.balance;
+      const int64_t offset = first * classes;
+      loop(call.input_data<T>(0) + offset, call.input_data<T>(1) + offset, rows, classes,
+           call.output_data<T>(0) + offset);
     });
   });
   return absl::OkStatus();
@@ -81,6 +94,10 @@ absl::Status SparseCrossEntropyKernel(const KernelCall& call) {
 void AddSoftmaxKernels(KernelSet& kernels) {
   kernels.Add("Softmax", SoftmaxKernel</*kLogarithm=*/false>, {.may_overwrite = InputBit(0)});
   kernels.Add("LogSoftmax", SoftmaxKernel</*kLogarithm=*/true>, {.may_overwrite = InputBit(0)});
+  kernels.Add("CenterRows", RowDifferenceKernel</*kCenters=*/true>,
+              {.may_overwrite = InputBit(0) | InputBit(1)});
+  kernels.Add("BalanceRows", RowDifferenceKernel</*kCenters=*/false>,
+              {.may_overwrite = InputBit(0) | InputBit(1)});
   kernels.Add("SoftmaxCrossEntropyWithLogits", CrossEntropyKernel);
   kernels.Add("SparseSoftmaxCrossEntropyWithLogits", SparseCrossEntropyKernel);
 }

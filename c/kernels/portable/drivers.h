@@ -88,14 +88,16 @@ void SortKeys(DeviceCall& call, const uint64_t* keys, int64_t count, int key_bit
 void TransposeMatrices(DeviceCall& call, size_t element_size, int64_t batch, int64_t rows,
                        int64_t columns, const void* from, void* to);
 
-// For bodies, where `call.allows_atomics()`. T is float or double.
+// For bodies, where `call.allows_atomics()`. T is float or double. Returns the sum as it was.
 template <typename T>
-BACKTAPE_HOST_DEVICE void AtomicAdd(T* sum, T term) {
+BACKTAPE_HOST_DEVICE T AtomicAdd(T* sum, T term) {
 #ifdef __CUDA_ARCH__
-  atomicAdd(sum, term);
+  return atomicAdd(sum, term);
 #else
   // The emulated device has one thread.
+  const T before = *sum;
   *sum += term;
+  return before;
 #endif
 }
 

@@ -26,8 +26,8 @@ struct IndexInput {
 // Reports any element of the input that is outside [0, size), for when no other body reads them.
 void CheckAllIndices(DeviceCall& call, size_t input, int64_t size);
 
-// Positions of an input, sorted by key and then by position. With these one thread can take all
-// that goes to one place, in order, which makes a scatter repeatable without atomics.
+// Positions of an input, sorted by key and then by position. With these all that goes to one place
+// can be taken in a fixed order, which makes a scatter repeatable without atomics.
 struct IndexGroups {
   const uint64_t* keys;
   const int64_t* positions;

@@ -8,11 +8,11 @@
 #include <cstdint>
 
 #include "c/core/shape.h"
-#include "c/kernels/math.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/reducers.h"
 #include "c/kernels/reduction_plan.h"
 #include "c/kernels/strided_layout.h"
+#include "c/kernels/wide_sum.h"
 #include "c/ops/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -124,31 +124,20 @@ struct CombineBy {
   }
 };
 
-// One thread's part of a sum of T, in a wider type. For doubles that is a second double, which
-// gathers the rounding errors of the first (Knuth's two-sum).
+// One thread's part of a sum of floating-point T.
 template <typename T>
 class RunningSum {
  public:
-  BACKTAPE_HOST_DEVICE void Add(double term) {
-    const double sum = sum_ + term;
-    if constexpr (sizeof(T) == sizeof(double)) {
-      const double added = sum - sum_;
-      error_ += (sum_ - (sum - added)) + (term - added);
-    }
-    sum_ = sum;
-  }
+  BACKTAPE_HOST_DEVICE void Add(double term) { part_.Add(term); }
 
   // The sum of all the team's parts.
   template <typename Team>
   BACKTAPE_HOST_DEVICE double Total(const Team& team) const {
-    // Beside an infinite sum the error is NaN.
-    const bool is_finite = math::Abs(error_) <= math::kHighest<double>;
-    return team.Reduce(is_finite ? sum_ + error_ : sum_, CombineBy<SumReducer<double>>{});
+    return team.Reduce(part_.Total(), CombineBy<SumReducer<double>>{});
   }
 
  private:
-  double sum_ = 0;
-  double error_ = 0;
+  WideSum<T> part_{};
 };
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

@@ -14,6 +14,7 @@
 #include "c/kernels/portable/words.h"
 #include "c/kernels/strided_layout.h"
 #include "c/kernels/unfused_product.h"
+#include "c/kernels/wide_sum.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -103,6 +104,8 @@ SparseMatrix<T> MatrixOf(DeviceCall& call, size_t axis, bool is_bilinear, bool i
 template <typename T>
 struct MultiplyBody {
   static constexpr int kLanes = 32 / sizeof(T);
+  // Up to this many terms are summed in T.
+  static constexpr int kFewTerms = 8;
 
   SparseMatrix<T> matrix;
   int64_t inner, strip_width, band_height;
@@ -129,6 +132,9 @@ struct MultiplyBody {
   // The compiler turns loops of fixed length into vector instructions.
   template <int kCount>
   BACKTAPE_HOST_DEVICE void SumTerms(int64_t row, const T* from, T* to) const {
+    if (matrix.starts[row + 1] - matrix.starts[row] > kFewTerms) {
+      return SumManyTerms<kCount>(row, from, to);
+    }
     T sums[kCount] = {};
     for (int32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
       const Term<T> term = matrix.terms[i];
@@ -139,6 +145,22 @@ struct MultiplyBody {
       for (int lane = 0; lane < kCount; ++lane) sums[lane] += term.weight * values[lane];
     }
     for (int lane = 0; lane < kCount; ++lane) to[lane] = sums[lane];
+  }
+
+  // For the adjoint of a great enlargement.
+  template <int kCount>
+  [[gnu::noinline]] BACKTAPE_HOST_DEVICE void SumManyTerms(int64_t row, const T* from,
+                                                           T* to) const {
+    WideSum<T> sums[kCount] = {};
+    for (int32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
+      const Term<T> term = matrix.terms[i];
+      const T* values = from + term.from * inner;
+#ifndef __CUDACC__
+#pragma GCC unroll 8
+#endif
+      for (int lane = 0; lane < kCount; ++lane) sums[lane].Add(term.weight * values[lane]);
+    }
+    for (int lane = 0; lane < kCount; ++lane) to[lane] = static_cast<T>(sums[lane].Total());
   }
 };
 

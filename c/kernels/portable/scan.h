@@ -7,6 +7,9 @@
 //   State Combine(State earlier, State later) const;   // associative
 //   void Store(int64_t offset, State state) const;
 //
+// A sum that is no wider than its terms adds `static constexpr bool kTotalsInPairs = true`.
+// The CPU then folds a long segment's total half by half, so that rounding errors do not pile up.
+//
 // The CPU goes through each segment from end to end. A GPU needs more tasks than that, so it folds
 // short pieces, scans their totals in the same way, and starts each piece from those before it.
 
@@ -174,7 +177,11 @@ struct ScanBody {
       if (states != nullptr) {
         FoldStates(strip, begin, stop, running);
       } else if (Id(begin) < plan.segments.count) {
-        FoldRows(strip, begin, stop, running);
+        if constexpr (kStripColumns > 1 && requires { requires Scan::kTotalsInPairs; }) {
+          FoldRowsInPairs(strip, begin, stop, running);
+        } else {
+          FoldRows(strip, begin, stop, running);
+        }
         if (writes_results && plan.result >= ScanResult::kTotals &&
             (stop < end || stop == steps || Id(stop) != Id(begin))) {
           const int64_t rows = stop - (resumes ? SegmentStart(begin) : begin);
@@ -243,6 +250,22 @@ struct ScanBody {
                  [&](int64_t j) { running[j] = scan.Combine(running[j], scan.Load(offset + j)); });
       if (stores_after) ForColumns(strip, store);
     }
+  }
+
+  // Only for the host. A GPU's pieces are short already.
+  template <int kWidth>
+  void FoldRowsInPairs(const Strip<kWidth>& strip, int64_t begin, int64_t end,
+                       State* running) const {
+    constexpr int64_t kShortRun = 128;
+    if (plan.result < ScanResult::kTotals || end - begin <= kShortRun) {
+      return FoldRows(strip, begin, end, running);
+    }
+    const int64_t middle = begin + (end - begin) / 2;
+    State later[kWidth];
+    std::fill_n(later, strip.width(), scan.Identity());
+    FoldRowsInPairs(strip, begin, middle, running);
+    FoldRowsInPairs(strip, middle, end, later);
+    ForColumns(strip, [&](int64_t j) { running[j] = scan.Combine(running[j], later[j]); });
   }
 
   template <int kWidth>

@@ -24,6 +24,9 @@ struct ReducerScan {
   using T = typename Reducer::Input;
   using State = typename Reducer::Accumulator;
 
+  static constexpr bool kTotalsInPairs =
+      std::same_as<Reducer, SumReducer<double>> || std::same_as<Reducer, SumReducer<Complex128>>;
+
   const T* input;
   T* output;
 
@@ -42,6 +45,31 @@ struct ReducerScan {
   BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
     output[offset] = static_cast<T>(state);
   }
+};
+
+// A sum of doubles can overflow where their mean fits, so a scaled one is kept beside it.
+struct DoubleMeanScan {
+  struct State {
+    double sum, scaled;
+  };
+
+  static constexpr bool kTotalsInPairs = true;
+
+  const double* input;
+  double* output;
+
+  BACKTAPE_HOST_DEVICE static State Identity() { return {0, 0}; }
+  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
+    return {input[offset], ScaledSumReducer::Map(input[offset])};
+  }
+  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
+    return {earlier.sum + later.sum, earlier.scaled + later.scaled};
+  }
+  BACKTAPE_HOST_DEVICE static State Average(State total, double rows) {
+    const bool fits = math::Abs(total.sum) <= math::kHighest<double>;
+    return {fits ? total.sum / rows : total.scaled / ScaledSumReducer::Map(rows), 0};
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const { output[offset] = state.sum; }
 };
 
 template <typename T>
@@ -190,6 +218,18 @@ void SegmentKernel(DeviceCall& call) {
   ScanBy<Reducer>(call, PlanSegments(call, kOrder, kResult));
 }
 
+void SegmentMeanKernel(DeviceCall& call) {
+  ScanPlan plan = PlanSegments(call, IdOrder::kSorted, ScanResult::kAverages);
+  const DType dtype = call.input(0).dtype();
+  if (PartDType(dtype) != DType::kFloat64) return ScanBy<SumReducer>(call, plan);
+  // Complex numbers are averaged part by part.
+  plan.shape.inner *= PartsPerElement(dtype);
+  double* output = call.output_data<double>(0);
+  ForEach(call, call.output(0).num_elements() * PartsPerElement(dtype),
+          FillBody<double>{output, 0});
+  RunScan(call, plan, DoubleMeanScan{call.input_data<double>(0), output});
+}
+
 template <Extreme kExtreme, IdOrder kOrder>
 void SegmentExtremeKernel(DeviceCall& call) {
   const ScanPlan plan = PlanSegments(call, kOrder, ScanResult::kTotals);
@@ -252,7 +292,7 @@ void AddScanKernels(PortableKernelSet& kernels) {
   kernels.Add("Cumprod", RunningKernel<ProdReducer>);
   kernels.Add("LinearRecurrence", LinearRecurrenceKernel);
   kernels.Add("SegmentSum", SegmentKernel<SumReducer, kSorted>);
-  kernels.Add("SegmentMean", SegmentKernel<SumReducer, kSorted, ScanResult::kAverages>);
+  kernels.Add("SegmentMean", SegmentMeanKernel);
   kernels.Add("SegmentMin", SegmentExtremeKernel<Extreme::kMinimum, kSorted>);
   kernels.Add("SegmentMax", SegmentExtremeKernel<Extreme::kMaximum, kSorted>);
   kernels.Add("SegmentProd", SegmentKernel<ProdReducer, kSorted>);

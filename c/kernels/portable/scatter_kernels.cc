@@ -9,9 +9,14 @@
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/indices.h"
 #include "c/kernels/portable/runs.h"
+#include "c/kernels/portable/scattered_sums.h"
 #include "c/kernels/portable/window_moves.h"
 #include "c/kernels/portable/words.h"
 #include "c/kernels/strided_layout.h"
+
+#ifndef __CUDACC__
+#include "c/kernels/row_adder.h"
+#endif
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -119,41 +124,110 @@ void GatherNdKernel(DeviceCall& call) {
   });
 }
 
+// Threads of the CPU stay many cache lines apart.
+constexpr int64_t kHostStripBytes = 2048;
+
 // One thread makes all updates of an element, in the order of the places. If those are sorted, it
-// takes a strip of the ones with one key; otherwise a strip of them all.
-template <typename Run>
-struct ScatterSlicesBody {
-  const typename Run::Unit* updates;
-  typename Run::Unit* output;
+// takes a strip of the last one with a key; otherwise a strip of them all.
+template <typename Word>
+struct UpdateSlicesBody {
+  const Word* updates;
+  Word* output;
   IndexGroups places;
   Strips strips;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t task) const {
-    const auto [first, strip] = strips.count.Divide(task);
-    const bool is_sorted = places.positions != nullptr;
-    if (is_sorted && !places.Starts(first)) return;
-    const int64_t width = strips.Width(strip);
-    for (int64_t i = first; is_sorted ? places.Holds(i, places.keys[first]) : i < places.count;
-         ++i) {
-      Run::Move(updates + strips.Start(is_sorted ? places.positions[i] : i, strip), 1,
-                output + strips.Start(static_cast<int64_t>(places.keys[i]), strip), 1, width);
+    const auto [entry, strip] = strips.count.Divide(task);
+    if (places.positions == nullptr) {
+      for (int64_t i = 0; i < places.count; ++i) Copy(i, places.keys[i], strip);
+    } else if (const uint64_t key = places.keys[entry];
+               key != places.no_key && !places.Holds(entry + 1, key)) {
+      Copy(places.positions[entry], key, strip);
     }
+  }
+
+  BACKTAPE_HOST_DEVICE void Copy(int64_t place, uint64_t key, int64_t strip) const {
+    CopyRun<Word>::Move(updates + strips.Start(place, strip), 1,
+                        output + strips.Start(static_cast<int64_t>(key), strip), 1,
+                        strips.Width(strip));
   }
 };
 
-// The updates are the last input. On the CPU a bad index has ended the call by now.
-template <typename Run>
-void ScatterSlices(DeviceCall& call, IndexGroups places, int64_t length) {
-  using Unit = typename Run::Unit;
-  // Threads of the CPU stay many cache lines apart.
-  constexpr int64_t kStripBytes = 2048;
+// Here and in `AddSlices`, on the CPU a bad index has ended the call by now.
+template <typename Word>
+void UpdateSlices(DeviceCall& call, IndexGroups places, int64_t length) {
   const bool sorts = call.gpu() != nullptr;
   if (sorts) places = GroupKeys(call, places.keys, places.count, places.no_key);
-  const Strips strips(length, sorts ? 1 : kStripBytes / sizeof(Unit));
-  ForEach(call, (sorts ? places.count : 1) * strips.count.value(),
-          ScatterSlicesBody<Run>{call.input_data<Unit>(call.num_inputs() - 1),
-                                 call.output_data<Unit>(0), places, strips},
-          sorts ? 1 : places.count * strips.width);
+  const Strips strips(length, sorts ? 1 : kHostStripBytes / sizeof(Word));
+  ForEach(
+      call, (sorts ? places.count : 1) * strips.count.value(),
+      UpdateSlicesBody<Word>{call.input_data<Word>(2), call.output_data<Word>(0), places, strips},
+      sorts ? 1 : places.count * strips.width);
+}
+
+// The updates, for `KeySums`. The lanes are the elements of a slice.
+template <typename T>
+struct SliceUpdates {
+  const T* updates;
+  int64_t length;
+
+  BACKTAPE_HOST_DEVICE T operator()(int64_t place, int64_t lane) const {
+    return updates[place * length + lane];
+  }
+};
+
+// Runs over [sorted places, elements of a slice]. The first place of each key writes its sum.
+template <typename T>
+struct AddSortedSlicesBody {
+  KeySums<T, SliceUpdates<T>> sums;
+  IndexGroups sorted;
+  Divisor length;
+  T* output;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const auto [entry, lane] = length.Divide(i);
+    if (!sorted.Starts(entry)) return;
+    const uint64_t key = sorted.keys[entry];
+    T& sum = output[static_cast<int64_t>(key) * length.value() + lane];
+    sum = sums.Total(sum, key, entry, lane);
+  }
+};
+
+#ifndef __CUDACC__
+// The CPU does not sort. A task adds one strip of all the updates.
+template <typename T>
+struct AddStripBody {
+  const T* updates;
+  T* output;
+  IndexGroups places;
+  Strips strips;
+
+  void operator()(int64_t strip) const {
+    RowAdder<T, uint64_t> adder(
+        {static_cast<int64_t>(places.no_key), places.count, strips.length, strips.Width(strip)});
+    adder.SetIndices(places.keys);
+    adder.Add(updates + strips.Start(0, strip), output + strips.Start(0, strip),
+              PlainRowLoops<T>{});
+  }
+};
+#endif
+
+// The updates are the last input.
+template <typename T>
+void AddSlices(DeviceCall& call, const IndexGroups& places, int64_t length) {
+  const T* updates = call.input_data<T>(call.num_inputs() - 1);
+  T* output = call.output_data<T>(0);
+#ifndef __CUDACC__
+  if (call.gpu() == nullptr) {
+    const Strips strips(length, kHostStripBytes / sizeof(T));
+    return ForEach(call, strips.count.value(), AddStripBody<T>{updates, output, places, strips},
+                   places.count * strips.width);
+  }
+#endif
+  const IndexGroups sorted = GroupKeys(call, places.keys, places.count, places.no_key);
+  const auto sums = KeySums<T, SliceUpdates<T>>::Prepare(call, sorted, length, {updates, length});
+  ForEach(call, sorted.count * length,
+          AddSortedSlicesBody<T>{sums, sorted, Divisor(length), output});
 }
 
 // Starts the output as the first of three inputs, or else as zeros.
@@ -174,7 +248,7 @@ void ScatterAddKernel(DeviceCall& call) {
   if (places.slice_size == 0) return;
   const DType dtype = call.output(0).dtype();
   Dispatch(RealTypes{}, PartDType(dtype), [&]<typename T>() {
-    ScatterSlices<AddRun<T>>(call, places, places.slice_size * (IsComplex(dtype) ? 2 : 1));
+    AddSlices<T>(call, places, places.slice_size * (IsComplex(dtype) ? 2 : 1));
   });
 }
 
@@ -182,7 +256,7 @@ void ScatterUpdateKernel(DeviceCall& call) {
   const Places places = StartScatter(call);
   if (places.slice_size == 0) return;
   DispatchSliceWord(call, places, call.input_data<void>(2), [&]<typename Word>(int64_t length) {
-    ScatterSlices<CopyRun<Word>>(call, places, length);
+    UpdateSlices<Word>(call, places, length);
   });
 }
 

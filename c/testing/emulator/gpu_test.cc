@@ -268,7 +268,7 @@ TEST(Options, TensorFloat32IsOffByDefaultAndInTheChecker) {
   EXPECT_THAT(Floats(MatMul(x, one)), ElementsAre(4096));
 }
 
-TEST(Options, ScatterAddsMatchTheCpuBitForBitUnlessAtomicsAreAllowed) {
+TEST(Options, ScatterAddsMatchTheCpuWithAndWithoutAtomics) {
   const Tensor updates = RandomNormal({500, 3});
   const Tensor indices = Cast(RandomUniform({500}) * 4, DType::kInt64);
   const auto scatter = [&](const Device& device) {
@@ -279,9 +279,7 @@ TEST(Options, ScatterAddsMatchTheCpuBitForBitUnlessAtomicsAreAllowed) {
   const std::vector<float> expected = scatter(CpuDevice());
   EXPECT_EQ(scatter(Gpu0()), expected);
   const auto options = With({.allow_atomics = true});
-  const std::vector<float> unordered = scatter(Gpu0());
-  EXPECT_NE(unordered, expected);
-  EXPECT_THAT(unordered, testing::Pointwise(testing::FloatNear(1e-4), expected));
+  EXPECT_THAT(scatter(Gpu0()), testing::Pointwise(testing::FloatEq(), expected));
 }
 
 TEST(UserOps, RunThroughTheHostWithTheirVariables) {

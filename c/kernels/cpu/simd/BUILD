@@ -56,6 +56,7 @@ simd_variants(
         "attention_loops.cc",
         "complex_loops.h",
         "convolution_loops.cc",
+        "double_lanes.h",
         "elementwise_loops.cc",
         "fill_kernels.cc",
         "gemm_kernels.cc",

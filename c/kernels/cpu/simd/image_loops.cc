@@ -4,13 +4,18 @@
 #include "c/kernels/cpu/simd/image_loops.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
+#include "c/core/host_allocator.h"
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_functions.h"
 #include "c/kernels/image_taps.h"
 #include "c/kernels/image_warp.h"
+#include "c/kernels/wide_sum.h"
 
 namespace backtape::internal {
 namespace {
@@ -43,6 +48,20 @@ template <typename T, typename V>
   using Converted = typename LanesOf<T, sizeof(V) / sizeof(value[0])>::Type;
   const Converted converted = __builtin_convertvector(value, Converted);
   std::memcpy(to, &converted, sizeof(converted));
+}
+
+template <typename T, typename V>
+[[gnu::always_inline]] inline void AddLanes(T* sums, V terms) {
+  StoreLanes(sums, LoadLanes<V>(sums) + terms);
+}
+
+template <typename T, typename V>
+[[gnu::always_inline]] inline void AddLanes(WideSum<T>* sums, V terms) {
+  if constexpr (std::is_same_v<V, T>) {
+    sums->Add(terms);
+  } else {
+    for (size_t i = 0; i < sizeof(V) / sizeof(T); ++i) sums[i].Add(terms[i]);
+  }
 }
 
 template <typename T>
@@ -168,22 +187,23 @@ template <typename T, int kChannels>
   }
 }
 
-template <typename T, int kChannels>
+// `band` holds the rows of the image from `first_row` on. Sum is T or WideSum<T>.
+template <typename T, typename Sum, int kChannels>
 [[gnu::noinline, gnu::flatten]] void ScatterRun(const ImageWarp& warp, const RunTaps<T>& taps,
                                                 int count, const T* __restrict grads,
-                                                T* __restrict image) {
+                                                int64_t first_row, Sum* __restrict band) {
   const int64_t channels = kChannels != 0 ? kChannels : warp.channels;
   const int64_t stride = warp.width * channels;
   const int64_t steps[kTaps] = {0, channels, stride, stride + channels};
   for (int i = 0; i < count; ++i, grads += channels) {
-    const int64_t first = taps.rows[i] * stride + taps.columns[i] * channels;
+    const int64_t first = (taps.rows[i] - first_row) * stride + taps.columns[i] * channels;
     const auto add = [&](int tap) {
       const T weight = taps.weights[tap][i];
-      T* pixel = image + (first + steps[tap]);
+      Sum* pixel = band + (first + steps[tap]);
       ForEachPiece<T>(channels, [&]<typename V>(int64_t channel) {
         // Unfused, so that both paths round alike: the cut of the rows chooses between them.
         const V term = UnfusedProduct(math::Splat<V>(weight), LoadLanes<V>(grads + channel));
-        StoreLanes(pixel + channel, LoadLanes<V>(pixel + channel) + term);
+        AddLanes<T>(pixel + channel, term);
       });
     };
     if (taps.counts[i] == kTaps) [[likely]] {
@@ -244,19 +264,49 @@ void Sample(const ImageWarp& warp, ImageRows rows, const T* images, T fill_value
   sample(warp, taps[late], late_count, image, fill_value, late_output);
 }
 
-template <typename T>
-void Scatter(const ImageWarp& warp, ImageRows rows, const T* grads, T* images) {
-  const auto scatter = warp.channels == 1   ? ScatterRun<T, 1>
-                       : warp.channels == 3 ? ScatterRun<T, 3>
-                                            : ScatterRun<T, 0>;
-  const int64_t stride = warp.width * warp.channels;
-  T* image = images + rows.image * warp.height * stride;
-  std::fill(image + rows.begin * stride, image + rows.end * stride, T{0});
+template <typename T, typename Sum>
+void ScatterIntoBand(const ImageWarp& warp, ImageRows rows, const T* grads, Sum* band) {
+  const auto scatter = warp.channels == 1   ? ScatterRun<T, Sum, 1>
+                       : warp.channels == 3 ? ScatterRun<T, Sum, 3>
+                                            : ScatterRun<T, Sum, 0>;
+  std::fill_n(band, (rows.end - rows.begin) * warp.width * warp.channels, Sum{});
   RunTaps<T> taps;
   ForEachRun(warp, {rows.image, 0, warp.output_height}, [&](const Run& run, int64_t offset) {
     FindTaps(warp, run, rows.begin, rows.end, &taps);
-    scatter(warp, taps, run.count, grads + offset, image);
+    scatter(warp, taps, run.count, grads + offset, rows.begin, band);
   });
+}
+
+// Whether each pixel is known to get only a few terms. Bilinear terms are rounded products, so a
+// short sum of them gains nothing from a wider type.
+template <typename Coordinate>
+bool SpreadsThinly(const ImageWarp& warp, int64_t image) {
+  const Coordinate* t = warp.TransformOf<Coordinate>(image);
+  if (warp.sampling.interpolation != Interpolation::kBilinear ||
+      warp.sampling.fill_mode != FillMode::kConstant || t[6] != 0 || t[7] != 0) {
+    return false;
+  }
+  // The outputs that read a pixel map into a square of 2 by 2 around it, and so lie in this box.
+  const double area = std::abs(double{t[0]} * t[4] - double{t[1]} * t[3]);
+  const double width = 2 * (std::abs(t[4]) + std::abs(t[1])) / area + 1;
+  const double height = 2 * (std::abs(t[3]) + std::abs(t[0])) / area + 1;
+  // Enough for a picture that is turned and enlarged by half.
+  constexpr double kMaxBox = 32;
+  return width * height <= kMaxBox;
+}
+
+template <typename T>
+void Scatter(const ImageWarp& warp, ImageRows rows, const T* grads, T* images) {
+  const int64_t stride = warp.width * warp.channels;
+  T* band = images + (rows.image * warp.height + rows.begin) * stride;
+  if (warp.has_wide_transforms ? SpreadsThinly<double>(warp, rows.image)
+                               : SpreadsThinly<float>(warp, rows.image)) {
+    return ScatterIntoBand(warp, rows, grads, band);
+  }
+  const int64_t size = (rows.end - rows.begin) * stride;
+  const Scratch<WideSum<T>> sums(size);
+  ScatterIntoBand(warp, rows, grads, sums.data());
+  for (int64_t i = 0; i < size; ++i) band[i] = static_cast<T>(sums.data()[i].Total());
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ struct ImageRows {
 template <typename T>
 struct ImageLoops {
   void (*sample)(const ImageWarp& warp, ImageRows rows, const T* images, T fill_value, T* output);
-  // Each element is summed in the order of `grads`, however the rows are cut.
+  // Each element is summed in the order of `grads`, however the rows are cut. Throws
+  // std::bad_alloc.
   void (*scatter)(const ImageWarp& warp, ImageRows rows, const T* grads, T* images);
 };
 

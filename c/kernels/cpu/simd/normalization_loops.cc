@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "c/core/host_allocator.h"
+#include "c/kernels/cpu/simd/double_lanes.h"
 #include "c/kernels/cpu/simd/reduce_row.h"
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/moments.h"
@@ -21,51 +22,6 @@ constexpr int64_t kStep = kLanes<double>;
 // Rows that are taken together: in a layer, so that their square roots and divisions overlap, and
 // in a batch, so that a column's numbers stay in registers.
 constexpr int64_t kRowsTogether = 8;
-
-// Reads and writes a whole vector of doubles.
-struct Whole {
-  template <typename T>
-  [[gnu::always_inline]] static V Read(const T* from) {
-    return LoadAs<double>(from);
-  }
-  template <typename T>
-  [[gnu::always_inline]] static void Write(T* to, V values) {
-    const auto narrow =
-        __builtin_convertvector(values, typename SizedVector<T, kStep * sizeof(T)>::Type);
-    std::memcpy(to, &narrow, sizeof(narrow));
-  }
-  [[gnu::always_inline]] static V Trim(V values) { return values; }
-};
-
-// Likewise for the first `count` lanes. The others read as zero, and `Trim` makes them so.
-struct Partial {
-  template <typename T>
-  [[gnu::always_inline]] V Read(const T* from) const {
-    T lanes[kLanes<T>];
-    Store(lanes, LoadPartial(from, count));
-    return Whole::Read(lanes);
-  }
-  template <typename T>
-  [[gnu::always_inline]] void Write(T* to, V values) const {
-    T lanes[kLanes<T>] = {};
-    Whole::Write(lanes, values);
-    StorePartial(to, Load(lanes), count);
-  }
-  [[gnu::always_inline]] V Trim(V values) const {
-    V lanes{};
-    for (int i = 0; i < kStep; ++i) lanes[i] = i;
-    return lanes < static_cast<double>(count) ? values : 0;
-  }
-
-  int64_t count;
-};
-
-// Calls `body(column, access)` for each vector of a row.
-template <typename Body>
-[[gnu::always_inline]] inline void ForEachVector(int64_t begin, int64_t end, Body body) {
-  for (; begin + kStep <= end; begin += kStep) body(begin, Whole{});
-  if (begin < end) body(begin, Partial{end - begin});
-}
 
 [[gnu::always_inline]] inline Frame<V> InEachLane(const Frame<>& frame) {
   return {Broadcast(frame.unit), Broadcast(frame.pivot)};

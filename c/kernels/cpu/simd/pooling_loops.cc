@@ -4,7 +4,12 @@
 #include <cstdint>
 #include <limits>
 
+#include "c/core/host_allocator.h"
+#include "c/kernels/cpu/simd/reduce_row.h"
 #include "c/kernels/cpu/simd/vector.h"
+#include "c/kernels/cpu/simd/vector_functions.h"
+#include "c/kernels/reducers.h"
+#include "c/kernels/wide_sum.h"
 
 namespace backtape::internal {
 namespace {
@@ -101,6 +106,29 @@ bool IsTiled(const WindowAxis& axis) {
   return axis.taps == axis.stride && axis.padding == 0 && axis.output * axis.stride >= axis.input;
 }
 
+// The most windows that hold one input.
+int64_t OverlapOf(const WindowAxis& axis) {
+  return std::min(axis.output, (axis.taps - 1) / axis.stride + 1);
+}
+
+// `Spread`, for windows that overlap so much that a sum in T would drift.
+template <typename T, typename Visit>
+[[gnu::noinline, gnu::flatten]] void SpreadWide(const PooledRows<T>& p, Visit visit) {
+  const int64_t row_stride = p.columns.input * p.channels;
+  const int64_t begin = p.band.begin * row_stride;
+  const int64_t size = p.band.size() * row_stride;
+  const Scratch<WideSum<T>> scratch(size);
+  WideSum<T>* const sums = scratch.data();
+  std::fill_n(sums, size, WideSum<T>{});
+  ForEachWindow(p, OutputsOf(p.rows, p.band), [&](const auto& window) {
+    visit(window, [&](int64_t offset, Vec<T> term) {
+      if (offset < begin || offset >= begin + size) return;
+      for (int64_t i = 0; i < window.lanes; ++i) sums[offset - begin + i].Add(term[i]);
+    });
+  });
+  for (int64_t i = 0; i < size; ++i) p.result[begin + i] = static_cast<T>(sums[i].Total());
+}
+
 // For a gradient. Calls `visit(window, add)` for each window that meets the band, where
 // `add(offset, term)` adds to the result if that offset is in the band.
 template <typename T, typename Visit>
@@ -115,6 +143,8 @@ template <typename T, typename Visit>
       visit(window, [&](int64_t offset, Vec<T> term) { window.Write(result + offset, term); });
     });
   }
+  constexpr int64_t kMaxNarrowTerms = 256;
+  if (OverlapOf(p.rows) * OverlapOf(p.columns) > kMaxNarrowTerms) return SpreadWide(p, visit);
   std::fill(result + begin, result + end, T{0});
   ForEachWindow(p, output_rows, [&](const auto& window) {
     visit(window, [&](int64_t offset, Vec<T> term) {
@@ -160,9 +190,43 @@ template <typename T>
   });
 }
 
+// A window's average, from a sum in doubles of its elements times `scale`.
+template <typename T, bool kWhole, bool kTwoByTwo>
+[[gnu::noinline, gnu::flatten]] Vec<T> AverageInDoubles(Window<T, kWhole, kTwoByTwo> window,
+                                                        const T* input, double scale) {
+  using Doubles = typename SizedVector<double, kLanes<T> * sizeof(double)>::Type;
+  Doubles total{};
+  for (int64_t row = 0; row < window.rows; ++row) {
+    Doubles sum{};
+    window.ForRow(row, [&](int64_t offset) {
+      sum += __builtin_convertvector(window.Read(input + offset), Doubles) * scale;
+    });
+    total += sum;
+  }
+  const auto count = static_cast<double>(window.rows * window.columns);
+  return __builtin_convertvector(total / (count * scale), Vec<T>);
+}
+
+// A sum can overflow where the average fits. Such lanes of `average` are computed again, scaled
+// down.
+template <typename T, bool kWhole, bool kTwoByTwo>
+[[gnu::always_inline]] inline Vec<T> InRange(Vec<T> average,
+                                             const Window<T, kWhole, kTwoByTwo>& window,
+                                             const T* input) {
+  const auto is_finite = math::Abs(average) <= math::kHighest<T>;
+  if (!math::InAnyLane(~is_finite)) [[likely]]
+    return average;
+  return is_finite ? average : AverageInDoubles(window, input, ScaledSumReducer::kScale);
+}
+
 template <typename T>
 [[gnu::flatten]] void Average(const PooledRows<T>& p) {
   ForEachWindow(p, p.band, [input = p.input, result = p.result](const auto& window) {
+    constexpr int64_t kMaxNarrowSide = 64;
+    if (std::max(window.rows, window.columns) > kMaxNarrowSide) [[unlikely]] {
+      return window.Write(result + window.output_offset,
+                          InRange(AverageInDoubles(window, input, 1), window, input));
+    }
     // Row by row, so that a window as large as the image makes no long sum.
     Vec<T> total{};
     for (int64_t row = 0; row < window.rows; ++row) {
@@ -170,7 +234,7 @@ template <typename T>
       window.ForRow(row, [&](int64_t offset) { sum += window.Read(input + offset); });
       total += sum;
     }
-    window.Write(result + window.output_offset, total / window.count());
+    window.Write(result + window.output_offset, InRange(total / window.count(), window, input));
   });
 }
 

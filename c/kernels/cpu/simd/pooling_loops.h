@@ -23,6 +23,7 @@ struct PooledRows {
   Interval band;
 };
 
+// The gradients by the input throw std::bad_alloc.
 template <typename T>
 struct PoolingLoops {
   using Loop = void (*)(const PooledRows<T>& rows);

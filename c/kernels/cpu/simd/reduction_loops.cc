@@ -100,10 +100,17 @@ void LogSumExp(const T* x, const ReductionTile& tile, double* totals) {
     Store(terms.data() + i, math::Exp(Load(terms.data() + i)));
   }
 
-  Reduce<SumReducer<T>>(terms.data(), {count, rows, columns, columns}, totals);
+  const ReductionTile packed = {count, rows, columns, columns};
+  Reduce<SumReducer<T>>(terms.data(), packed, totals);
+  const auto is_near_one = [](double total) { return total < SumBelowOneReducer<T>::kNearOne; };
+  const Scratch<double> rests(count * columns);
+  if (std::any_of(totals, totals + count * columns, is_near_one)) {
+    Reduce<SumBelowOneReducer<T>>(terms.data(), packed, rests.data());
+  }
   for (int64_t i = 0; i < count * columns; ++i) {
     const double maximum = maxima.data()[i];
-    totals[i] = std::isfinite(maximum) ? maximum + std::log(totals[i]) : maximum;
+    const double log = is_near_one(totals[i]) ? std::log1p(rests.data()[i]) : std::log(totals[i]);
+    totals[i] = std::isfinite(maximum) ? maximum + log : maximum;
   }
 }
 
@@ -159,8 +166,23 @@ bool AllFinite(const T* x, int64_t count) {
 }
 
 template <typename T>
-void Accumulate(const T* __restrict x, int64_t count, T* __restrict totals) {
-  for (int64_t i = 0; i < count; ++i) totals[i] = SumReducer<T>::Combine(totals[i], x[i]);
+void AddToRow(const T* __restrict terms, int64_t width, T* __restrict row) {
+  for (int64_t i = 0; i < width; ++i) row[i] = SumReducer<T>::Combine(row[i], terms[i]);
+}
+
+template <typename T>
+void WidenRow(const T* __restrict row, int64_t width, WideSum<T>* __restrict sums) {
+  for (int64_t i = 0; i < width; ++i) sums[i] = {row[i]};
+}
+
+template <typename T>
+void AddToWideRow(const T* __restrict terms, int64_t width, WideSum<T>* __restrict sums) {
+  for (int64_t i = 0; i < width; ++i) sums[i].Add(terms[i]);
+}
+
+template <typename T>
+void RoundRow(const WideSum<T>* __restrict sums, int64_t width, T* __restrict row) {
+  for (int64_t i = 0; i < width; ++i) row[i] = static_cast<T>(sums[i].Total());
 }
 
 template <typename Reducer>
@@ -184,8 +206,8 @@ void Fill(FiniteLoop<T>& loop) {
 }
 
 template <typename T>
-void Fill(AccumulateLoop<T>& loop) {
-  loop.accumulate = Accumulate<T>;
+void Fill(RowLoops<T>& loops) {
+  loops = {AddToRow<T>, WidenRow<T>, AddToWideRow<T>, RoundRow<T>};
 }
 
 }  // namespace

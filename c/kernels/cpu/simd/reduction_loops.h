@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "c/kernels/reducers.h"
+#include "c/kernels/wide_sum.h"
 
 namespace backtape::internal {
 
@@ -49,10 +50,13 @@ struct FiniteLoop {
   bool (*all_finite)(const T* x, int64_t count);
 };
 
+// The loops of `PlainRowLoops` in c/kernels/row_adder.h, under the same names.
 template <typename T>
-struct AccumulateLoop {
-  // `totals[i] += x[i]`, where the two do not overlap. Integers wrap.
-  void (*accumulate)(const T* x, int64_t count, T* totals);
+struct RowLoops {
+  void (*Add)(const T* terms, int64_t width, T* row);
+  void (*Widen)(const T* row, int64_t width, WideSum<T>* sums);
+  void (*AddWide)(const T* terms, int64_t width, WideSum<T>* sums);
+  void (*Round)(const WideSum<T>* sums, int64_t width, T* row);
 };
 
 template <typename... Reals>
@@ -63,7 +67,7 @@ using ReductionLoopsOf =
                ReduceLoop<SquareSumReducer<float>>, ReduceLoop<SquareSumReducer<double>>,
                ReduceLoop<LogSumExpReducer<float>>, ReduceLoop<LogSumExpReducer<double>>,
                SearchLoop<MaxReducer<Reals>>..., SearchLoop<MinReducer<Reals>>...,
-               AccumulateLoop<Reals>..., FiniteLoop<float>, FiniteLoop<double>>;
+               RowLoops<Reals>..., FiniteLoop<float>, FiniteLoop<double>>;
 
 // A reducer that is listed here gets its loops.
 using ReductionLoops = ReductionLoopsOf<float, double, int32_t, int64_t, uint8_t>;

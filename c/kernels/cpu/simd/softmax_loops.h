@@ -9,11 +9,13 @@
 namespace backtape::internal {
 
 // Logits, dense labels, `output` and `backprop` are `rows` by `classes`, and neither is zero.
-// `output` may be `logits`. The functions throw std::bad_alloc.
+// `output` may be an input. The functions throw std::bad_alloc.
 template <typename T>
 struct SoftmaxLoopsOf {
   void (*softmax)(const T* logits, int64_t rows, int64_t classes, T* output);
   void (*log_softmax)(const T* logits, int64_t rows, int64_t classes, T* output);
+  void (*center)(const T* values, const T* weights, int64_t rows, int64_t classes, T* output);
+  void (*balance)(const T* values, const T* weights, int64_t rows, int64_t classes, T* output);
   void (*cross_entropy)(const T* logits, const T* labels, int64_t rows, int64_t classes, T* loss,
                         T* backprop);
 

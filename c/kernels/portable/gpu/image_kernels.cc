@@ -6,7 +6,7 @@
 #include "c/kernels/image_warp.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
 #include "c/kernels/portable/indices.h"
-#include "c/kernels/portable/window_moves.h"
+#include "c/kernels/portable/scattered_sums.h"
 #include "c/kernels/strided_layout.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -102,7 +102,7 @@ struct AtomicTapScatterBody {
   TapFinder<T> finder;
   Divisor channels;
   const T* grads;
-  T* images;
+  WideSum<T>* images;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const auto [pixel, channel] = channels.Divide(i);
@@ -111,8 +111,8 @@ struct AtomicTapScatterBody {
     for (int tap = 0; tap < kTaps; ++tap) {
       const T weight = taps.weights.taps[tap];
       if (weight == 0) continue;
-      AtomicAdd(images + (first + taps.PixelOf(tap)) * channels.value() + channel,
-                weight * grads[i]);
+      AddAtomically(images + (first + taps.PixelOf(tap)) * channels.value() + channel,
+                    UnfusedProduct(weight, grads[i]));
     }
   }
 };
@@ -139,17 +139,30 @@ struct ListTapsBody {
   }
 };
 
-// Per element of the images, adds up what the sorted taps bring it, in the CPU's order.
+// What the listed taps bring, for `KeySums`. The list covers `listed_grads` pixels of the gradient,
+// and serves again for each further such part of the batch. So the lanes are [parts, channels].
+template <typename T>
+struct TapTerms {
+  const T* weights;
+  const T* grads;
+  Divisor taps_per_pixel, channels;
+  int64_t listed_grads;
+
+  BACKTAPE_HOST_DEVICE T operator()(int64_t tap, int64_t lane) const {
+    const auto [part, channel] = channels.Divide(lane);
+    const int64_t source = part * listed_grads + taps_per_pixel.Divide(tap).quotient;
+    return UnfusedProduct(weights[tap], grads[source * channels.value() + channel]);
+  }
+};
+
+// Per element of the images, adds up what the sorted taps bring it.
 template <typename T>
 struct SumTapsBody {
+  KeySums<T, TapTerms<T>> sums;
   IndexGroups taps;
-  const T* weights;
-  Divisor taps_per_pixel, channels;
-  // The pixels of the images and of the gradient that the taps cover. The list serves again for
-  // each further such part of the batch.
+  Divisor channels;
+  // The pixels of the images in one part of the batch.
   Divisor listed_pixels;
-  int64_t listed_grads;
-  const T* grads;
   T* images;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
@@ -165,13 +178,7 @@ struct SumTapsBody {
         end = middle;
       }
     }
-    T sum = 0;
-    for (; taps.Holds(entry, key); ++entry) {
-      const int64_t tap = taps.positions[entry];
-      const int64_t source = part * listed_grads + taps_per_pixel.Divide(tap).quotient;
-      sum += UnfusedProduct(weights[tap], grads[source * channels.value() + channel]);
-    }
-    images[i] = sum;
+    images[i] = sums.Total(0, key, entry, part * channels.value() + channel);
   }
 };
 
@@ -185,10 +192,13 @@ void ScatterInOrder(DeviceCall& call, const ImageWarp& warp) {
                                 call.Temporary<uint64_t>(grads * count),
                                 call.Temporary<T>(grads * count)};
   ForEach(call, grads, list);
+  const IndexGroups taps = GroupKeys(call, list.keys, grads * count, list.no_key);
+  const Divisor channels(warp.channels);
+  const auto sums = KeySums<T, TapTerms<T>>::Prepare(
+      call, taps, warp.batch / listed_images * warp.channels,
+      {list.weights, call.input_data<T>(0), Divisor(count), channels, grads});
   ForEach(call, call.output(0).num_elements(),
-          SumTapsBody<T>{GroupKeys(call, list.keys, grads * count, list.no_key), list.weights,
-                         Divisor(count), Divisor(warp.channels), Divisor(pixels), grads,
-                         call.input_data<T>(0), call.output_data<T>(0)});
+          SumTapsBody<T>{sums, taps, channels, Divisor(pixels), call.output_data<T>(0)});
 }
 
 void ScatterKernel(DeviceCall& call) {
@@ -197,10 +207,11 @@ void ScatterKernel(DeviceCall& call) {
   const ImageWarp warp = ImageWarp::OfScattering(call);
   Dispatch(FloatTypes{}, images.dtype(), [&]<typename T>() {
     if (!call.allows_atomics()) return ScatterInOrder<T>(call, warp);
-    FillWindow(call, images.dtype(), nullptr, call.output_data<T>(0), Window::Of(images.shape()));
+    WideSum<T>* sums = StartAtomicSums<T>(call, nullptr, images.num_elements());
     ForEach(call, call.input(0).num_elements(),
             AtomicTapScatterBody<T>{TapFinder<T>(warp), Divisor(warp.channels),
-                                    call.input_data<T>(0), call.output_data<T>(0)});
+                                    call.input_data<T>(0), sums});
+    FinishAtomicSums(call, sums, images.num_elements(), call.output_data<T>(0));
   });
 }
 

@@ -6,9 +6,9 @@
 #include <type_traits>
 
 #include "c/kernels/gather_plan.h"
-#include "c/kernels/math.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
 #include "c/kernels/portable/indices.h"
+#include "c/kernels/portable/scattered_sums.h"
 #include "c/kernels/portable/words.h"
 #include "c/kernels/strided_layout.h"
 #include "c/kernels/transpose_plan.h"
@@ -129,58 +129,75 @@ void GatherKernel(DeviceCall& call) {
 template <typename T>
 struct AtomicScatterBody {
   const T* updates;
-  T* output;
+  WideSum<T>* sums;
   GatherRoute route;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const int64_t to = route(i);
-    if (to != GatherRoute::kBadIndex) AtomicAdd(output + to, updates[i]);
+    if (to != GatherRoute::kBadIndex) AddAtomically(sums + to, updates[i]);
   }
 };
 
-// Runs over [groups_per_batch, sorted indices, inner]. The first entry of each key adds them all,
-// in the order in which the CPU does.
+// The updates, for `KeySums`. The lanes of an index are [groups_per_batch, inner].
+template <typename T>
+struct AxisUpdates {
+  // In a tensor of [groups, rows, inner], the offset of a lane of `row`. That is a key or a
+  // position, and so counts the rows of the earlier batch entries once already.
+  BACKTAPE_HOST_DEVICE int64_t Offset(int64_t row, const Divisor& rows, int64_t lane) const {
+    const Divisor::Result group = inner.Divide(lane);
+    const int64_t skipped = rows.Divide(row).quotient * (groups_per_batch - 1) + group.quotient;
+    return (skipped * rows.value() + row) * inner.value() + group.remainder;
+  }
+
+  BACKTAPE_HOST_DEVICE T operator()(int64_t position, int64_t lane) const {
+    return updates[Offset(position, count, lane)];
+  }
+
+  const T* updates;
+  int64_t groups_per_batch;
+  Divisor count, inner;
+};
+
+// Runs over [sorted indices, lanes]. The first entry of each key writes its sum.
 template <typename T>
 struct OrderedScatterBody {
-  const T* updates;
-  T* output;
+  KeySums<T, AxisUpdates<T>> sums;
+  AxisUpdates<T> updates;
   IndexGroups sorted;
-  GatherPlan plan;
-  Divisor inner, entries, count;
+  Divisor lanes, size;
+  T* output;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    const Divisor::Result slice = inner.Divide(i);
-    const Divisor::Result entry = entries.Divide(slice.quotient);
-    if (!sorted.Starts(entry.remainder)) return;
-    const uint64_t key = sorted.keys[entry.remainder];
-    const int64_t batch = count.Divide(sorted.positions[entry.remainder]).quotient;
-    // Keys and positions count the earlier batch entries once already.
-    const int64_t skipped = batch * (plan.groups_per_batch - 1) + entry.quotient;
-    const T* terms = updates + skipped * plan.count * plan.inner + slice.remainder;
-    T* sum =
-        output + (skipped * plan.size + static_cast<int64_t>(key)) * plan.inner + slice.remainder;
-    T total = *sum;
-    for (int64_t k = entry.remainder; sorted.Holds(k, key); ++k) {
-      total = math::Add(total, terms[sorted.positions[k] * plan.inner]);
-    }
-    *sum = total;
+    const auto [entry, lane] = lanes.Divide(i);
+    if (!sorted.Starts(entry)) return;
+    const uint64_t key = sorted.keys[entry];
+    T& sum = output[updates.Offset(static_cast<int64_t>(key), size, lane)];
+    sum = sums.Total(sum, key, entry, lane);
   }
 };
 
 template <typename T>
 void ScatterAdd(DeviceCall& call, const GatherPlan& plan) {
   const int64_t count = plan.groups * plan.count * plan.inner;
-  const T* updates = call.input_data<T>(2);
   T* output = call.output_data<T>(0);
   if constexpr (std::is_floating_point_v<T>) {
-    if (call.allows_atomics()) {
-      return ForEach(call, count, AtomicScatterBody<T>{updates, output, GatherRoute(call, plan)});
+    // Atomics need a wide copy of the whole output, which a few updates do not repay.
+    constexpr int64_t kMaxRowsPerUpdate = 4;
+    if (call.allows_atomics() && plan.size <= kMaxRowsPerUpdate * plan.count) {
+      const int64_t size = plan.groups * plan.size * plan.inner;
+      WideSum<T>* sums = StartAtomicSums<T>(call, output, size);
+      ForEach(call, count,
+              AtomicScatterBody<T>{call.input_data<T>(2), sums, GatherRoute(call, plan)});
+      return FinishAtomicSums(call, sums, size, output);
     }
   }
   const IndexGroups sorted = GroupIndices(call, 1, plan.size, plan.count);
+  const int64_t lanes = plan.groups_per_batch * plan.inner;
+  const AxisUpdates<T> updates = {call.input_data<T>(2), plan.groups_per_batch, Divisor(plan.count),
+                                  Divisor(plan.inner)};
   ForEach(call, count,
-          OrderedScatterBody<T>{updates, output, sorted, plan, Divisor(plan.inner),
-                                Divisor(sorted.count), Divisor(plan.count)});
+          OrderedScatterBody<T>{KeySums<T, AxisUpdates<T>>::Prepare(call, sorted, lanes, updates),
+                                updates, sorted, Divisor(lanes), Divisor(plan.size), output});
 }
 
 void GatherAdjointKernel(DeviceCall& call) {

@@ -51,27 +51,27 @@ void EuclideanNormKernel(DeviceCall& call) {
 
 template <typename T>
 struct LogSumExpFold {
-  // Stands for total * exp(maximum).
+  // Stands for (1 + rest) * exp(maximum). A sum that held the 1 would round a small rest away.
   struct Accumulator {
-    double maximum, total;
+    double maximum, rest;
   };
 
   const T* input;
   T* output;
 
-  BACKTAPE_HOST_DEVICE static Accumulator Identity() { return {-math::kInfinity<double>, 0}; }
+  BACKTAPE_HOST_DEVICE static Accumulator Identity() { return {-math::kInfinity<double>, -1}; }
   BACKTAPE_HOST_DEVICE Accumulator Load(int64_t offset, int64_t /*position*/) const {
-    return {input[offset], 1};
+    return {input[offset], 0};
   }
   BACKTAPE_HOST_DEVICE static Accumulator Combine(Accumulator a, Accumulator b) {
     const Accumulator larger = a.maximum > b.maximum ? a : b;
     const Accumulator smaller = a.maximum > b.maximum ? b : a;
-    // Equal infinities have no difference. A NaN maximum makes the total NaN.
+    // Equal infinities have no difference. A NaN maximum makes the rest NaN.
     const double gap = a.maximum == b.maximum ? 0 : smaller.maximum - larger.maximum;
-    return {larger.maximum, larger.total + smaller.total * math::Exp(gap)};
+    return {larger.maximum, larger.rest + (1 + smaller.rest) * math::Exp(gap)};
   }
   BACKTAPE_HOST_DEVICE void Store(int64_t offset, Accumulator sum) const {
-    output[offset] = static_cast<T>(sum.maximum + math::Log(sum.total));
+    output[offset] = static_cast<T>(sum.maximum + math::Log1p(sum.rest));
   }
 };
 

@@ -3,10 +3,13 @@
 
 #include <cstdint>
 
+#include "c/kernels/math.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/gpu/gpu_families.h"
 #include "c/kernels/portable/gpu/pixel_grid.h"
+#include "c/kernels/reducers.h"
 #include "c/kernels/strided_layout.h"
+#include "c/kernels/wide_sum.h"
 #include "c/kernels/window_ranges.h"
 #include "c/ops/window_plans.h"
 
@@ -107,14 +110,14 @@ struct MaxGradBody {
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const Rectangle over = windows.Over(i);
-    T sum = 0;
+    WideSum<T> sum{};
     for (int64_t y = over.rows.begin; y < over.rows.end; ++y) {
       for (int64_t x = over.columns.begin; x < over.columns.end; ++x) {
         const int64_t offset = over.OffsetOf(y, x);
-        if (places[offset] == i) sum += grad[offset];
+        if (places[offset] == i) sum.Add(grad[offset]);
       }
     }
-    result[i] = sum;
+    result[i] = static_cast<T>(sum.Total());
   }
 };
 
@@ -126,15 +129,21 @@ struct AverageBody {
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const Rectangle window = windows.Under(i);
-    T total = 0;
+    const double average = ScaledAverage(window, 1);
+    // A sum of doubles can overflow where their average fits.
+    const bool fits = math::Abs(average) <= math::kHighest<double>;
+    result[i] = static_cast<T>(fits ? average : ScaledAverage(window, ScaledSumReducer::kScale));
+  }
+
+  // Sums the window's elements times `scale`.
+  BACKTAPE_HOST_DEVICE double ScaledAverage(const Rectangle& window, double scale) const {
+    WideSum<T> sum{};
     for (int64_t y = window.rows.begin; y < window.rows.end; ++y) {
-      T sum = 0;
       for (int64_t x = window.columns.begin; x < window.columns.end; ++x) {
-        sum += input[window.OffsetOf(y, x)];
+        sum.Add(input[window.OffsetOf(y, x)] * scale);
       }
-      total += sum;
     }
-    result[i] = total / static_cast<T>(window.rows.size() * window.columns.size());
+    return sum.Total() / (static_cast<double>(window.rows.size() * window.columns.size()) * scale);
   }
 };
 
@@ -146,15 +155,15 @@ struct AverageGradBody {
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const Rectangle over = windows.Over(i);
-    T sum = 0;
+    WideSum<T> sum{};
     for (int64_t y = over.rows.begin; y < over.rows.end; ++y) {
       for (int64_t x = over.columns.begin; x < over.columns.end; ++x) {
         const int64_t count =
             InputsOf(windows.rows, y).size() * InputsOf(windows.columns, x).size();
-        sum += grad[over.OffsetOf(y, x)] / static_cast<T>(count);
+        sum.Add(grad[over.OffsetOf(y, x)] / static_cast<T>(count));
       }
     }
-    result[i] = sum;
+    result[i] = static_cast<T>(sum.Total());
   }
 };
 

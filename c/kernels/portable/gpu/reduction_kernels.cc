@@ -9,7 +9,9 @@
 #include "c/kernels/portable/indices.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/kernels/reducers.h"
+#include "c/kernels/row_differences.h"
 #include "c/kernels/value_errors.h"
+#include "c/kernels/wide_sum.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -107,6 +109,16 @@ void CheckNumericsKernel(DeviceCall& call) {
                         found(first.infinity)));
 }
 
+// A sum of exp(logit - maximum), in which the terms of 1 are counted apart, since they would round
+// small ones away.
+struct ExponentialSum {
+  BACKTAPE_HOST_DEVICE ExponentialSum operator+(const ExponentialSum& other) const {
+    return {ones + other.ones, others + other.others};
+  }
+
+  double ones, others;
+};
+
 // A row of logits, with what its softmax needs to know of the whole. Each thread of the team reads
 // only its own columns, so that the results may overwrite the logits.
 template <typename T>
@@ -118,11 +130,19 @@ struct SoftmaxRow {
       own_maximum = MaxReducer<T>::Combine(own_maximum, logits[j]);
     }
     maximum = team.Reduce(own_maximum, CombineBy<MaxReducer<T>>{});
-    RunningSum<T> sum;
-    for (int64_t j = team.rank(); j < classes; j += team.size()) sum.Add(math::Exp(Shifted(j)));
-    const double total = sum.Total(team);
-    scale = static_cast<T>(1 / total);
-    log_total = static_cast<T>(math::Log(total));
+    int64_t ones = 0;
+    WideSum<T> others{};
+    for (int64_t j = team.rank(); j < classes; j += team.size()) {
+      const T shifted = Shifted(j);
+      ones += shifted == 0 ? 1 : 0;
+      others.Add(shifted == 0 ? 0 : math::Exp(shifted));
+    }
+    const ExponentialSum sum = team.Reduce(
+        ExponentialSum{static_cast<double>(ones), others.Total()}, CombineBy<SumReducer<double>>{});
+    const double rest = (sum.ones - 1) + sum.others;
+    scale = static_cast<T>(1 / (1 + rest));
+    log_total = static_cast<T>(math::Log1p(rest));
+    other_probabilities = static_cast<T>(rest) * scale;
   }
 
   BACKTAPE_HOST_DEVICE T Shifted(int64_t j) const { return logits[j] - maximum; }
@@ -130,6 +150,8 @@ struct SoftmaxRow {
 
   const T* logits;
   T maximum, scale, log_total;
+  // 1 minus the greatest probability.
+  T other_probabilities;
 };
 
 template <typename T, bool kLogarithm>
@@ -158,6 +180,41 @@ void SoftmaxKernel(DeviceCall& call) {
   });
 }
 
+template <typename T, RowDifference kKind>
+struct RowDifferenceBody {
+  const T* values;
+  const T* weights;
+  int64_t classes;
+  T* output;
+
+  template <typename Team>
+  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t row) const {
+    const int64_t first = row * classes + team.rank();
+    const int64_t end = (row + 1) * classes;
+    double sizes = 0;
+    for (int64_t i = first; i < end; i += team.size()) sizes += math::Abs(weights[i]);
+    sizes = team.Reduce(sizes, CombineBy<SumReducer<double>>{});
+    DifferenceSums<kKind> sums{};
+    for (int64_t i = first; i < end; i += team.size()) sums.Add(values[i], weights[i], sizes);
+    sums = team.Reduce(sums, CombineBy<SumReducer<double>>{});
+    for (int64_t i = first; i < end; i += team.size()) {
+      output[i] = static_cast<T>(sums.Result(values[i], weights[i], sizes));
+    }
+  }
+};
+
+template <RowDifference kKind>
+void RowDifferenceKernel(DeviceCall& call) {
+  const AbstractTensorHandle& values = call.input(0);
+  if (values.num_elements() == 0) return;
+  const int64_t classes = values.shape().back();
+  Dispatch(FloatTypes{}, values.dtype(), [&]<typename T>() {
+    ForEachRow(call, values.num_elements() / classes, classes,
+               RowDifferenceBody<T, kKind>{call.input_data<T>(0), call.input_data<T>(1), classes,
+                                           call.output_data<T>(0)});
+  });
+}
+
 template <typename T>
 struct CrossEntropyBody {
   const T* logits;
@@ -172,16 +229,20 @@ struct CrossEntropyBody {
     const T* labels = all_labels + i * classes;
     RunningSum<T> terms;
     RunningSum<T> weights;
+    RunningSum<T> other_weights;
     for (int64_t j = team.rank(); j < classes; j += team.size()) {
       terms.Add(CrossEntropyTerm(labels[j], row.logits[j], row.maximum, row.log_total));
       weights.Add(labels[j]);
+      // Only a maximum can be dominant.
+      if (row.Shifted(j) != 0) other_weights.Add(labels[j]);
     }
     const double total = terms.Total(team);
-    const double label_total = weights.Total(team);
+    const CrossEntropyRow<T> sums = {static_cast<T>(weights.Total(team)),
+                                     static_cast<T>(other_weights.Total(team)),
+                                     row.other_probabilities};
     if (team.rank() == 0) loss[i] = static_cast<T>(total);
     for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      backprop[i * classes + j] =
-          CrossEntropyGradient(labels[j], row.Probability(j), static_cast<T>(label_total));
+      backprop[i * classes + j] = sums.Gradient(labels[j], row.Probability(j));
     }
   }
 };
@@ -212,8 +273,9 @@ struct SparseCrossEntropyBody {
       loss[i] = check.Accepts(i, label) ? row.log_total - row.Shifted(label) : T{0};
     }
     for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      backprop[i * classes + j] =
-          CrossEntropyGradient<T>(j == label ? 1 : 0, row.Probability(j), 1);
+      const T own_label = j == label ? 1 : 0;
+      const CrossEntropyRow<T> sums = {1, 1 - own_label, row.other_probabilities};
+      backprop[i * classes + j] = sums.Gradient(own_label, row.Probability(j));
     }
   }
 };
@@ -236,6 +298,9 @@ void AddReductionKernels(PortableKernelSet& kernels) {
   kernels.Add("CheckNumerics", CheckNumericsKernel, {.outputs_are_views = true});
   kernels.Add("Softmax", SoftmaxKernel</*kLogarithm=*/false>, {.may_overwrite = InputBit(0)});
   kernels.Add("LogSoftmax", SoftmaxKernel</*kLogarithm=*/true>, {.may_overwrite = InputBit(0)});
+  constexpr PortableOptions kOverEither = {.may_overwrite = InputBit(0) | InputBit(1)};
+  kernels.Add("CenterRows", RowDifferenceKernel<RowDifference::kCenter>, kOverEither);
+  kernels.Add("BalanceRows", RowDifferenceKernel<RowDifference::kBalance>, kOverEither);
   kernels.Add("SoftmaxCrossEntropyWithLogits", CrossEntropyKernel);
   kernels.Add("SparseSoftmaxCrossEntropyWithLogits", SparseCrossEntropyKernel);
 }
