@@ -21,6 +21,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "c/core/fork.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/gradients.h"
@@ -110,8 +111,8 @@ class Tape {
   void AllowInterrupts() { allows_interrupts_ = true; }
 
   // Guards `records()`. It holds no lock unless the tape is shared.
-  std::unique_lock<std::recursive_mutex> Lock() const {
-    return shared_ ? std::unique_lock(mutex_) : std::unique_lock<std::recursive_mutex>();
+  std::unique_lock<internal::AbandonableMutex> Lock() const {
+    return shared_ ? std::unique_lock(mutex_) : std::unique_lock<internal::AbandonableMutex>();
   }
 
   // Null while nothing is watched, and once the tape is used up.
@@ -122,7 +123,7 @@ class Tape {
 
   internal::TapeOps ops_;
   std::unique_ptr<internal::TapeRecords> records_;
-  mutable std::recursive_mutex mutex_;
+  mutable internal::AbandonableMutex mutex_;
   uint32_t home_;
   bool persistent_;
   bool allows_interrupts_;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
@@ -137,7 +138,7 @@ struct Recording {
 // Lets the other threads of a shared tape record while this one's op runs.
 class UnlockingContext final : public WrappingContext {
  public:
-  UnlockingContext(AbstractContext* parent, std::unique_lock<std::recursive_mutex>& lock)
+  UnlockingContext(AbstractContext* parent, std::unique_lock<internal::AbandonableMutex>& lock)
       : WrappingContext(parent), lock_(lock) {}
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
@@ -148,7 +149,7 @@ class UnlockingContext final : public WrappingContext {
   }
 
  private:
-  std::unique_lock<std::recursive_mutex>& lock_;
+  std::unique_lock<internal::AbandonableMutex>& lock_;
 };
 
 }  // namespace
