@@ -18,6 +18,7 @@
 #include "c/ops/nn_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/ops/row_difference_ops.h"
 
 namespace backtape {
 namespace internal {
@@ -31,11 +32,6 @@ Tensor Product(const Tensor& a, const Tensor& b, bool adj_a = false, bool adj_b 
 }
 Tensor ProductOverRows(const Tensor& a, const Tensor& b) { return Product(a, b, true, false); }
 Tensor RowDots(const Tensor& a, const Tensor& b) { return Product(a, b, false, true); }
-
-// Each row of `x`, less its mean under `weights`. Times `weights`, that is softmax's Jacobian.
-Tensor Centered(const Tensor& x, const Tensor& weights) {
-  return x - Sum(x * weights, -1, /*keep_dims=*/true);
-}
 
 // What both ops start with.
 struct SavedAttention {
@@ -93,7 +89,7 @@ class AttentionGradient final : public JointGradient<4, 1> {
       const Tensor weights = saved_.Weights();
       const Tensor of_weights =
           SelectV2(weights == 0, 0, RowDots(saved_.Swapped(g[0]), saved_.Swapped(saved_.value)));
-      of_mask = SumToShape(Centered(of_weights, weights) * weights, saved_.options.mask.shape());
+      of_mask = SumToShape(CenterRows(of_weights, weights) * weights, saved_.options.mask.shape());
     }
     auto [query, key, value] = ScaledDotProductAttentionGrad(saved_.query, saved_.key, saved_.value,
                                                              std::move(g[0]), saved_.options);
@@ -103,7 +99,7 @@ class AttentionGradient final : public JointGradient<4, 1> {
   const SavedAttention saved_;
 };
 
-// With P the weights, C = Centered(dy v^T) and D = P * C, the backward op gives
+// With P the weights, C = CenterRows(dy v^T) and D = P * C, the backward op gives
 //
 //   dq = scale D k,  dk = scale D^T q,  dv = P^T dy
 class AttentionGradGradient final : public JointGradient<5, 3> {
@@ -134,14 +130,14 @@ class AttentionGradGradient final : public JointGradient<5, 3> {
     // The gradient of dy v^T.
     Tensor of_dots;
     if (!of_dq.is_null() || !of_dk.is_null()) {
-      const Tensor c = Centered(RowDots(dy, v), p);
+      const Tensor c = CenterRows(RowDots(dy, v), p);
       const Tensor of_d =
-          Centered(AddGradients(RowDots(of_dq, k), RowDots(q, of_dk)) * saved_.scale, p);
+          CenterRows(AddGradients(RowDots(of_dq, k), RowDots(q, of_dk)) * saved_.scale, p);
       d = p * c;
       of_dots = p * of_d;
       of_p = AddGradients(std::move(of_p), of_d * c);
     }
-    const Tensor of_scores = Centered(of_p, p) * p;
+    const Tensor of_scores = CenterRows(of_p, p) * p;
 
     Gradients result;
     if (Wants(0)) result[0] = AddGradients(Product(of_scores, k), Product(d, of_dk)) * saved_.scale;

@@ -281,6 +281,21 @@ TEST_P(TailsTest, AveragesFitWhereSumsDoNot) {
   ExpectClose(SegmentMean(Make({huge, huge, tiny, tiny}), Constant({0, 0, 1, 1})), {huge, tiny}, 0);
 }
 
+// With scores [0, x] and values [3, 5], attention gives 3 + 2 sigmoid(x).
+TEST_P(TailsTest, AttentionToOneDominantKey) {
+  const Function attend = [](const Tensor& x) {
+    return ScaledDotProductAttention(Reshape(x, {1, 1}), Reshape(Make({0, 1}), {2, 1}),
+                                     Reshape(Make({3, 5}), {2, 1}), {.scale = 1});
+  };
+  for (const double x : {0.5, 19.0, 45.0, -45.0}) {
+    SCOPED_TRACE(x);
+    const Exact high = 1 / (1 + std::exp(-Exact{x}));
+    const Exact low = 1 / (1 + std::exp(Exact{x}));
+    ExpectClose(Slope(attend)(Make({x})), {2 * high * low});
+    ExpectClose(Slope(Slope(attend))(Make({x})), {2 * high * low * (low - high)});
+  }
+}
+
 TEST_P(TailsTest, SpecialValues) {
   constexpr double kInf = std::numeric_limits<double>::infinity();
   const double nan = std::nan("");

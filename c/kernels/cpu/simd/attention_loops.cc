@@ -82,11 +82,23 @@ void SoftmaxGradient(const ScoreBlock<T>& block, const T* weights, T* gradients)
   const T scale = block.scale;
   ForEachStrip(block, gradients, [&](int64_t column, int64_t end) {
     const auto at = [column](int64_t key) { return key * kBlockQueries + column; };
-    const Vec<T> mean = SumOverKeys<T>(
-        end, [&](int64_t key) { return Load(weights + at(key)) * Load(gradients + at(key)); });
+    // A gradient whose weight is nearly 1 would cancel against the mean, so the others are measured
+    // from it. Where there is none, the pivot is 0.
+    Vec<T> pivot{};
+    Vec<T> light_weights{};
+    const Vec<T> light_terms = SumOverKeys<T>(end, [&](int64_t key) {
+      const Vec<T> weight = Load(weights + at(key));
+      const Vec<T> gradient = Load(gradients + at(key));
+      const auto is_heavy = weight > T{0.75};
+      const Vec<T> light_weight = is_heavy ? 0 : weight;
+      pivot = is_heavy ? gradient : pivot;
+      light_weights += light_weight;
+      return light_weight * gradient;
+    });
+    const Vec<T> mean = light_terms - pivot * light_weights;
     for (int64_t key = 0; key < end; ++key) {
       Store(gradients + at(key),
-            (Load(gradients + at(key)) - mean) * Load(weights + at(key)) * scale);
+            (Load(gradients + at(key)) - pivot - mean) * Load(weights + at(key)) * scale);
     }
   });
 }

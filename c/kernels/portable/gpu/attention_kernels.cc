@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "c/kernels/attention_plan.h"
 #include "c/kernels/launch.h"
@@ -12,6 +13,7 @@
 #include "c/kernels/portable/gpu/head_layout.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/kernels/reducers.h"
+#include "c/kernels/row_differences.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -64,6 +66,8 @@ struct WeightsBody {
 // Turns a row of the weights' gradients into those of the dot products.
 template <typename T>
 struct ScoreGradientBody {
+  using Sums = DifferenceSums<RowDifference::kCenter>;
+
   int64_t keys;
   T scale;
   const T* all_weights;
@@ -73,13 +77,16 @@ struct ScoreGradientBody {
   BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
     const T* weights = all_weights + i * keys;
     T* gradients = all_gradients + i * keys;
-    RunningSum<T> sum;
+    // Under this total, only one weight can count as heavy, however they were rounded.
+    constexpr double kWeightSizes = 1.5;
+    Sums sums{};
     for (int64_t j = team.rank(); j < keys; j += team.size()) {
-      sum.Add(weights[j] == 0 ? 0 : weights[j] * gradients[j]);
+      sums.Add(weights[j] == 0 ? 0 : gradients[j], weights[j], kWeightSizes);
     }
-    const T mean = static_cast<T>(sum.Total(team));
+    sums = team.Reduce(sums, std::plus<>());
     for (int64_t j = team.rank(); j < keys; j += team.size()) {
-      gradients[j] = weights[j] == 0 ? 0 : (gradients[j] - mean) * weights[j] * scale;
+      const auto centered = static_cast<T>(sums.Result(gradients[j], weights[j], kWeightSizes));
+      gradients[j] = weights[j] == 0 ? 0 : centered * weights[j] * scale;
     }
   }
 };
