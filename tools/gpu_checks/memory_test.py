@@ -1,9 +1,11 @@
 """Tensors of more than 2^31 elements, and running out of memory. Needs the GPU to itself."""
 
+import time
 import unittest
 
 import numpy as np
 import support
+import torch
 
 import backtape as bt
 from backtape import raw_ops
@@ -111,6 +113,29 @@ class OutOfMemoryTest(unittest.TestCase):
         before = self.exhaust(2**28)
         self.exhaust(2**22)
         self.assertGreaterEqual(self.exhaust(2**28), before - 1)
+
+
+class PoolTest(unittest.TestCase):
+    def setUp(self):
+        bt.config.release_pooled_memory()
+        self.free_before, _ = torch.cuda.mem_get_info()
+        held = [zeros(2**28), *(zeros(2**22) for _ in range(64))]
+        del held
+        self.assertGreater(self.taken(), 2**30)
+
+    def taken(self):
+        return self.free_before - torch.cuda.mem_get_info()[0]
+
+    def test_a_call_gives_the_memory_back(self):
+        bt.config.release_pooled_memory()
+        self.assertLess(self.taken(), 2**27)
+
+    def test_memory_goes_back_while_only_small_ops_run(self):
+        deadline = time.monotonic() + 60
+        while self.taken() >= 2**27 and time.monotonic() < deadline:
+            self.assertEqual(float(zeros() + 1), 1)
+            time.sleep(0.01)
+        self.assertLess(self.taken(), 2**27)
 
 
 if __name__ == "__main__":

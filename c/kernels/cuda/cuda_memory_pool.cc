@@ -1,11 +1,20 @@
 #include "c/kernels/cuda/cuda_memory_pool.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <bit>
+#include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <mutex>
 #include <new>
+#include <string>
 #include <string_view>
+#include <system_error>
+#include <thread>
+#include <utility>
 
 namespace backtape::internal {
 namespace {
@@ -13,6 +22,15 @@ namespace {
 constexpr size_t kLargestKept = size_t{32} << 20;
 // Kept blocks serve only their own size, so they may hold just this part of the device's memory.
 constexpr size_t kKeptFraction = 16;
+
+// A sweep looks back to the one before, so memory goes within twice this of its last use.
+constexpr std::chrono::seconds kSweepInterval{5};
+// CUDA's pool grows in steps of 32 MiB, so it always has some to spare.
+constexpr size_t kSpareBytes = size_t{64} << 20;
+
+// A sweep must not run into the CUDA runtime's own shutdown.
+constinit std::mutex sweep_mutex;
+constinit bool is_exiting = false;
 
 struct SizeClass {
   size_t index, bytes;
@@ -37,7 +55,7 @@ absl::Status CudaMemoryPool::Start(int ordinal, size_t device_bytes) {
   largest_kept_ = cache != nullptr && std::string_view(cache) == "0" ? 0 : kLargestKept;
   device_bytes_ = device_bytes;
   // A pool of our own, since the default one's settings are the whole process's.
-  return stream_.Run("creating a memory pool", [&] {
+  const absl::Status status = stream_.Run("creating a memory pool", [&] {
     const cudaMemPoolProps properties = {
         .allocType = cudaMemAllocationTypePinned,
         .location = {.type = cudaMemLocationTypeDevice, .id = ordinal}};
@@ -47,37 +65,95 @@ absl::Status CudaMemoryPool::Start(int ordinal, size_t device_bytes) {
     uint64_t threshold = UINT64_MAX;
     return cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &threshold);
   });
+  return status.ok() ? StartSweeper() : status;
+}
+
+absl::Status CudaMemoryPool::StartSweeper() {
+  static_cast<void>(std::atexit([] {
+    if (CudaIsInherited()) return;
+    const std::scoped_lock lock(sweep_mutex);
+    is_exiting = true;
+  }));
+  try {
+    std::thread([this] {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_SETMASK, &all, nullptr);
+      while (true) {
+        std::this_thread::sleep_for(kSweepInterval);
+        const std::scoped_lock lock(sweep_mutex);
+        if (is_exiting) return;
+        Sweep();
+      }
+    }).detach();
+  } catch (const std::system_error& error) {
+    return absl::ResourceExhaustedError(std::string("starting a thread failed: ") + error.what());
+  }
+  return absl::OkStatus();
+}
+
+void CudaMemoryPool::Sweep() {
+  std::unique_lock lock(mutex_);
+  const size_t peak = std::exchange(recent_peak_, 0);
+  // A busy program may hold twice its peak, since the gaps between its blocks count too.
+  const size_t allowed = std::max(used_bytes_, 2 * peak) + kSpareBytes;
+  lock.unlock();
+  uint64_t reserved = 0;
+  stream_.Try([&] {
+    // Otherwise this thread's calls would spoil a graph that another library is capturing.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemCurrent, &reserved);
+  });
+  if (reserved > allowed) Trim(peak);
+}
+
+void CudaMemoryPool::NoteAllocation(size_t bytes) {
+  used_bytes_ += bytes;
+  recent_peak_ = std::max(recent_peak_, used_bytes_);
 }
 
 void* CudaMemoryPool::Allocate(size_t bytes) noexcept {
   if (CudaIsInherited() || bytes > device_bytes_) return nullptr;
+  size_t block_bytes = bytes;
   if (bytes <= largest_kept_) {
     const SizeClass size = ClassOf(bytes);
-    bytes = size.bytes;
+    block_bytes = size.bytes;
     const std::scoped_lock lock(mutex_);
     if (std::vector<void*>& blocks = kept_[size.index]; !blocks.empty()) {
       void* data = blocks.back();
       blocks.pop_back();
-      kept_bytes_ -= bytes;
+      kept_bytes_ -= block_bytes;
+      NoteAllocation(bytes);
       return data;
     }
   }
-  if (void* data = AllocateFromCuda(bytes)) return data;
-  Trim();
-  if (void* data = AllocateFromCuda(bytes)) return data;
-  // The attempt may have left the pool holding all that the device had.
-  Trim();
-  return nullptr;
+  void* data = AllocateFromCuda(block_bytes);
+  if (data == nullptr) {
+    Trim();
+    data = AllocateFromCuda(block_bytes);
+  }
+  if (data == nullptr) {
+    // The attempt may have left the pool holding all that the device had.
+    Trim();
+    return nullptr;
+  }
+  const std::scoped_lock lock(mutex_);
+  NoteAllocation(bytes);
+  return data;
 }
 
 void CudaMemoryPool::Free(void* data, size_t bytes) noexcept {
   if (CudaIsInherited()) return;
-  if (bytes > largest_kept_ || !Keep(data, bytes)) FreeToCuda(data);
+  std::unique_lock lock(mutex_);
+  used_bytes_ -= bytes;
+  if (bytes <= largest_kept_ && Keep(data, bytes)) return;
+  lock.unlock();
+  FreeToCuda(data);
 }
 
 bool CudaMemoryPool::Keep(void* data, size_t bytes) noexcept {
   const SizeClass size = ClassOf(bytes);
-  const std::scoped_lock lock(mutex_);
   if (kept_bytes_ + size.bytes > device_bytes_ / kKeptFraction) return false;
   try {
     kept_[size.index].push_back(data);
@@ -88,7 +164,7 @@ bool CudaMemoryPool::Keep(void* data, size_t bytes) noexcept {
   return true;
 }
 
-void CudaMemoryPool::Trim() noexcept {
+void CudaMemoryPool::Trim(size_t bytes_to_keep) noexcept {
   stream_.Try([&] {
     {
       const std::scoped_lock lock(mutex_);
@@ -100,7 +176,7 @@ void CudaMemoryPool::Trim() noexcept {
     }
     // A block counts as in use until the host has seen the stream pass its free.
     const cudaError_t error = cudaStreamSynchronize(stream_.get());
-    return error == cudaSuccess ? cudaMemPoolTrimTo(pool_, 0) : error;
+    return error == cudaSuccess ? cudaMemPoolTrimTo(pool_, bytes_to_keep) : error;
   });
 }
 

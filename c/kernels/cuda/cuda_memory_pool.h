@@ -3,7 +3,8 @@
 // Work runs in the order it was queued, so a freed block can be handed out again at once. CUDA's
 // stream-ordered pool does that at a good part of a launch's cost, so blocks up to 32 MiB are kept
 // in front of it, in lists by size. BACKTAPE_GPU_CACHE=0 does without those, which lets
-// compute-sanitizer see each block's bounds and lifetime.
+// compute-sanitizer see each block's bounds and lifetime. A thread gives the driver back what the
+// program has stopped needing.
 
 #ifndef BACKTAPE_C_KERNELS_CUDA_CUDA_MEMORY_POOL_H_
 #define BACKTAPE_C_KERNELS_CUDA_CUDA_MEMORY_POOL_H_
@@ -28,8 +29,9 @@ class CudaMemoryPool {
   void* Allocate(size_t bytes) noexcept;
   void Free(void* data, size_t bytes) noexcept;
 
-  // Waits for the stream, and returns to the driver all memory that is not in use.
-  void Trim() noexcept;
+  // Waits for the stream, and returns memory that is not in use to the driver, until the pool has
+  // no more than `bytes_to_keep` in all.
+  void Trim(size_t bytes_to_keep = 0) noexcept;
 
  private:
   // Sixteen sizes up to 8 KiB, and eight for each of the twelve doublings from there.
@@ -37,7 +39,12 @@ class CudaMemoryPool {
 
   void* AllocateFromCuda(size_t bytes) noexcept;
   void FreeToCuda(void* data) noexcept;
+  // These two need the lock.
   bool Keep(void* data, size_t bytes) noexcept;
+  void NoteAllocation(size_t bytes);
+
+  absl::Status StartSweeper();
+  void Sweep();
 
   const CudaStream& stream_;
   cudaMemPool_t pool_ = nullptr;
@@ -47,6 +54,9 @@ class CudaMemoryPool {
   std::mutex mutex_;
   std::array<std::vector<void*>, kNumSizes> kept_;
   size_t kept_bytes_ = 0;
+  size_t used_bytes_ = 0;
+  // The most that was in use after an allocation since the last sweep, or 0 if there was none.
+  size_t recent_peak_ = 0;
 };
 
 }  // namespace backtape::internal

@@ -47,6 +47,7 @@ class CudaRuntime final : public GpuRuntime {
 
   void* Allocate(size_t bytes) noexcept override { return memory_.Allocate(bytes); }
   void Free(void* data, size_t bytes) noexcept override { memory_.Free(data, bytes); }
+  void ReleasePooledMemory() noexcept override { memory_.Trim(); }
 
   absl::Status CopyToDevice(const void* from, size_t bytes, void* to) override {
     return uploader_.Copy(from, bytes, to);

@@ -44,6 +44,7 @@ class GpuDevice final : public DeviceMemory {
   absl::Status CopyFromHost(const void* from, size_t bytes, Buffer& to) const override;
   absl::Status Copy(const Buffer& from, size_t bytes, Buffer& to) const override;
   absl::Status Synchronize() const override;
+  void ReleasePooledMemory() const override { runtime_->ReleasePooledMemory(); }
 
  private:
   absl::Status ClearErrorFlag() const;

@@ -70,6 +70,8 @@ class GpuRuntime {
   virtual void* Allocate(size_t bytes) noexcept = 0;
   // Work that is already queued may still use the memory. `bytes` is what it was allocated with.
   virtual void Free(void* data, size_t bytes) noexcept = 0;
+  // Gives the driver the freed memory that is kept for reuse, after a wait for queued work.
+  virtual void ReleasePooledMemory() noexcept {}
 
   // Has read `from` by the time it returns. A small copy does not wait for queued work.
   virtual absl::Status CopyToDevice(const void* from, size_t bytes, void* to) = 0;
