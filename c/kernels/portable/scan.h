@@ -26,6 +26,9 @@
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
+template <typename Scan>
+concept TotalsInPairs = Scan::kTotalsInPairs;
+
 // How many neighbouring columns one task takes.
 #ifdef __CUDACC__
 inline constexpr int kStripColumns = 1;
@@ -177,7 +180,7 @@ struct ScanBody {
       if (states != nullptr) {
         FoldStates(strip, begin, stop, running);
       } else if (Id(begin) < plan.segments.count) {
-        if constexpr (kStripColumns > 1 && requires { requires Scan::kTotalsInPairs; }) {
+        if constexpr (kStripColumns > 1 && TotalsInPairs<Scan>) {
           FoldRowsInPairs(strip, begin, stop, running);
         } else {
           FoldRows(strip, begin, stop, running);
