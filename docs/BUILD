@@ -134,7 +134,7 @@ sample_tests(
 
 sample_tests(
     name = "transforms_python_samples",
-    count = 3,
+    count = 4,
     language = "python",
     page = "transforms.md",
     test_rule = backtape_python_program_test,
@@ -151,7 +151,7 @@ sample_tests(
 
 sample_tests(
     name = "python_samples",
-    count = 4,
+    count = 6,
     language = "python",
     page = "python.md",
     test_rule = backtape_python_program_test,

@@ -184,20 +184,30 @@ TEST(Tape, ComputesOnlyGradientsThatLeadToASource) {
   EXPECT_THAT(spy.names, ElementsAre("OnesLike", "MatMul"));
 }
 
-TEST(Tape, SlicingStepByStepKeepsTheBackwardPassLinear) {
+// The elements that a backward pass makes, in multiples of the sliced tensor's, are bounded
+// whatever the number of slices. It makes one dense sum. In float32 it also widens that sum and
+// each slice, and narrows the result.
+class SlicingTest : public testing::TestWithParam<DType> {
+ protected:
+  static void ExpectLinear(GradientTape& tape, const Tensor& y, const Tensor& source) {
+    Spy spy;
+    const ContextScope scope(&spy);
+    EXPECT_THAT(tape.Gradient(y, source).value()[0],
+                HasValues(std::vector<double>(source.num_elements(), 1)));
+    EXPECT_LT(spy.new_elements, (GetParam() == DType::kFloat32 ? 5 : 2) * source.num_elements());
+  }
+};
+
+TEST_P(SlicingTest, StepByStepKeepsTheBackwardPassLinear) {
   constexpr int kRows = 500;
   const auto expect_linear = [](const char* op, Tensor (*row)(const Tensor&, int)) {
     SCOPED_TRACE(op);
-    const Tensor x = Ones({kRows, 2});
+    const Tensor x = Ones({kRows, 2}, GetParam());
     GradientTape tape;
     tape.Watch(x);
-    Tensor y = Zeros({2});
+    Tensor y = Zeros({2}, GetParam());
     for (int i = 0; i < kRows; ++i) y += Reshape(row(x, i), {2});
-    Spy spy;
-    const ContextScope scope(&spy);
-    EXPECT_THAT(tape.Gradient(y, x).value()[0],
-                HasValues(std::vector<double>(x.num_elements(), 1)));
-    EXPECT_LT(spy.new_elements, 2 * x.num_elements());
+    ExpectLinear(tape, y, x);
   };
   expect_linear("Slice", [](const Tensor& x, int i) { return Slice(x, {i, 0}, {1, 2}); });
   expect_linear("StridedSlice", [](const Tensor& x, int i) { return Index(x, {i}); });
@@ -206,30 +216,26 @@ TEST(Tape, SlicingStepByStepKeepsTheBackwardPassLinear) {
   expect_linear("SplitV", [](const Tensor& x, int i) { return SplitV(x, {i, 1, -1})[1]; });
 }
 
-TEST(Tape, SlicingAVariableStepByStepKeepsTheBackwardPassLinear) {
+TEST_P(SlicingTest, AVariableStepByStepKeepsTheBackwardPassLinear) {
   constexpr int kRows = 500;
-  const Variable x(Ones({kRows, 2}));
+  const Variable x(Ones({kRows, 2}, GetParam()));
   GradientTape tape;
-  Tensor y = Zeros({2});
+  Tensor y = Zeros({2}, GetParam());
   for (int i = 0; i < kRows; ++i) y += Index(x.Read(), {i});
-  Spy spy;
-  const ContextScope scope(&spy);
-  EXPECT_THAT(tape.Gradient(y, x).value()[0], HasValues(std::vector<double>(x.num_elements(), 1)));
-  EXPECT_LT(spy.new_elements, 2 * x.num_elements());
+  ExpectLinear(tape, y, x.resource());
 }
 
-TEST(Tape, ManyGathersShareOneDenseGradient) {
+TEST_P(SlicingTest, ManyGathersShareOneDenseGradient) {
   constexpr int kRows = 1000;
-  const Tensor x = Ones({kRows});
+  const Tensor x = Ones({kRows}, GetParam());
   GradientTape tape;
   tape.Watch(x);
-  Tensor y = Zeros({});
+  Tensor y = Zeros({}, GetParam());
   for (int i = 0; i < kRows; ++i) y += GatherV2(x, i);
-  Spy spy;
-  const ContextScope scope(&spy);
-  EXPECT_THAT(tape.Gradient(y, x).value()[0], HasValues(std::vector<double>(kRows, 1)));
-  EXPECT_LT(spy.new_elements, 2 * kRows);
+  ExpectLinear(tape, y, x);
 }
+
+INSTANTIATE_TEST_SUITE_P(Floats, SlicingTest, testing::Values(DType::kFloat32, DType::kFloat64));
 
 }  // namespace
 }  // namespace backtape

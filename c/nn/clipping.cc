@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "c/core/status_macros.h"
+#include "c/eager/failure.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
@@ -80,6 +81,8 @@ Tensor GlobalNorm(absl::Span<const Tensor> gradients, absl::Span<const Variable>
 absl::StatusOr<ClipResult> ClipByGlobalNorm(std::vector<Tensor> gradients, double max_norm,
                                             absl::Span<const Variable> variables) {
   return internal::CatchOutOfMemory([&]() -> absl::StatusOr<ClipResult> {
+    // Several of these ops may fail, and those that are not reported must not spoil the next step.
+    const internal::UnseenErrors own_errors;
     BACKTAPE_RETURN_IF_ERROR(CheckArguments(gradients, max_norm, variables));
     Tensor norm = GlobalNorm(gradients, variables);
     BACKTAPE_RETURN_IF_ERROR(norm.status());

@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/failure.h"
 #include "c/eager/origins.h"
 #include "c/nn/clipping.h"
 #include "c/nn/distinct_variables.h"
@@ -115,6 +116,8 @@ NamedVariables Optimizer::State() const {
 
 absl::Status Optimizer::Step(const std::vector<Tensor>& gradients, std::source_location place) {
   const internal::CallerScope caller(place);
+  // Several of a step's ops may fail, and those that are not reported must not spoil the next step.
+  const internal::UnseenErrors own_errors;
   return internal::CatchOutOfMemory([&] {
     if (gradients.size() != variables_.size()) {
       return internal::InvalidArgument("the optimizer has ", variables_.size(),

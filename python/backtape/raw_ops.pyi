@@ -78,6 +78,9 @@ def AvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, ksize: IntsLike, s
 def AxisScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., *, name: str | None = None) -> Tensor:
     '`tensor` with `updates` added at the places that GatherV2 would read.'
 
+def BalanceRows(values: TensorLike, weights: TensorLike, *, name: str | None = None) -> Tensor:
+    'values * Sum(weights) - weights * Sum(values), along the last axis.'
+
 def BatchMatMulV2(x: TensorLike, y: TensorLike, adj_x: bool = ..., adj_y: bool = ..., *, name: str | None = None) -> Tensor:
     'The products of two batches of matrices, or of their adjoints; batches broadcast.'
 
@@ -107,10 +110,13 @@ def BroadcastTo(input: TensorLike, shape: IntsLike, *, name: str | None = None) 
     '`input` repeated along new leading axes and along those of size 1.'
 
 def Cast(x: TensorLike, DstT: DTypeLike, *, name: str | None = None) -> Tensor:
-    '`x` as another dtype; to an integer it truncates and saturates.'
+    '`x` as another dtype; to an integer, floats truncate and saturate, and integers wrap.'
 
 def Ceil(x: TensorLike, *, name: str | None = None) -> Tensor:
     '`x` rounded up.'
+
+def CenterRows(values: TensorLike, weights: TensorLike, *, name: str | None = None) -> Tensor:
+    'values * Sum(weights) - Sum(values * weights), along the last axis.'
 
 def CheckNumerics(tensor: TensorLike, message: str, *, name: str | None = None) -> Tensor:
     'The same value, or an error with `message` if it holds NaN or infinity.'
@@ -463,6 +469,9 @@ def RealDiv(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 def Reciprocal(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 / x.'
 
+def RefuseStepIf(condition: TensorLike, reason: str, *, name: str | None = None) -> None:
+    "Fails an optimizer's step if any element is true, without a wait for a GPU."
+
 def Relu(features: TensorLike, *, name: str | None = None) -> Tensor:
     '`features` where positive or NaN, else 0.'
 
@@ -502,7 +511,7 @@ def Rsqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
 def RsqrtGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Rsqrt, from its output `y`.'
 
-def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., *, name: str | None = None) -> Tensor:
+def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., *, name: str | None = None) -> Tensor:
     'Softmax(scale * query key^T + mask) value. A bool `mask` hides keys where false.'
 
 class _ScaledDotProductAttentionGradOutputs(NamedTuple):
@@ -510,7 +519,7 @@ class _ScaledDotProductAttentionGradOutputs(NamedTuple):
     dkey: Tensor
     dvalue: Tensor
 
-def ScaledDotProductAttentionGrad(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dy: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., *, name: str | None = None) -> _ScaledDotProductAttentionGradOutputs:
+def ScaledDotProductAttentionGrad(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dy: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., *, name: str | None = None) -> _ScaledDotProductAttentionGradOutputs:
     'The gradients of ScaledDotProductAttention.'
 
 def ScaledPow(scale: TensorLike, x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
@@ -558,8 +567,11 @@ def SgdUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradient
 def Sigmoid(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 / (1 + exp(-x)).'
 
+def SigmoidBackward(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
+    'The gradient of Sigmoid, from its input.'
+
 def SigmoidGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    'The gradient of Sigmoid, from its output `y`.'
+    'dy * y * (1 - y).'
 
 def Sign(x: TensorLike, *, name: str | None = None) -> Tensor:
     '1 or -1 by the sign of `x`; 0 and NaN stay as they are.'
@@ -645,7 +657,13 @@ def Tanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The hyperbolic tangent of `x`.'
 
 def TanhGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
-    'The gradient of Tanh, from its output `y`.'
+    'dy * (1 - y^2).'
+
+def TanhGradGrad(y: TensorLike, dy: TensorLike, gradients: TensorLike, *, name: str | None = None) -> Tensor:
+    '-2 * y * dy * gradients: the gradient of TanhGrad for `y`.'
+
+def TanhGradV2(y: TensorLike, dy: TensorLike, x: TensorLike, *, name: str | None = None) -> Tensor:
+    'The gradient of Tanh, from its output `y` and its input `x`.'
 
 def TensorScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, *, name: str | None = None) -> Tensor:
     '`tensor` with `updates` added at the places that GatherNd would read.'
