@@ -250,7 +250,7 @@ BT_Status* BT_DataParallelGradient(BT_DataParallel* parallel, BT_Tape* tape, BT_
                                      replica.variables().size(), " variables"));
     BACKTAPE_ASSIGN_OR_RETURN(
         std::vector<Tensor> means,
-        replica.Gradient(target, examples, BackwardOn(*tape, *context, target, replica)));
+        replica.Gradient(*context, target, examples, BackwardOn(*tape, *context, target, replica)));
     StoreAll(std::move(means), results);
     return absl::OkStatus();
   });

@@ -2,6 +2,7 @@
 
 #include "c/core/status_macros.h"
 #include "c/distributed/replica.h"
+#include "c/ops/current_context.h"
 
 namespace backtape {
 namespace {
@@ -33,8 +34,10 @@ const std::vector<Variable>& DataParallel::variables() const { return replica_->
 
 absl::StatusOr<std::vector<Tensor>> DataParallel::Gradient(GradientTape& tape, const Tensor& loss,
                                                            int64_t examples) {
-  return CatchOutOfMemory(
-      [&] { return replica_->Gradient(loss, examples, BackwardOn(tape, loss, variables())); });
+  return CatchOutOfMemory([&] {
+    return replica_->Gradient(*CurrentContext(), loss, examples,
+                              BackwardOn(tape, loss, variables()));
+  });
 }
 
 absl::Status DataParallel::Accumulate(GradientTape& tape, const Tensor& loss, int64_t examples) {

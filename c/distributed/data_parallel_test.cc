@@ -53,6 +53,17 @@ class DataParallelTest : public testing::Test {
   const std::string path_ = rank_ == 0 ? testing::TempDir() + "/ranks.safetensors" : "";
 };
 
+TEST_F(DataParallelTest, AnOuterTapeDoesNotTakeTheGradientsForConstants) {
+  const Variable w(Constant(3.0));
+  DataParallel parallel = Replicate({{"w", w}});
+  GradientTape outer({.persistent = true});
+  GradientTape tape;
+  const Tensor slope = parallel.Gradient(tape, w * w, 1).value()[0];
+  EXPECT_THAT(outer.Gradient(slope * w, {w}).status(),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "StopGradient"));
+  EXPECT_THAT(outer.Gradient(StopGradient(slope) * w, {w}).value()[0], HasValues({6}));
+}
+
 TEST_F(DataParallelTest, GivesTheWeightsOfOneProcess) {
   for (const int64_t bucket_bytes : {1, 100, 1 << 20}) {
     TestProblem problem(rank_);

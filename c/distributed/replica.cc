@@ -5,9 +5,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
 #include "c/distributed/collective_ops.h"
 #include "c/distributed/shared_state.h"
+#include "c/eager/block_call.h"
 #include "c/eager/traced_handle.h"
 #include "c/nn/model.h"
 #include "c/ops/device_scope.h"
@@ -34,6 +36,36 @@ Tensor SeedFor(const Tensor& loss, int64_t examples) {
   };
   return loss.dtype() == DType::kFloat32 ? seed(static_cast<float>(examples))
                                          : seed(static_cast<double>(examples));
+}
+
+class ExchangeGradient final : public BlockGradient {
+ public:
+  ExchangeGradient() : BlockGradient(/*saves_outputs=*/false) {}
+
+  absl::Status Compute(AbstractContext* /*ctx*/, const BlockCall& /*call*/,
+                       HandleSpan /*grad_outputs*/,
+                       absl::Span<AbstractTensorHandle*> /*grad_inputs*/) const override {
+    return absl::FailedPreconditionError(
+        "the gradients that DataParallel gives have no derivative; average those of a tape with "
+        "AllReduce, or apply StopGradient if a constant is meant");
+  }
+};
+
+// The buckets carry bytes, so the tapes and accumulators of `ctx` would take `means` for constants.
+absl::Status TieToLosses(AbstractContext& ctx, absl::Span<const Tensor> losses,
+                         std::vector<Tensor>& means) {
+  BACKTAPE_ASSIGN_OR_RETURN(const HandleList causes, HandlesOf(losses));
+  BACKTAPE_ASSIGN_OR_RETURN(HandleList values, HandlesOf(means));
+  std::erase(values, nullptr);
+  if (causes.empty() || values.empty()) return absl::OkStatus();
+  BACKTAPE_ASSIGN_OR_RETURN(
+      std::vector<Tensor> tied,
+      RunBlock(&ctx, causes, values, RefPtr<BlockGradient>::Adopt(new ExchangeGradient)));
+  auto next = tied.begin();
+  for (Tensor& mean : means) {
+    if (!mean.is_null()) mean = std::move(*next++);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -93,6 +125,7 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
                            ") must be one floating-point number");
   }
   examples_ += examples;
+  losses_.push_back(loss);
   const int64_t collectives = CollectivesRunOnThisThread();
   // Without examples, only what other ranks send back counts.
   const auto counts = [&] { return examples > 0 || CollectivesRunOnThisThread() != collectives; };
@@ -131,12 +164,13 @@ absl::Status Replica::Accumulate(const Tensor& loss, int64_t examples, Backward 
   return error_.ok() ? error_ : WithPrefix("DataParallel", error_);
 }
 
-absl::StatusOr<std::vector<Tensor>> Replica::Gradient(const Tensor& loss, int64_t examples,
-                                                      Backward backward) {
+absl::StatusOr<std::vector<Tensor>> Replica::Gradient(AbstractContext& ctx, const Tensor& loss,
+                                                      int64_t examples, Backward backward) {
   const absl::Cleanup clear = [this] { ClearStep(); };
   absl::StatusOr<std::vector<Tensor>> gradients = FinishStep(loss, examples, backward);
   if (!gradients.ok()) return WithPrefix("DataParallel", gradients.status());
   ++steps_;
+  BACKTAPE_RETURN_IF_ERROR(TieToLosses(ctx, losses_, *gradients));
   return gradients;
 }
 
@@ -168,6 +202,7 @@ absl::StatusOr<std::vector<Tensor>> Replica::FinishStep(const Tensor& loss, int6
 
 void Replica::ClearStep() {
   std::ranges::fill(sums_, Tensor());
+  losses_.clear();
   examples_ = 0;
   error_ = absl::OkStatus();
 }

@@ -34,8 +34,8 @@ class Replica {
   const std::vector<Variable>& variables() const { return variables_; }
 
   absl::Status Accumulate(const Tensor& loss, int64_t examples, Backward backward);
-  absl::StatusOr<std::vector<Tensor>> Gradient(const Tensor& loss, int64_t examples,
-                                               Backward backward);
+  absl::StatusOr<std::vector<Tensor>> Gradient(AbstractContext& ctx, const Tensor& loss,
+                                               int64_t examples, Backward backward);
 
   absl::Status Save(const std::string& path, const NamedVariables& optimizer,
                     const FileMetadata& metadata);
@@ -64,6 +64,7 @@ class Replica {
 
   // The step so far.
   std::vector<Tensor> sums_;
+  std::vector<Tensor> losses_;
   int64_t examples_ = 0;
   absl::Status error_;
 };
