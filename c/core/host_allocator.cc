@@ -44,6 +44,8 @@ constexpr Time kSweepInterval = std::chrono::milliseconds(500);
 
 // Less idle memory than this is not worth a thread, or the draining of a thread's cache.
 constexpr size_t kFewBytes = size_t{1} << 20;
+// A program that has freed this much works on large tensors, and will not notice a second thread.
+constexpr size_t kManyBytes = size_t{32} << 20;
 
 // The coarse clock is off by milliseconds, and costs a few nanoseconds.
 Time CoarseNow() {
@@ -80,8 +82,8 @@ void ReturnToSystem(BlockPool::FreeBlock* blocks) {
 // The process's pool of large blocks, with its lock and the sweeps that rid it of idle ones.
 //
 // The threads that use it sweep when a sweep is due. For a process that falls idle, a thread of its
-// own does, until the pool is empty. A process of one thread does not get that one, since a second
-// thread makes every reference count atomic for good; see `RefCount`.
+// own does, until the pool is empty. A process of one thread gets that one only for `kManyBytes`,
+// since a second thread makes every reference count atomic for good; see `RefCount`.
 class SharedPool {
  public:
   void* Allocate(size_t bytes) {
@@ -101,7 +103,8 @@ class SharedPool {
     {
       const std::scoped_lock lock(mutex_);
       pool_.Keep(block, bytes, now);
-      needs_sweeper = !has_sweeper_ && pool_.held_bytes() >= kFewBytes && !IsOnlyThread();
+      needs_sweeper =
+          !has_sweeper_ && pool_.held_bytes() >= (IsOnlyThread() ? kManyBytes : kFewBytes);
       if (needs_sweeper) has_sweeper_ = true;
     }
     if (needs_sweeper) StartSweeper();
