@@ -111,7 +111,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     def decorated(*args: Any, **kwargs: Any) -> Any:
         inputs = _tensors_in(args)
         args = _with_tensors(args, inputs)
-        closure = _host_numbers.closure_of(f)
+        surroundings = _host_numbers.surroundings_of(f)
         block = _native.Block(False, inputs)
         with SwitchScope(lambda: block):
             returned = f(*args, **kwargs)
@@ -126,8 +126,8 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                     "its gradient function must take the keyword argument `variables`"
                 )
             if block.has_read_on_host():
-                older = [*closure, *_nest.flatten((args, list(kwargs.values())))]
-                if not _host_numbers.may_hold_host_numbers(gradient, f, older):
+                older = [*surroundings, *_nest.flatten((args, list(kwargs.values())))]
+                if not _host_numbers.may_hold_host_numbers(gradient, older):
                     block.trust_host_numbers()
             has_value = _nest.pack_like(value, (y is not None for y in leaves))
             adapted = _adapt_gradient(gradient, args, variables, has_value)
