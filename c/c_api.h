@@ -284,8 +284,9 @@ BT_Status* BT_TensorCopyTo(const BT_Tensor* tensor, void* buffer, int64_t capaci
 BT_Status* BT_TensorData(const BT_Tensor* tensor, const void** data);
 
 /* Whether a tape that is recording, or an accumulator, would follow an op on `tensor` in `context`.
- * What you compute from a copy of such a tensor has no derivative. `outer` may be NULL, or else it
- * and its parents are not asked. */
+ * What you compute from a copy of such a tensor has no derivative. If `outer` is not NULL, it and
+ * its parents are not asked. If it is NULL, those that are recording on other threads are asked
+ * too, unless `tensor` is a variable. */
 int32_t BT_ContextFollows(const BT_Context* context, const BT_Context* outer,
                           const BT_Tensor* tensor);
 
@@ -497,6 +498,10 @@ BT_Status* BT_NewAccumulator(BT_Context* parent, BT_Tensor* const* primals,
                              BT_Accumulator** accumulator);
 void BT_ReleaseAccumulator(BT_Accumulator* accumulator);
 BT_Context* BT_AccumulatorContext(BT_Accumulator* accumulator);
+
+/* A stopped accumulator's context only passes ops on. The tangents so far stay. */
+void BT_AccumulatorStop(BT_Accumulator* accumulator);
+void BT_AccumulatorResume(BT_Accumulator* accumulator);
 
 /* The derivative of `target`. If that depends on no primal it is NULL, or zeros with
  * BT_GRADIENT_UNCONNECTED_ZERO. A gradient that failed on the way to it is reported here. */

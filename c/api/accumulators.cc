@@ -11,6 +11,7 @@
 #include "c/autodiff/recording_scope.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
+#include "c/eager/identity_log.h"
 #include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
 
@@ -25,11 +26,21 @@ struct BT_Accumulator final : BT_Context {
   backtape::internal::ForwardContext& forward() { return forward_; }
   const backtape::internal::Birthplace& birthplace() const { return birthplace_; }
 
+  void set_stopped(bool stopped) {
+    stopped_ = stopped;
+    Route();
+  }
+
  private:
-  void Route() override { forward_.set_parent(parent()); }
+  void Route() override {
+    forward_.SetAnnounced(!stopped_);
+    forward_.set_parent(parent());
+    set_target(stopped_ ? forward_.parent() : &forward_);
+  }
 
   backtape::internal::ForwardContext forward_;
   backtape::internal::Birthplace birthplace_;
+  bool stopped_ = false;
 };
 
 namespace backtape::internal {
@@ -49,6 +60,7 @@ BT_Status* BT_NewAccumulator(BT_Context* parent, BT_Tensor* const* primals,
     auto made = RefPtr<BT_Accumulator>::Adopt(new BT_Accumulator(*parent));
     BACKTAPE_RETURN_IF_ERROR(made->forward().SetPrimals(Handles(primals, num_primals),
                                                         ShareTensors(tangents, num_primals)));
+    made->set_stopped(false);
     *accumulator = made.release();
     return absl::OkStatus();
   });
@@ -57,6 +69,20 @@ BT_Status* BT_NewAccumulator(BT_Context* parent, BT_Tensor* const* primals,
 void BT_ReleaseAccumulator(BT_Accumulator* accumulator) { BT_ReleaseContext(accumulator); }
 
 BT_Context* BT_AccumulatorContext(BT_Accumulator* accumulator) { return accumulator; }
+
+void BT_AccumulatorStop(BT_Accumulator* accumulator) {
+  if (accumulator != nullptr &&
+      accumulator->birthplace().RefuseInLaterTrace("BT_AccumulatorStop").ok()) {
+    accumulator->set_stopped(true);
+  }
+}
+
+void BT_AccumulatorResume(BT_Accumulator* accumulator) {
+  if (accumulator != nullptr &&
+      accumulator->birthplace().RefuseInLaterTrace("BT_AccumulatorResume").ok()) {
+    accumulator->set_stopped(false);
+  }
+}
 
 BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* target, uint32_t flags,
                              BT_Tensor** tangent) {
@@ -67,6 +93,7 @@ BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* targe
   BACKTAPE_REQUIRE(tangent);
   return Guard([&] {
     BACKTAPE_RETURN_IF_ERROR(accumulator->birthplace().RefuseInLaterTrace("BT_AccumulatorJvp"));
+    IdentityLog::Note(FromC(target)->id());
     Tensor result = accumulator->forward().TangentOf(FromC(target));
     if (result.is_null()) {
       if ((flags & BT_GRADIENT_UNCONNECTED_ZERO) == 0) return absl::OkStatus();

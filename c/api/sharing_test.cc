@@ -1,6 +1,7 @@
 // Who may reach a tensor's memory, and who follows its value.
 
 #include <cstdint>
+#include <future>
 
 #include "c/api/test_support.h"
 #include "dlpack/dlpack.h"
@@ -125,6 +126,36 @@ TEST(CSharing, AContextSaysWhatItFollows) {
   EXPECT_FALSE(BT_ContextFollows(recording, nullptr, y));
   EXPECT_FALSE(BT_ContextFollows(nullptr, nullptr, y));
   EXPECT_FALSE(BT_ContextFollows(context, nullptr, nullptr));
+}
+
+TEST(CSharing, AWorkerLearnsWhatOtherThreadsAreRecording) {
+  const auto context = NewContext();
+  const auto x = Vector({3});
+  const auto is_followed = [&](BT_Tensor* tensor) {
+    return std::async(std::launch::async, BT_ContextFollows, static_cast<BT_Context*>(context),
+                      nullptr, tensor)
+        .get();
+  };
+  const auto tape = Watching(context, x);
+  const auto y = Apply(BT_TapeContext(tape), "Square", {x});
+  EXPECT_TRUE(is_followed(y));
+  BT_TapeStop(tape);
+  EXPECT_FALSE(is_followed(y));
+
+  BT_Accumulator* accumulator = nullptr;
+  EXPECT_OK(BT_NewAccumulator(context, x.array(), Vector({1}).array(), 1, &accumulator));
+  BT_Context* const forward = BT_AccumulatorContext(accumulator);
+  EXPECT_TRUE(is_followed(x));
+  BT_AccumulatorStop(accumulator);
+  EXPECT_FALSE(is_followed(x));
+  const auto constant = Apply(forward, "Square", {x});
+  BT_AccumulatorResume(accumulator);
+  Owned<BT_Tensor> tangent;
+  EXPECT_OK(BT_AccumulatorJvp(accumulator, Apply(forward, "Mul", {constant, x}), 0, tangent.out()));
+  EXPECT_EQ(Read(tangent), Values({9}));
+  BT_ReleaseAccumulator(accumulator);
+  BT_AccumulatorStop(nullptr);
+  BT_AccumulatorResume(nullptr);
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ struct BT_Tape final : BT_Context {
  private:
   void Route() override {
     tape_.MakeThisThreadHome();
+    tape_.SetAnnounced(!stopped_);
     recorder_.set_parent(parent());
     set_target(stopped_ ? recorder_.parent() : &recorder_);
   }

@@ -178,7 +178,9 @@ int32_t BT_TensorIsTrainable(const BT_Tensor* tensor) {
 
 int32_t BT_ContextFollows(const BT_Context* context, const BT_Context* outer,
                           const BT_Tensor* tensor) {
-  return tensor != nullptr && IsFollowedIn(context, *FromC(tensor), outer);
+  if (context == nullptr || tensor == nullptr) return false;
+  return IsFollowedIn(context, *FromC(tensor), outer) ||
+         (outer == nullptr && IsFollowedOnAnotherThread(*FromC(tensor)));
 }
 
 }  // extern "C"

@@ -110,6 +110,7 @@ backtape_test(
     srcs = [
         "cut_derivatives_test.cc",
         "interrupts_test.cc",
+        "other_threads_test.cc",
         "unseen_errors_test.cc",
     ],
     any_device = True,

@@ -37,7 +37,10 @@ bool IsAmong(absl::Span<const Variable> variables, const Tensor& resource) {
 }  // namespace
 
 CustomBlock::CustomBlock(AbstractContext* parent, absl::Span<const Tensor> inputs)
-    : WrappingContext(parent), inputs_(inputs.begin(), inputs.end()), host_reads_(IdsOf(inputs)) {
+    : WrappingContext(parent),
+      inputs_(inputs.begin(), inputs.end()),
+      host_reads_(IdsOf(inputs)),
+      delegated_reads_(IdsOf(inputs)) {
   for (const Tensor& input : inputs) {
     if (input.ok()) origins_.Slot(input.handle()->id()) = kFromOutside;
   }
@@ -118,6 +121,14 @@ absl::StatusOr<std::vector<Tensor>> CustomBlock::Finish(absl::Span<const Tensor>
                                                         absl::Span<const Variable> variables,
                                                         ListFunction gradient) {
   host_reads_.Stop();
+  const std::vector<HandlePtr> read_elsewhere = delegated_reads_.Stop();
+  // The read of anything but an input may depend on every input.
+  const auto was_read_elsewhere = [&](const Tensor& tensor) {
+    return std::ranges::any_of(read_elsewhere, [&](const HandlePtr& read) {
+      return read.get() == tensor.handle() ||
+             std::ranges::count(inputs_, read.get(), &Tensor::handle) == 0;
+    });
+  };
   if (FollowsHostData()) host_data_->EndAt(IdWatermark());
   BACKTAPE_RETURN_IF_ERROR(ValuesOf("CustomGradient: input", inputs_).status());
   BACKTAPE_ASSIGN_OR_RETURN(const HandleList results, ValuesOf("CustomGradient: value", values));
@@ -139,11 +150,14 @@ absl::StatusOr<std::vector<Tensor>> CustomBlock::Finish(absl::Span<const Tensor>
   const ContextScope scope(parent());
   CustomBlockSummary summary{.num_own_inputs = inputs_.size(),
                              .num_variables = variables.size(),
-                             .trusts_host_numbers = trusts_host_numbers_};
+                             .trusts_host_numbers = trusts_host_numbers_,
+                             .was_read_elsewhere = !read_elsewhere.empty(),
+                             .finished_at = IdWatermark()};
   std::vector<Tensor> tied;
   for (const Tensor& tensor : used) {
     BACKTAPE_RETURN_IF_ERROR(tensor.status());
-    summary.inputs.push_back({tensor.handle()->id(), host_reads_.Covers(tied.size())});
+    summary.inputs.push_back(
+        {tensor.handle()->id(), host_reads_.Covers(tied.size()) || was_read_elsewhere(tensor)});
     tied.push_back(tensor.handle()->kind() == HandleKind::kVariable ? ValueSeenOf(tensor) : tensor);
   }
   BACKTAPE_ASSIGN_OR_RETURN(const HandleList tied_handles, HandlesOf(tied));

@@ -13,6 +13,7 @@
 #include "c/autodiff/tensor_lists.h"
 #include "c/autodiff/variable.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/delegated_reads.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/tape_records.h"
 #include "c/ops/tensor.h"
@@ -70,6 +71,7 @@ class CustomBlock final : public WrappingContext {
   NodeIndex origins_;
   std::vector<VariableRead> variable_reads_;
   BlockHostReads host_reads_;
+  DelegatedReads delegated_reads_;
   std::optional<HostData> host_data_;
   bool trusts_host_numbers_ = false;
 };

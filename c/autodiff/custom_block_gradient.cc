@@ -11,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/delegated_reads.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/read_variable_op.h"
@@ -167,7 +168,9 @@ class CustomBlockGradient final : public BlockGradient {
     const ContextScope scope(&context);
     // The backward pass would tie the results to these reads, but without the stand-ins.
     HostReads reads;
+    DelegatedReads delegated(IdsInReach(call, upstream), block_.finished_at);
     const std::vector<Tensor> gradients = function_(upstream);
+    BACKTAPE_RETURN_IF_ERROR(delegated.Adopt());
     BACKTAPE_ASSIGN_OR_RETURN(const HandleList handles, HandlesOf(gradients));
     BACKTAPE_RETURN_IF_ERROR(CheckResults(call, handles));
     for (size_t i = 0; i < count; ++i) {
@@ -178,7 +181,8 @@ class CustomBlockGradient final : public BlockGradient {
       BACKTAPE_RETURN_IF_ERROR(context.CheckHostRead(*read));
     }
     // To use what the block computed from a read on the host is as good as making that read.
-    for (size_t i = 0; context.used_host_data() && i < call.inputs.size(); ++i) {
+    const bool used_host_data = context.used_host_data() || block_.was_read_elsewhere;
+    for (size_t i = 0; used_host_data && i < call.inputs.size(); ++i) {
       if (WasReadOnHost(i)) BACKTAPE_RETURN_IF_ERROR(NoteHostRead(*call.inputs[i]));
     }
     return reads.empty() ? absl::OkStatus() : reads.TieTo(&context, grad_inputs);
@@ -187,6 +191,16 @@ class CustomBlockGradient final : public BlockGradient {
   bool WasReadOnHost(size_t input) const override { return block_.inputs[input].was_read_on_host; }
 
  private:
+  std::vector<uint64_t> IdsInReach(const BlockCall& call, absl::Span<const Tensor> upstream) const {
+    std::vector<uint64_t> ids = block_.value_ids;
+    std::erase(ids, 0);
+    for (const CustomBlockSummary::Input& input : block_.inputs) ids.push_back(input.id);
+    for (const Tensor& gradient : upstream) ids.push_back(gradient.handle()->id());
+    AppendIds(call.inputs, ids);
+    AppendIds(call.outputs, ids);
+    return ids;
+  }
+
   static absl::StatusOr<std::vector<Tensor>> UpstreamOrZeros(AbstractContext* ctx,
                                                              const BlockCall& call,
                                                              HandleSpan grad_outputs) {

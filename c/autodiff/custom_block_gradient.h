@@ -32,6 +32,11 @@ struct CustomBlockSummary {
   std::optional<HostData> host_data;
   // Numbers that the gradient function brings from the host do not come from those reads.
   bool trusts_host_numbers = false;
+  // Another thread read on the host for the block. The ids of what that thread made say nothing of
+  // when it was made, so any number may come from the read.
+  bool was_read_elsewhere = false;
+  // An `IdWatermark()`.
+  uint64_t finished_at = 0;
 };
 
 // `function` is as `CustomGradientResult::gradient` describes.

@@ -1,11 +1,14 @@
 #include "c/autodiff/followed_tensors.h"
 
 #include <algorithm>
+#include <new>
 
 #include "c/autodiff/custom_block.h"
 #include "c/autodiff/forward_context.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/dtype.h"
+#include "c/eager/announcement.h"
+#include "c/eager/delegated_reads.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/forwarding_context.h"
 #include "c/experimental/gradients/tape/tape_context.h"
@@ -49,6 +52,15 @@ bool IsFollowedIn(const AbstractContext* ctx, const AbstractTensorHandle& tensor
   const auto* block = dynamic_cast<const CustomBlock*>(wrapper);
   if (block != nullptr && block->HasSeen(tensor)) return false;
   return FollowsByItself(*wrapper, tensor) || IsFollowedIn(wrapper->parent(), tensor, outer);
+}
+
+bool IsFollowedOnAnotherThread(const AbstractTensorHandle& tensor) {
+  try {
+    return Announcement::IsFollowedElsewhere(tensor) && !DelegatedReads::IsAwaited(tensor);
+  } catch (const std::bad_alloc&) {
+    // To take the tensor for a constant is the answer that could do harm.
+    return true;
+  }
 }
 
 }  // namespace backtape::internal

@@ -37,6 +37,10 @@ class ConcealingContext : public WrappingContext {
 bool IsFollowedIn(const AbstractContext* ctx, const AbstractTensorHandle& tensor,
                   const AbstractContext* outer = nullptr);
 
+// Whether one that is recording on another thread follows `tensor`, and no block or gradient
+// function that is running would answer for a read of it.
+bool IsFollowedOnAnotherThread(const AbstractTensorHandle& tensor);
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_AUTODIFF_FOLLOWED_TENSORS_H_

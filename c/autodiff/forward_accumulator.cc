@@ -2,6 +2,7 @@
 
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
+#include "c/eager/identity_log.h"
 #include "c/ops/device_ops.h"
 
 namespace backtape {
@@ -33,9 +34,12 @@ Tensor ForwardAccumulator::Jvp(const Tensor& target, UnconnectedGradients unconn
   }
   if (!target.ok()) return Tensor(target.status());
   if (const absl::Status unseen = errors_.Take(); !unseen.ok()) return Tensor(unseen);
-  Tensor tangent = context_.TangentOf(target.handle());
-  if (!tangent.is_null() || unconnected == UnconnectedGradients::kNone) return tangent;
-  return internal::CatchOutOfMemory([&] { return internal::ZerosBeside(*target.handle()); });
+  return internal::CatchOutOfMemory([&] {
+    internal::IdentityLog::Note(target.handle()->id());
+    Tensor tangent = context_.TangentOf(target.handle());
+    if (!tangent.is_null() || unconnected == UnconnectedGradients::kNone) return tangent;
+    return internal::ZerosBeside(*target.handle());
+  });
 }
 
 }  // namespace backtape

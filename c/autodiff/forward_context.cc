@@ -1,5 +1,6 @@
 #include "c/autodiff/forward_context.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -16,6 +17,8 @@
 #include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/announcement.h"
+#include "c/eager/identity_log.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape.h"
 #include "c/experimental/gradients/standard_gradients.h"
@@ -34,7 +37,7 @@ Tensor Postponed(const Tensor& tangent) {
 }  // namespace
 
 // Tangents by the id of their tensor, for as long as that lives.
-class ForwardContext::Table final : public DeathObserver {
+class ForwardContext::Table final : public DeathObserver, private Announcement::Index {
  public:
   // False if there is one already.
   bool Insert(const AbstractTensorHandle& tensor, const Tensor& tangent) {
@@ -61,15 +64,39 @@ class ForwardContext::Table final : public DeathObserver {
     entry = tangents_.extract(id);
   }
 
+  // An error if `tensor` has lost a tangent on another thread or in a variable.
+  absl::Status CheckUncut(const AbstractTensorHandle& tensor) const {
+    if (!Following::HasDepartures(tensor)) return absl::OkStatus();
+    BACKTAPE_RETURN_IF_ERROR(follower.CheckTangent(tensor));
+    return CatchOutOfMemory([&] {
+      const auto is_primal = [&](const VariableRead& read) { return Holds(read.variable_id); };
+      if (std::ranges::none_of(follower.VariableReadsOf(tensor), is_primal)) {
+        return absl::OkStatus();
+      }
+      // A variable that is assigned the tensor must inherit the error.
+      Following::MarkTangent(tensor, follower.home());
+      return CutDerivative(Route::kThread);
+    });
+  }
+
+  Announcement& announcement() { return announcement_; }
+
   const Follower follower;
 
  private:
+  bool Holds(uint64_t id) const override {
+    const std::scoped_lock lock(mutex_);
+    return tangents_.contains(id);
+  }
+
   // Unlike Abseil's maps, this one survives a failed allocation.
   using Map = std::unordered_map<uint64_t, Tensor, std::hash<uint64_t>, std::equal_to<>,
                                  PoolAllocator<std::pair<const uint64_t, Tensor>>>;
 
   mutable ForkSafeMutex mutex_;
   Map tangents_;
+  // Last, so that it is withdrawn before the map goes.
+  Announcement announcement_{*this};
 };
 
 namespace {
@@ -111,6 +138,7 @@ absl::Status ForwardContext::SetPrimals(HandleSpan primals, absl::Span<const Ten
     return InvalidArgument("ForwardAccumulator: ", primals.size(), " primals, but ",
                            tangents.size(), " tangents");
   }
+  IdentityLog::Note(primals);
   auto table = std::make_shared<Table>();
   for (size_t i = 0; i < primals.size(); ++i) {
     const auto refuse = [i](const std::string& reason) {
@@ -137,7 +165,7 @@ Tensor ForwardContext::TangentOf(const AbstractTensorHandle* tensor) const {
   if (table_ == nullptr || tensor == nullptr || !IsDifferentiable(tensor->dtype())) return {};
   Tensor tangent = table_->Find(tensor->id());
   if (!tangent.is_null() && tensor->kind() != HandleKind::kVariable) return tangent;
-  const absl::Status cut = table_->follower.CheckTangent(*tensor);
+  const absl::Status cut = table_->CheckUncut(*tensor);
   return cut.ok() ? tangent : Postponed(Tensor(cut));
 }
 
@@ -148,6 +176,15 @@ void ForwardContext::Spoil(AbstractTensorHandle& tensor, HandleSpan causes,
     ObserveDeath(tensor, table_);
     table_->Insert(tensor, Tensor(error));
     return;
+  }
+}
+
+void ForwardContext::SetAnnounced(bool is_announced) {
+  if (table_ == nullptr) return;
+  if (is_announced) {
+    table_->announcement().Make();
+  } else {
+    table_->announcement().Withdraw();
   }
 }
 

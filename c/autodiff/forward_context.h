@@ -36,6 +36,10 @@ class ForwardContext final : public WrappingContext {
   // Has `error` stand for the tangent of `tensor`, if it has none but one of `causes` does.
   void Spoil(AbstractTensorHandle& tensor, HandleSpan causes, const absl::Status& error);
 
+  // While it is announced, other threads can learn what it follows; see announcement.h. Call this
+  // after `SetPrimals`.
+  void SetAnnounced(bool is_announced);
+
   // Those of the primals, and of the tensors that depend on them and are still alive.
   size_t num_tangents() const;
 

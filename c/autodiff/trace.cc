@@ -93,8 +93,10 @@ std::source_location PlaceOf(const OpInputs& inputs) {
 
 bool MayTakeFromAnotherThread(const Trace& trace, absl::Span<const Tensor> arguments) {
   if (!Following::HasFollowers()) return false;
-  const auto is_away = [](const AbstractTensorHandle* handle) {
-    return handle != nullptr && Following::MayBeAway(*handle);
+  const bool follows_reads = Following::HasFollowersElsewhere();
+  const auto is_away = [&](const AbstractTensorHandle* handle) {
+    return handle != nullptr && (Following::MayBeAway(*handle) ||
+                                 (follows_reads && handle->kind() == HandleKind::kVariable));
   };
   return std::ranges::any_of(arguments, is_away, &Tensor::handle) ||
          std::ranges::any_of(trace.values, is_away,

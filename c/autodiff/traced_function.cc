@@ -22,6 +22,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
 #include "c/eager/forwarding_context.h"
+#include "c/eager/identity_log.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/placing_context.h"
 #include "c/eager/traced_handle.h"
@@ -86,9 +87,7 @@ class InputLog final : public internal::ConcealingContext {
                        absl::Span<AbstractTensorHandle*> outputs) override {
     internal::SetAllNull(outputs);
     return internal::CatchOutOfMemory([&] {
-      for (const AbstractTensorHandle* input : inputs.handles) {
-        if (input != nullptr && IsDifferentiable(input->dtype())) ids_.push_back(input->id());
-      }
+      internal::IdentityLog::Note(inputs.handles);
       BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, inputs, attributes, outputs));
       internal::ReleaseGuard guard(outputs);
       NoteDerived(op, inputs.handles, outputs);
@@ -96,15 +95,6 @@ class InputLog final : public internal::ConcealingContext {
       return absl::OkStatus();
     });
   }
-
-  std::vector<uint64_t> TakeSortedIds() {
-    std::ranges::sort(ids_);
-    ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
-    return std::move(ids_);
-  }
-
- private:
-  std::vector<uint64_t> ids_;
 };
 
 // Null if anything but device scopes, which a trace has resolved, stands before the eager context.
@@ -161,6 +151,10 @@ class Recording {
   }
 
   Results Run(AbstractContext& ctx, Arguments arguments) {
+    // A function that is being traced takes from outside whatever this one does.
+    if (internal::IdentityLog::IsOn()) {
+      for (const uint64_t id : input_ids_) internal::IdentityLog::Note(id);
+    }
     internal::EagerContext* eager = AsEager(&ctx);
     if (eager == nullptr || std::ranges::any_of(arguments, LacksBuffer) ||
         MayTakeFromAnotherThread(trace_, arguments)) {
@@ -329,6 +323,7 @@ class TracedFunction::Cache {
   absl::StatusOr<RecordingPtr> Record(AbstractContext& ctx, Arguments arguments,
                                       const FixedIds& fixed) const {
     internal::TraceContext recorder(ctx, arguments, place_);
+    internal::IdentityLog identities;
     InputLog log(&recorder);
     const ContextScope scope(&log);
     std::vector<Tensor> parameters = recorder.MakeParameters();
@@ -340,7 +335,7 @@ class TracedFunction::Cache {
     // `Finish` takes the handles that are still alive for those that gradients hold.
     parameters.clear();
     BACKTAPE_ASSIGN_OR_RETURN(Trace trace, recorder.Finish(std::move(results)));
-    return std::make_shared<Recording>(std::move(trace), log.TakeSortedIds(),
+    return std::make_shared<Recording>(std::move(trace), identities.TakeSortedIds(),
                                        recorder.made_variables());
   }
 

@@ -55,6 +55,26 @@ TEST(TracedSignature, AnArgumentMayAlsoComeFromOutside) {
   }
 }
 
+TEST(TracedSignature, ATensorFromOutsideNeedNotEnterAnOp) {
+  const Tensor outside = Constant(3.0);
+  const auto slope = [](const Tensor& watched, const Tensor& source, const Tensor& x) {
+    GradientTape tape;
+    tape.Watch(watched);
+    return tape.Gradient(x * x, source, {.unconnected = UnconnectedGradients::kZero}).value()[0];
+  };
+  const TracedFunction watches([&](Arguments x) { return slope(outside, x[0], x[0]); });
+  const TracedFunction asks([&](Arguments x) { return slope(x[0], outside, x[0]); });
+  const TracedFunction nests([&](Arguments x) { return watches(x); });
+  const TracedFunction pushes([&](Arguments x) {
+    const ForwardAccumulator accumulator({outside}, {Constant(1.0)});
+    return accumulator.Jvp(x[0] * x[0], UnconnectedGradients::kZero);
+  });
+  for (const TracedFunction* f : {&watches, &asks, &nests, &pushes}) {
+    EXPECT_THAT((*f)({Constant(3.0)}).value()[0], HasValues({0}));
+    EXPECT_THAT((*f)({outside}).value()[0], HasValues({6}));
+  }
+}
+
 TEST(TracedSignature, AFirstCallThatMakesVariablesIsRightOrRefused) {
   const Tensor outside = Constant(2.0);
   Variable scale;

@@ -13,6 +13,7 @@
 #include "c/eager/block_call.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/owned_handles.h"
+#include "c/eager/users_rules.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/ops/device_scope.h"
 
@@ -153,12 +154,11 @@ absl::Status Transposer::Execute(const OpDef& op, const OpInputs& inputs, Attrib
 bool HasUsersGradient(const OpDef& op, const GradientRegistry& registry) {
   const GradientRegistry::Entry* entry = registry.Find(op);
   const GradientRegistry::Entry* own = LibraryGradients().Find(op);
-  if (entry == nullptr || own == nullptr ||
-      own->registerer.target_type() != entry->registerer.target_type()) {
-    return true;
-  }
+  if (entry == nullptr || own == nullptr) return true;
+  const GradientFunctionFactory& registerer = AsRegistered(entry->registerer);
+  if (own->registerer.target_type() != registerer.target_type()) return true;
   using Plain = GradientFunction* (*)(const ForwardOperation&);
-  const Plain* function = entry->registerer.target<Plain>();
+  const Plain* function = registerer.target<Plain>();
   return function != nullptr && *function != *own->registerer.target<Plain>();
 }
 

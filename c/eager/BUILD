@@ -15,7 +15,9 @@ backtape_library(
     name = "abstract",
     srcs = [
         "abstract_tensor_handle.cc",
+        "announcement.cc",
         "block_call.cc",
+        "delegated_reads.cc",
         "dense_tensor.cc",
         "failure.cc",
         "following.cc",
@@ -29,12 +31,15 @@ backtape_library(
     hdrs = [
         "abstract_context.h",
         "abstract_tensor_handle.h",
+        "announcement.h",
         "block_call.h",
+        "delegated_reads.h",
         "dense_tensor.h",
         "failure.h",
         "following.h",
         "forwarding_context.h",
         "host_reads.h",
+        "identity_log.h",
         "op_def.h",
         "op_map.h",
         "op_names.h",
@@ -90,6 +95,7 @@ backtape_library(
         "tape.cc",
         "tape_graph.cc",
         "tape_records.cc",
+        "users_rules.cc",
     ],
     hdrs = [
         "deferred_gradient.h",
@@ -97,6 +103,7 @@ backtape_library(
         "tape.h",
         "tape_graph.h",
         "tape_records.h",
+        "users_rules.h",
     ],
     # Kernels never see a tape.
     visibility = [

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/eager/deferred_gradient.h"
@@ -91,6 +90,9 @@ PooledVector<BackwardPass::PendingSource> BackwardPass::MarkPathsFrom(HandleSpan
   for (size_t i = 0; i < sources.size(); ++i) {
     const NodeId node = records_.Find(sources[i]);
     if (node != kNoNode) on_path_[node] = 1;
+    if (const NodeId stand_in = records_.StandInFor(*sources[i]); stand_in != kNoNode) {
+      on_path_[stand_in] = 1;
+    }
     pending.push_back({num_records_, i, node});
   }
   if (records_.any_source() != kNoNode) on_path_[records_.any_source()] = 1;
@@ -114,10 +116,11 @@ PooledVector<BackwardPass::PendingSource> BackwardPass::MarkPathsFrom(HandleSpan
   grad_outputs_.resize(widest);
 
   for (PendingSource& source : pending) {
-    if (source.node == kNoNode) continue;
-    source.records_left = first_use[source.node];
-    if (records_.any_source() == kNoNode) continue;
-    source.records_left = std::min<size_t>(source.records_left, first_use[records_.any_source()]);
+    for (const NodeId node : {source.node, records_.StandInFor(*sources[source.position]),
+                              source.node != kNoNode ? records_.any_source() : kNoNode}) {
+      if (node == kNoNode) continue;
+      source.records_left = std::min<size_t>(source.records_left, first_use[node]);
+    }
   }
   std::ranges::sort(pending, [](const PendingSource& a, const PendingSource& b) {
     return std::pair(a.records_left, b.position) < std::pair(b.records_left, a.position);
@@ -175,11 +178,8 @@ absl::Status BackwardPass::Step(size_t record_index) {
     }
     if (scope_) scope_->step().in_rule = true;
     const BackwardStep step{wanted_.data(), grad_outputs.data()};
-    const absl::Cleanup restore = [&function, outer = std::exchange(function.step_, &step)] {
-      function.step_ = outer;
-    };
-    if (const absl::Status status = function.Compute(ctx, grad_outputs, grad_inputs); !status.ok())
-        [[unlikely]] {
+    if (const absl::Status status = RunRule(function, &step, ctx, grad_outputs, grad_inputs);
+        !status.ok()) [[unlikely]] {
       return WithPrefix(absl::StrCat("gradient of ", records_.record(record_index).op_name),
                         status);
     }

@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "c/core/host_allocator.h"
@@ -34,6 +36,16 @@ class BackwardPass {
   absl::Status Run(HandleSpan targets, absl::Span<const NodeId> target_nodes, HandleSpan sources,
                    HandleSpan output_gradients, absl::Span<AbstractTensorHandle*> result,
                    const SourceCallback& on_source);
+
+  // Calls `function` as the rule of `step`, which may be null.
+  static absl::Status RunRule(GradientFunction& function, const BackwardStep* step,
+                              AbstractContext* ctx, HandleSpan grad_outputs,
+                              absl::Span<AbstractTensorHandle*> grad_inputs) {
+    const absl::Cleanup restore = [&function, outer = std::exchange(function.step_, step)] {
+      function.step_ = outer;
+    };
+    return function.Compute(ctx, grad_outputs, grad_inputs);
+  }
 
  private:
   // A source's gradient is complete once only `records_left` records remain.

@@ -207,10 +207,15 @@ struct Launch {
   }
 };
 
+bool MayGiveDepartures(const OpDef& op, HandleSpan inputs) {
+  for (const AbstractTensorHandle* input : inputs) {
+    if (Following::MayBeAway(*input)) return true;
+  }
+  return !Following::IsOnlyHome() && op.takes_variables() && Following::HasFollowersElsewhere();
+}
+
 [[gnu::noinline]] absl::Status PassDeparturesOn(const OpDef& op, HandleSpan inputs,
                                                 absl::Span<AbstractTensorHandle*> outputs) {
-  const auto is_away = [](const AbstractTensorHandle* x) { return Following::MayBeAway(*x); };
-  if (std::ranges::none_of(inputs, is_away)) return absl::OkStatus();
   return CatchOutOfMemory([&] {
     ReleaseGuard guard(outputs);
     // No derivative flows to a block's values.
@@ -235,7 +240,9 @@ EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
       [&] { return Launch{cpu_, devices_, op, inputs, attributes, outputs}.Run(); });
   if (status.ok()) [[likely]] {
     if (!Following::IsOnlyHome() || op.takes_variables()) [[unlikely]] {
-      status = PassDeparturesOn(op, inputs.handles, outputs);
+      if (MayGiveDepartures(op, inputs.handles)) {
+        status = PassDeparturesOn(op, inputs.handles, outputs);
+      }
     }
     return status;
   }

@@ -19,7 +19,14 @@ namespace {
 constexpr size_t kMaxDepartures = 16;
 
 constinit std::atomic<uint32_t> num_threads = 0;
-constinit std::atomic<int64_t> num_followers = 0;
+
+struct alignas(uint64_t) Census {
+  uint32_t num_followers;
+  // That of all followers since there was last none, or `kManyHomes`.
+  uint32_t home;
+};
+constinit std::atomic<Census> census = Census{0, 0};
+
 constinit std::atomic<uint64_t> departure_clock = 0;
 // No follower that exists was made before this time, so departures up to it concern nobody.
 constinit std::atomic<uint64_t> horizon = 0;
@@ -34,6 +41,43 @@ auto LockDepartures(const AbstractTensorHandle& handle) {
 // A trip through a storage dtype is still a cut, unlike one through integers.
 bool CarriesDepartures(const AbstractTensorHandle* tensor) {
   return IsDifferentiable(tensor->dtype()) || kHalfTypes.Contains(tensor->dtype());
+}
+
+VariableReads Union(const VariableReads& a, const VariableReads& b) {
+  if (b.list == nullptr || a.list == b.list) return a;
+  if (a.list == nullptr) return b;
+  auto list = std::make_shared<VariableReadList>();
+  list->reserve(a.list->size() + b.list->size());
+  const uint64_t oldest = horizon;
+  auto x = a.list->begin();
+  auto y = b.list->begin();
+  while (x != a.list->end() || y != b.list->end()) {
+    const bool takes_x =
+        y == b.list->end() || (x != a.list->end() && x->variable_id <= y->variable_id);
+    const VariableRead& read = takes_x ? *x++ : *y++;
+    if (read.time <= oldest) continue;
+    if (list->empty() || list->back().variable_id != read.variable_id) {
+      list->push_back(read);
+      continue;
+    }
+    VariableRead& same = list->back();
+    same.time = std::max(same.time, read.time);
+    if (same.thread != read.thread) same.thread = 0;
+    same.is_by_trainer = same.is_by_trainer && read.is_by_trainer;
+  }
+  return {.list = std::move(list), .latest = std::max(a.latest, b.latest)};
+}
+
+// Those of `reads` that `variable` inherits when a thread that is no trainer assigns it their
+// result. The others make the assignment an update, such as `w -= rate * gradient` or `w *= 0.99`.
+VariableReads ReadsToAssign(const VariableReads& reads, const AbstractTensorHandle& variable) {
+  if (reads.list == nullptr) return {};
+  auto list = std::make_shared<VariableReadList>(*reads.list);
+  std::erase_if(*list, [&](const VariableRead& read) {
+    return read.is_by_trainer || read.variable_id == variable.id();
+  });
+  if (list->empty()) return {};
+  return {.list = std::move(list), .latest = reads.latest};
 }
 
 }  // namespace
@@ -68,13 +112,25 @@ uint32_t Following::ThisThread() {
   return this_thread_;
 }
 
-void Following::NoteHome(uint32_t home) {
+void Following::NoteHome(uint32_t home, bool moves) {
+  Census old = census.load(std::memory_order_relaxed);
+  Census changed{};
+  do {
+    const uint32_t others = old.num_followers - (moves ? 1 : 0);
+    changed = {others + 1, others == 0 || old.home == home ? home : kManyHomes};
+  } while (!census.compare_exchange_weak(old, changed));
+
   uint32_t known = only_home_.load(std::memory_order_relaxed);
   if (known == 0 && only_home_.compare_exchange_strong(known, home)) return;
   if (known != home && known != kManyHomes) only_home_ = kManyHomes;
 }
 
-bool Following::HasFollowers() { return num_followers.load(std::memory_order_relaxed) != 0; }
+bool Following::HasFollowers() { return census.load(std::memory_order_relaxed).num_followers != 0; }
+
+bool Following::HasFollowersElsewhere() {
+  const Census now = census.load(std::memory_order_relaxed);
+  return now.num_followers != 0 && now.home != this_thread_;
+}
 
 void Following::AddMark(const AbstractTensorHandle& tensor, uint32_t mark) {
   uint32_t old = tensor.follow_mark_.load(std::memory_order_relaxed);
@@ -110,16 +166,52 @@ DepartureList Following::DeparturesOf(const AbstractTensorHandle& tensor) {
     if (departure.time > horizon) current.push_back(departure);
   }
   // Later reads of a variable then take the fast path again.
-  if (current.empty()) tensor.follow_mark_ &= ~kHasDepartures;
+  if (current.empty() && tensor.departures_->reads.latest <= horizon) {
+    tensor.follow_mark_ &= ~kHasDepartures;
+  }
   return current;
 }
 
-void Following::AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added) {
-  if (added.empty()) return;
+VariableReads Following::SharedReadsOf(const AbstractTensorHandle& tensor) {
+  if (!HasDepartures(tensor)) return {};
+  const auto lock = LockDepartures(tensor);
+  if (tensor.departures_ == nullptr || tensor.departures_->reads.latest <= horizon) return {};
+  return tensor.departures_->reads;
+}
+
+VariableReadList Following::VariableReadsOf(const AbstractTensorHandle& tensor) {
+  const VariableReads reads = SharedReadsOf(tensor);
+  return reads.list != nullptr ? *reads.list : VariableReadList();
+}
+
+VariableReads Following::ReadsBehind(HandleSpan inputs) {
+  VariableReads reads;
+  for (const AbstractTensorHandle* input : inputs) {
+    reads = Union(reads, SharedReadsOf(*input));
+    if (input->kind() != HandleKind::kVariable || !IsDifferentiable(input->dtype()) ||
+        !HasFollowersElsewhere()) {
+      continue;
+    }
+    const VariableRead read{.variable_id = input->id(),
+                            .time = ++departure_clock,
+                            .thread = ThisThread(),
+                            .is_trainable = IsTrainableVariable(*input),
+                            .is_by_trainer = is_trainer_};
+    reads =
+        Union(reads, {.list = std::make_shared<VariableReadList>(1, read), .latest = read.time});
+  }
+  reads.computed_on = ThisThread();
+  return reads;
+}
+
+void Following::AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added,
+                              const VariableReads& reads) {
+  if (added.empty() && reads.list == nullptr) return;
   const auto lock = LockDepartures(tensor);
   auto departures = std::make_unique<Departures>();
   DepartureList& list = departures->list;
-  if (tensor.departures_ != nullptr) list = tensor.departures_->list;
+  if (tensor.departures_ != nullptr) *departures = *tensor.departures_;
+  departures->reads = Union(departures->reads, reads);
   std::erase_if(list, [](const Departure& departure) { return departure.time <= horizon; });
   for (const Departure& departure : added) {
     const auto same = std::ranges::find_if(list, [&](const Departure& other) {
@@ -155,7 +247,8 @@ void Following::ForgetDepartures(AbstractTensorHandle& tensor) {
 
 void Following::PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
   HandleSpan receivers = outputs;
-  if (IsAssignment(op)) {
+  const bool is_assignment = IsAssignment(op);
+  if (is_assignment) {
     if (op.schema().inputs[0].kind == InputKind::kVariable) ForgetDepartures(*inputs[0]);
     receivers = inputs.first(1);
     inputs.remove_prefix(1);
@@ -174,8 +267,10 @@ void Following::PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
       carried.push_back(Depart(*input, here, Route::kThread));
     }
   }
+  VariableReads reads = ReadsBehind(inputs);
+  if (is_assignment) reads = is_trainer_ ? VariableReads() : ReadsToAssign(reads, *receivers[0]);
   for (AbstractTensorHandle* receiver : receivers) {
-    if (CarriesDepartures(receiver)) AddDepartures(*receiver, carried);
+    if (CarriesDepartures(receiver)) AddDepartures(*receiver, carried, reads);
   }
 }
 
@@ -188,26 +283,28 @@ void Following::NoteAssignment(AbstractTensorHandle& variable, const AbstractTen
 
 void Following::NoteFirstValue(AbstractTensorHandle& variable, const AbstractTensorHandle& value) {
   if (!HasFollowers()) return;
-  AddDepartures(variable, DeparturesOf(value));
+  AddDepartures(variable, DeparturesOf(value), SharedReadsOf(value));
   if ((value.follow_mark_.load(std::memory_order_relaxed) & kManyHomes) != 0) {
     NoteAssignment(variable, value);
   }
 }
 
 Follower::Follower(uint32_t home) : home_(home) {
-  Following::NoteHome(home);
-  ++num_followers;
+  Following::NoteHome(home, /*moves=*/false);
   start_ = departure_clock;
 }
 
 Follower::~Follower() {
   // Read first: a follower that is made after the count has dropped needs later departures.
   const uint64_t now = departure_clock;
-  if (--num_followers == 0 && horizon < now) horizon = now;
+  Census old = census.load(std::memory_order_relaxed);
+  while (!census.compare_exchange_weak(old, {old.num_followers - 1, old.home})) {
+  }
+  if (old.num_followers == 1 && horizon < now) horizon = now;
 }
 
 void Follower::set_home(uint32_t home) {
-  Following::NoteHome(home);
+  if (home != home_) Following::NoteHome(home, /*moves=*/true);
   home_ = home;
 }
 
@@ -217,6 +314,15 @@ DepartureList Follower::DeparturesOf(const AbstractTensorHandle& tensor) const {
     return departure.time <= start_ || departure.away == home_;
   });
   return departures;
+}
+
+VariableReadList Follower::VariableReadsOf(const AbstractTensorHandle& tensor) const {
+  const VariableReads reads = Following::SharedReadsOf(tensor);
+  if (reads.latest <= start_ || reads.computed_on == home_) return {};
+  VariableReadList list = *reads.list;
+  std::erase_if(
+      list, [&](const VariableRead& read) { return read.time <= start_ || read.thread == home_; });
+  return list;
 }
 
 absl::Status Follower::CheckTangent(const AbstractTensorHandle& tensor) const {

@@ -10,12 +10,19 @@
 //
 // So only a derivative that does pass through `y` is refused. A variable gets a departure in the
 // same way when it is assigned a followed tensor, and loses it when it is assigned a constant.
+//
+// A variable cannot be marked in time, since a tape watches it only at its first read. So while a
+// follower exists on another thread, the read of any variable gives the result a `VariableRead`,
+// which names the variable and is inherited likewise. A follower takes no notice of the reads that
+// are older than itself. These lists are never merged into ranges: a worker may well run a frozen
+// model of hundreds of variables, beside which a tape trains others.
 
 #ifndef BACKTAPE_C_EAGER_FOLLOWING_H_
 #define BACKTAPE_C_EAGER_FOLLOWING_H_
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -50,9 +57,33 @@ struct Departure {
 };
 using DepartureList = PooledVector<Departure>;
 
+struct VariableRead {
+  uint64_t variable_id;
+  // Of the latest read, by the clock of departures.
+  uint64_t time;
+  // 0 if several threads have read it.
+  uint32_t thread;
+  bool is_trainable;
+  // Only threads that have had tapes have read it.
+  bool is_by_trainer;
+};
+// In the order of the ids, with one entry for each variable.
+using VariableReadList = PooledVector<VariableRead>;
+
+// The reads that a value comes from.
+struct VariableReads {
+  // Null for none. Results share the list of their input where they can.
+  std::shared_ptr<const VariableReadList> list;
+  // No read is later.
+  uint64_t latest = 0;
+  // The thread that computed the value, or 0.
+  uint32_t computed_on = 0;
+};
+
 struct Departures : Pooled {
   // Oldest first.
   DepartureList list;
+  VariableReads reads;
 };
 
 // Whether `op` is the assignment of one tensor to one variable, in whole or as an increment. An
@@ -70,7 +101,11 @@ class Following {
   // Never 0.
   static uint32_t ThisThread();
 
-  // Variables get no mark: a thread that reads one starts a computation of its own.
+  // A thread that has had a tape is a *trainer*. What a trainer computes from variables and assigns
+  // counts as an optimizer's step to the followers on other threads.
+  static void NoteTrainer() { is_trainer_ = true; }
+
+  // Variables get no mark.
   static void Mark(const AbstractTensorHandle& tensor, uint32_t home) {
     if (tensor.kind() == HandleKind::kVariable) return;
     if (tensor.follow_mark_.load(std::memory_order_relaxed) != home) AddMark(tensor, home);
@@ -98,8 +133,21 @@ class Following {
     return mark != 0 && mark != this_thread_;
   }
 
+  // Whether a follower on another thread has marked `tensor`.
+  static bool IsMarkedElsewhere(const AbstractTensorHandle& tensor) {
+    const uint32_t home = tensor.follow_mark_.load(std::memory_order_relaxed) & kManyHomes;
+    return home != 0 && home != this_thread_;
+  }
+
   // Whether any `Follower` exists in the process.
   static bool HasFollowers();
+
+  // False if none has its home on another thread.
+  static bool HasFollowersElsewhere();
+
+  // Those that may still concern a follower.
+  static DepartureList DeparturesOf(const AbstractTensorHandle& tensor);
+  static VariableReadList VariableReadsOf(const AbstractTensorHandle& tensor);
 
   // Step 2, for an op that has just run in the eager context.
   [[gnu::cold]] static void PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs);
@@ -122,15 +170,19 @@ class Following {
 
   static void AddMark(const AbstractTensorHandle& tensor, uint32_t mark);
   static Departure Depart(const AbstractTensorHandle& tensor, uint32_t away, Route route);
-  static DepartureList DeparturesOf(const AbstractTensorHandle& tensor);
-  static void AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added);
+  static VariableReads SharedReadsOf(const AbstractTensorHandle& tensor);
+  static VariableReads ReadsBehind(HandleSpan inputs);
+  static void AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added,
+                            const VariableReads& reads = {});
 
-  static void NoteHome(uint32_t home);
+  // Adds a follower with this home, or with `moves`, gives one that exists a new home.
+  static void NoteHome(uint32_t home, bool moves);
 
   // 0 before the first follower, and `kManyHomes` once two threads have had one.
   static inline constinit std::atomic<uint32_t> only_home_{0};
   // 0 until `ThisThread` is called.
   static inline constinit thread_local uint32_t this_thread_ = 0;
+  static inline constinit thread_local bool is_trainer_ = false;
 };
 
 // Belongs to whatever follows tensors. Departures are kept only while a follower could need them.
@@ -146,6 +198,7 @@ class Follower {
 
   // Those since this follower was made, less what its home thread has computed on purpose.
   DepartureList DeparturesOf(const AbstractTensorHandle& tensor) const;
+  VariableReadList VariableReadsOf(const AbstractTensorHandle& tensor) const;
 
   // For an accumulator: an error if `tensor` comes from a departure that had a tangent.
   absl::Status CheckTangent(const AbstractTensorHandle& tensor) const;

@@ -4,12 +4,11 @@
 #include <memory>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
-#include "c/eager/host_reads.h"
 #include "c/eager/op_names.h"
+#include "c/eager/users_rules.h"
 
 namespace backtape {
 namespace {
@@ -21,24 +20,6 @@ absl::Status CheckRegistration(absl::string_view op_name,
   return absl::OkStatus();
 }
 
-// A function whose registerer read tensors on the host. It counts as reading them whenever it runs.
-class FunctionOfHostValues final : public GradientFunction {
- public:
-  FunctionOfHostValues(std::unique_ptr<GradientFunction> function,
-                       absl::Span<const HandlePtr> reads)
-      : function_(std::move(function)), reads_(reads.begin(), reads.end()) {}
-
-  absl::Status Compute(AbstractContext* ctx, absl::Span<AbstractTensorHandle* const> grad_outputs,
-                       absl::Span<AbstractTensorHandle*> grad_inputs) override {
-    for (const HandlePtr& read : reads_) BACKTAPE_RETURN_IF_ERROR(internal::NoteHostRead(*read));
-    return function_->Compute(ctx, grad_outputs, grad_inputs);
-  }
-
- private:
-  const std::unique_ptr<GradientFunction> function_;
-  const std::vector<HandlePtr> reads_;
-};
-
 }  // namespace
 
 absl::Status GradientRegistry::Register(absl::string_view op_name,
@@ -46,7 +27,8 @@ absl::Status GradientRegistry::Register(absl::string_view op_name,
                                         RegistererOptions options) {
   return internal::CatchOutOfMemory([&] {
     BACKTAPE_RETURN_IF_ERROR(CheckRegistration(op_name, registerer));
-    if (entries_.Insert(internal::InternOpName(op_name), {std::move(registerer), options})) {
+    if (entries_.Insert(internal::InternOpName(op_name),
+                        {internal::WrapIfUsers(std::move(registerer)), options})) {
       return absl::OkStatus();
     }
     return absl::AlreadyExistsError(absl::StrCat(op_name, " already has a gradient"));
@@ -58,7 +40,8 @@ absl::Status GradientRegistry::Replace(absl::string_view op_name,
                                        RegistererOptions options) {
   return internal::CatchOutOfMemory([&] {
     BACKTAPE_RETURN_IF_ERROR(CheckRegistration(op_name, registerer));
-    entries_.Replace(internal::InternOpName(op_name), {std::move(registerer), options});
+    entries_.Replace(internal::InternOpName(op_name),
+                     {internal::WrapIfUsers(std::move(registerer)), options});
     return absl::OkStatus();
   });
 }
@@ -84,13 +67,9 @@ absl::Status MissingGradient(absl::string_view op_name) {
 
 absl::Status MakeGradientFunction(const GradientRegistry::Entry& entry, const ForwardOperation& op,
                                   std::unique_ptr<GradientFunction>& function) {
-  const HostReads reads;
   function.reset(entry.registerer(op));
   if (function == nullptr) [[unlikely]] {
     return InvalidArgument(op.op_name, ": the registerer returned null");
-  }
-  if (!reads.empty()) [[unlikely]] {
-    function = std::make_unique<FunctionOfHostValues>(std::move(function), reads.tensors());
   }
   return absl::OkStatus();
 }

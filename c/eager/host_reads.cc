@@ -11,6 +11,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
+#include "c/eager/delegated_reads.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/read_variable_op.h"
@@ -99,9 +100,8 @@ absl::Status NoteHostRead(const AbstractTensorHandle& tensor) {
       return absl::OkStatus();
     }
   }
-  if (reads == nullptr || (!reads->empty() && reads->tensors_.back().get() == &tensor)) {
-    return absl::OkStatus();
-  }
+  if (reads == nullptr) return DelegatedReads::Note(tensor);
+  if (!reads->empty() && reads->tensors_.back().get() == &tensor) return absl::OkStatus();
   return CatchOutOfMemory([&] {
     reads->tensors_.push_back(HandlePtr::Share(const_cast<AbstractTensorHandle*>(&tensor)));
     return absl::OkStatus();

@@ -10,6 +10,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/backward_pass.h"
 #include "c/eager/following.h"
+#include "c/eager/identity_log.h"
 #include "c/eager/op_names.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape_records.h"
@@ -64,6 +65,7 @@ std::unique_ptr<Tape> internal::HandOver(Tape& tape) {
   auto lasting = std::make_unique<Tape>(tape.ops_, /*persistent=*/true);
   lasting->home_ = tape.home_;
   lasting->records_ = std::move(tape.records_);
+  if (lasting->records_ != nullptr) lasting->records_->SetAnnounced(false);
   lasting->ran_out_of_memory_ = tape.ran_out_of_memory_;
   tape.used_up_ = true;
   return lasting;
@@ -73,9 +75,31 @@ Tape::Tape(const internal::TapeOps& ops, bool persistent)
     : ops_(ops),
       home_(internal::Following::ThisThread()),
       persistent_(persistent),
-      allows_interrupts_(persistent) {}
+      allows_interrupts_(persistent) {
+  internal::Following::NoteTrainer();
+}
 
 Tape::~Tape() = default;
+
+internal::TapeRecords* Tape::StartRecords() {
+  if (records_ != nullptr || used_up_) return records_.get();
+  try {
+    records_ = std::make_unique<internal::TapeRecords>(home_);
+  } catch (const std::bad_alloc&) {
+    ran_out_of_memory_ = true;
+  }
+  return records_.get();
+}
+
+void Tape::FollowVariables() {
+  const auto lock = Lock();
+  if (internal::TapeRecords* records = StartRecords()) records->FollowVariables();
+}
+
+void Tape::SetAnnounced(bool is_announced) {
+  const auto lock = Lock();
+  if (internal::TapeRecords* records = StartRecords()) records->SetAnnounced(is_announced);
+}
 
 void Tape::MakeThisThreadHome() {
   const auto lock = Lock();
@@ -92,6 +116,8 @@ void Tape::Watch(const AbstractTensorHandle* tensor) {
   const auto lock = Lock();
   if (tensor == nullptr || !IsDifferentiable(tensor->dtype()) || used_up_) return;
   try {
+    if (tensor->kind() != internal::HandleKind::kVariable)
+      internal::IdentityLog::Note(tensor->id());
     if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>(home_);
     records_->Watch(*tensor);
   } catch (const std::bad_alloc&) {
@@ -158,6 +184,8 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
     }
     if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>(home_);
 
+    internal::IdentityLog::Note(targets);
+    internal::IdentityLog::Note(sources);
     internal::TapeRecords& records = *records_;
     internal::PooledVector<internal::NodeId> target_nodes;
     target_nodes.reserve(targets.size());
@@ -166,6 +194,7 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
     // A one-shot tape gives up its records first, so it does not record its own backward pass.
     used_up_ = !persistent_;
     const std::unique_ptr<internal::TapeRecords> freed = used_up_ ? std::move(records_) : nullptr;
+    if (freed != nullptr) freed->SetAnnounced(false);
 
     internal::ReleaseGuard guard(result);
     BACKTAPE_RETURN_IF_ERROR(

@@ -101,7 +101,7 @@ class Tape {
 
   // A tape has a home: the thread that made it, or that last called this. What the home thread
   // computes outside the tape's context is a constant. If another thread does that to a watched
-  // tensor, a backward pass through the result fails.
+  // tensor or variable, a backward pass through the result fails.
   void MakeThisThreadHome();
   bool IsAtHome() const;
 
@@ -110,16 +110,25 @@ class Tape {
   // Has backward passes ask their context whether to stop, as those of a persistent tape do.
   void AllowInterrupts() { allows_interrupts_ = true; }
 
+  // Has a trainable variable count as watched if another thread reads it from now on.
+  void FollowVariables();
+
+  // While it is announced, other threads can learn what the tape follows; see announcement.h.
+  void SetAnnounced(bool is_announced);
+
   // Guards `records()`. It holds no lock unless the tape is shared.
   std::unique_lock<internal::AbandonableMutex> Lock() const {
     return shared_ ? std::unique_lock(mutex_) : std::unique_lock<internal::AbandonableMutex>();
   }
 
-  // Null while nothing is watched, and once the tape is used up.
+  // Null until the tape follows something, and once it is used up.
   internal::TapeRecords* records() const { return records_.get(); }
 
  private:
   friend std::unique_ptr<Tape> internal::HandOver(Tape& tape);
+
+  // Null if the tape is used up, or if memory has run out.
+  internal::TapeRecords* StartRecords();
 
   internal::TapeOps ops_;
   std::unique_ptr<internal::TapeRecords> records_;

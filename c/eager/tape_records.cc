@@ -18,7 +18,7 @@ uint32_t Position(size_t size) {
 }
 
 // Its first input is the variable that the output is the value of, if the tape watches that. The
-// other inputs are the tensors that have departed, one for each of `routes`.
+// other inputs are the tensors and variables that have departed, one for each of `routes`.
 class CutGradient final : public GradientFunction {
  public:
   explicit CutGradient(PooledVector<Route> routes) : routes_(std::move(routes)) {}
@@ -41,6 +41,7 @@ class CutGradient final : public GradientFunction {
 void NodeIndex::TurnToPage(uint64_t key) {
   auto found = pages_.find(key);
   if (found == pages_.end()) {
+    const auto lock = Lock();
     const size_t page = nodes_.size();
     nodes_.resize(page + kPageSize, kNoNode);
     // Abseil's maps do not survive a failed allocation, so one that must grow is replaced whole.
@@ -65,6 +66,20 @@ bool NodeIndex::HasAny(uint64_t first, uint64_t last) const {
   return false;
 }
 
+bool NodeIndex::Has(uint64_t id) const {
+  const auto found = pages_.find(id / kPageSize);
+  return found != pages_.end() && nodes_[found->second + id % kPageSize] != kNoNode;
+}
+
+void TapeRecords::SetAnnounced(bool is_announced) {
+  if (is_announced) {
+    announcement_.Make();
+  } else {
+    announcement_.Withdraw();
+  }
+  index_.set_guard(is_announced ? &Announcement::Mutex() : nullptr);
+}
+
 [[gnu::always_inline]] inline NodeId TapeRecords::AddUnnamedNode(const AbstractTensorHandle& like) {
   const uint32_t first_size = Position(sizes_.size());
   for (int64_t size : like.shape()) sizes_.push_back(size);
@@ -74,7 +89,10 @@ bool NodeIndex::HasAny(uint64_t first, uint64_t last) const {
 }
 
 void TapeRecords::Name(const AbstractTensorHandle& tensor, NodeId node) {
-  index_.Slot(tensor.id()) = node;
+  NodeId& slot = index_.Slot(tensor.id());
+  // Unlike an op's new output, this is a tensor that another thread may be asking about.
+  const auto lock = index_.Lock();
+  slot = node;
   Following::Mark(tensor, follower_.home());
 }
 
@@ -97,13 +115,32 @@ DepartureList TapeRecords::OwnDepartures(const AbstractTensorHandle& tensor) con
   return departures;
 }
 
+VariableReadList TapeRecords::OwnVariableReads(const AbstractTensorHandle& tensor) const {
+  if (!IsDifferentiable(tensor.dtype())) return {};
+  VariableReadList reads = follower_.VariableReadsOf(tensor);
+  std::erase_if(reads, [&](const VariableRead& read) {
+    return !(follows_variables_ && read.is_trainable) && index_.Find(read.variable_id) == kNoNode;
+  });
+  return reads;
+}
+
+// The variable itself may be gone, so a stand-in takes its type from `result`.
+NodeId TapeRecords::NodeOfVariable(uint64_t id, const AbstractTensorHandle& result) {
+  if (const NodeId watched = index_.Find(id); watched != kNoNode) return watched;
+  if (stand_ins_ == nullptr) stand_ins_ = std::make_unique<NodeIndex>();
+  NodeId& stand_in = stand_ins_->Slot(id);
+  if (stand_in == kNoNode) stand_in = AddUnnamedNode(result);
+  return stand_in;
+}
+
 NodeId TapeRecords::TieToDepartures(const AbstractTensorHandle& tensor) {
   // A variable's value changes, so each use of the variable gets a node of its own.
   const bool is_variable = tensor.kind() == HandleKind::kVariable;
   const NodeId known = Find(&tensor);
   if (known != kNoNode && !is_variable) return known;
   const DepartureList departures = OwnDepartures(tensor);
-  if (departures.empty()) return known;
+  const VariableReadList reads = OwnVariableReads(tensor);
+  if (departures.empty() && reads.empty()) return known;
 
   const uint32_t first_input = Position(inputs_.size());
   inputs_.push_back(known);
@@ -113,10 +150,15 @@ NodeId TapeRecords::TieToDepartures(const AbstractTensorHandle& tensor) {
     inputs_.push_back(departure.is_merged() ? any_source_ : index_.Find(departure.first_id));
     routes.push_back(departure.route);
   }
+  for (const VariableRead& read : reads) {
+    inputs_.push_back(NodeOfVariable(read.variable_id, tensor));
+    routes.push_back(Route::kThread);
+  }
+  const uint32_t num_inputs = Position(1 + routes.size());
   const NodeId node = AddUnnamedNode(tensor);
   records_.push_back({std::make_unique<CutGradient>(std::move(routes)),
                       is_variable ? "a variable" : "an unrecorded tensor", std::source_location(),
-                      first_input, Position(1 + departures.size()), node, /*num_outputs=*/1,
+                      first_input, num_inputs, node, /*num_outputs=*/1,
                       /*broadcasts=*/false});
   if (!is_variable) Name(tensor, node);
   return node;

@@ -7,14 +7,17 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <source_location>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/announcement.h"
 #include "c/eager/following.h"
 #include "c/eager/gradients.h"
 #include "c/eager/origins.h"
@@ -48,6 +51,15 @@ class NodeIndex {
   // Whether an id from `first` to `last` has a node.
   bool HasAny(uint64_t first, uint64_t last) const;
 
+  // Whether `id` has a node. Another thread may ask while it holds the guard.
+  bool Has(uint64_t id) const;
+
+  // The index holds `guard`, which may be null, while it grows.
+  void set_guard(ForkSafeMutex* guard) { guard_ = guard; }
+  std::unique_lock<ForkSafeMutex> Lock() const {
+    return guard_ != nullptr ? std::unique_lock(*guard_) : std::unique_lock<ForkSafeMutex>();
+  }
+
  private:
   static constexpr uint64_t kPageSize = 64;
   struct Hash {
@@ -65,9 +77,10 @@ class NodeIndex {
   PooledVector<NodeId> nodes_;
   uint64_t last_key_ = ~uint64_t{0};
   size_t last_page_ = 0;
+  ForkSafeMutex* guard_ = nullptr;
 };
 
-class TapeRecords : public Pooled {
+class TapeRecords final : public Pooled, private Announcement::Index {
  public:
   // What a gradient is checked against.
   struct Node {
@@ -95,6 +108,12 @@ class TapeRecords : public Pooled {
 
   void set_home(uint32_t home) { follower_.set_home(home); }
 
+  // Has a trainable variable count as watched when another thread reads it.
+  void FollowVariables() { follows_variables_ = true; }
+
+  // See announcement.h.
+  void SetAnnounced(bool is_announced);
+
   // Whether something could not be noted for want of memory, so that no gradient can be trusted.
   bool is_incomplete() const { return is_incomplete_; }
   void set_is_incomplete() { is_incomplete_ = true; }
@@ -106,7 +125,8 @@ class TapeRecords : public Pooled {
 
   // Whether `tensor` has come from this tape's tensors by a way that the tape did not see.
   bool HasReturned(const AbstractTensorHandle& tensor) const {
-    return Following::HasDepartures(tensor) && !OwnDepartures(tensor).empty();
+    return Following::HasDepartures(tensor) &&
+           !(OwnDepartures(tensor).empty() && OwnVariableReads(tensor).empty());
   }
 
   // The functions that add throw std::bad_alloc, and then leave the tape valid.
@@ -123,6 +143,12 @@ class TapeRecords : public Pooled {
 
   // A node that counts as depending on every source, or kNoNode. Merged departures are tied to it.
   NodeId any_source() const { return any_source_; }
+
+  // The node that stands for a variable which another thread read before the tape watched it, or
+  // kNoNode. No gradient ever reaches one.
+  NodeId StandInFor(const AbstractTensorHandle& variable) const {
+    return stand_ins_ != nullptr ? stand_ins_->Find(variable.id()) : kNoNode;
+  }
 
   // `inputs` are the nodes of `op.inputs`. The record also gets the origin of the current call.
   void Append(const ForwardOperation& op, absl::Span<const NodeId> inputs,
@@ -153,18 +179,25 @@ class TapeRecords : public Pooled {
   void Name(const AbstractTensorHandle& tensor, NodeId node);
   NodeId AddNode(const AbstractTensorHandle& tensor);
   DepartureList OwnDepartures(const AbstractTensorHandle& tensor) const;
+  VariableReadList OwnVariableReads(const AbstractTensorHandle& tensor) const;
+  NodeId NodeOfVariable(uint64_t id, const AbstractTensorHandle& result);
   NodeId TieToDepartures(const AbstractTensorHandle& tensor);
+  bool Holds(uint64_t id) const override { return index_.Has(id); }
 
   Follower follower_;
   bool is_incomplete_ = false;
+  bool follows_variables_ = false;
   NodeId any_source_ = kNoNode;
   NodeIndex index_;
+  std::unique_ptr<NodeIndex> stand_ins_;
   PooledVector<Node> nodes_;
   PooledVector<int64_t> sizes_;
   PooledVector<Record> records_;
   PooledVector<NodeId> inputs_;
   // Per record, up to the last that has one.
   PooledVector<OriginPtr> origins_;
+  // Last, so that it is withdrawn before the index goes.
+  Announcement announcement_{*this};
 };
 
 }  // namespace backtape::internal

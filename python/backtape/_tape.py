@@ -37,9 +37,8 @@ class GradientTape(Scope, Keeper):
 
     Tapes nest, and an outer one records the gradients that an inner one computes.
 
-    A derivative fails if it passes through a recorded tensor and then through another thread that
-    does not record, or through an assignment to a variable. `stop_gradient` says that a constant is
-    meant.
+    A derivative fails if it passes through another thread that does not record (see `share`), or
+    through an assignment to a variable. `stop_gradient` says that a constant is meant.
 
     Args:
         persistent: lets `gradient` be called more than once.

@@ -16,20 +16,20 @@ namespace {
 
 class Tape {
  public:
-  Tape(bool persistent, bool watch_variables) {
-    const uint32_t flags =
-        (persistent ? BT_TAPE_PERSISTENT : 0) | (watch_variables ? 0 : BT_TAPE_WATCH_EXPLICITLY);
-    Check(BT_NewTape(RootContext(), flags, Out(tape_)));
-  }
+  Tape(bool persistent, bool watch_variables)
+      : flags_((persistent ? BT_TAPE_PERSISTENT : 0) |
+               (watch_variables ? 0 : BT_TAPE_WATCH_EXPLICITLY)) {}
 
   void Enter() {
     if (entered_) throw nb::value_error("GradientTape: this tape is already recording");
     EnterContext(BT_TapeContext(Get()));
+    BT_TapeResume(tape_.get());
     entered_ = true;
   }
 
   void Leave() {
     LeaveContext(BT_TapeContext(Get()));
+    BT_TapeStop(tape_.get());
     entered_ = false;
   }
 
@@ -95,7 +95,7 @@ class Tape {
     Check(BT_TapeWatch(workers_ > 0 ? tape_.get() : Get(), handle.tensor.get()));
   }
 
-  nb::str ToGraphviz() const { return TextOf(BT_TapeToGraphviz, Get()); }
+  nb::str ToGraphviz() { return TextOf(BT_TapeToGraphviz, Get()); }
 
   bool IsEntered() const { return entered_; }
 
@@ -158,8 +158,13 @@ class Tape {
     Tape& tape;
   };
 
-  // A tape serves one thread at a time.
-  BT_Tape* Get() const {
+  // A tape serves one thread at a time. It is made at its first use, so that what other threads
+  // compute before that is a constant.
+  BT_Tape* Get() {
+    if (tape_ == nullptr) {
+      Check(BT_NewTape(RootContext(), flags_, Out(tape_)));
+      BT_TapeStop(tape_.get());
+    }
     if ((entered_ && !IsEnteredOnThisThread(BT_TapeContext(tape_.get()))) ||
         (passes_ > 0 && pass_thread_ != std::this_thread::get_id())) {
       throw std::runtime_error("GradientTape: another thread is using this tape");
@@ -167,6 +172,7 @@ class Tape {
     return tape_.get();
   }
 
+  const uint32_t flags_;
   Owned<BT_Tape, BT_ReleaseTape> tape_;
   bool entered_ = false;
   bool shared_ = false;

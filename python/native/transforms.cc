@@ -20,16 +20,19 @@ class Accumulator {
     if (primals.size() != tangents.size()) throw nb::value_error("each primal needs one tangent");
     Check(BT_NewAccumulator(RootContext(), primals.data(), tangents.data(), std::ssize(primals),
                             Out(accumulator_)));
+    BT_AccumulatorStop(accumulator_.get());
   }
 
   void Enter() {
     if (entered_) throw nb::value_error("ForwardAccumulator: it is already recording");
     EnterContext(BT_AccumulatorContext(accumulator_.get()));
+    BT_AccumulatorResume(accumulator_.get());
     entered_ = true;
   }
 
   void Leave() {
     LeaveContext(BT_AccumulatorContext(accumulator_.get()));
+    BT_AccumulatorStop(accumulator_.get());
     entered_ = false;
   }
 

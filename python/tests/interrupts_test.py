@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import signal
 import sys
+import traceback
 
 import pytest
 
@@ -20,7 +21,10 @@ def interrupt_at_call(number, body):
     """
     calls = itertools.count()
 
-    def trace(*_):
+    def trace(frame, *_):
+        # Python drops a finalizer's exception, and the collector decides when one runs.
+        if any(caller.f_code.co_name == "__del__" for caller, _ in traceback.walk_stack(frame)):
+            return
         if next(calls) == number:
             raise KeyboardInterrupt
 

@@ -18,7 +18,8 @@ def test_a_tape_belongs_to_its_thread():
             with pytest.raises(RuntimeError, match="another thread"):
                 pool.submit(tape.gradient, here, x).result()
         assert pool.submit(tape.gradient, here, x).result() == 6
-    assert tape.gradient(elsewhere, x) is None
+    with pytest.raises(bt.errors.FailedPreconditionError, match="share the tape"):
+        tape.gradient(elsewhere, x)
 
 
 def test_threads_differentiate_at_once():

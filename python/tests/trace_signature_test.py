@@ -269,3 +269,16 @@ def test_recording_on_nearly_every_call_is_told_once():
     assert (warning.category, warning.filename) == (RuntimeWarning, __file__)
     assert "Counter.__call__ has been recorded anew" in str(warning.message)
     assert "`self.stats.steps` differs" in str(warning.message)
+
+
+def test_a_captured_argument_need_not_enter_an_op():
+    outside = bt.constant(3.0)
+
+    @bt.function
+    def slope(x):
+        with bt.GradientTape() as tape:
+            tape.watch(outside)
+            y = x * x
+        return tape.gradient(y, outside, unconnected_gradients="zero")
+
+    assert [float(slope(x)) for x in (bt.constant(3.0), outside, bt.constant(3.0))] == [0, 6, 0]

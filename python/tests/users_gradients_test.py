@@ -2,6 +2,7 @@
 
 import functools
 import math
+import types
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ Refused = bt.errors.FailedPreconditionError
 POINT = np.array([0.5, 2.0])
 THREE = np.float64(3)
 STASH = {}
+SCRATCH = types.ModuleType("scratch")
+BUFFER = np.zeros(2)
+LAST = 0.0
 
 
 def reverse(f):
@@ -80,6 +84,49 @@ def keeps_a_global(x):
     return bt.sin(x), lambda g: g * STASH["slope"]
 
 
+def fills(buffer, view):
+    def fills_an_older_array(x):
+        np.cos(x.numpy(), out=buffer)
+        return bt.sin(x), lambda g: g * view
+
+    return fills_an_older_array
+
+
+def fills_a_global_array(x):
+    BUFFER[:] = np.cos(x.numpy())
+    return bt.sin(x), lambda g: g * BUFFER
+
+
+class Shelf:
+    def times(self, upstream):
+        return upstream * self.slope
+
+
+def sets_a_class_attribute(x):
+    Shelf.slope = np.cos(x.numpy())
+    return bt.sin(x), lambda g: g * Shelf.slope
+
+
+def sets_the_class_of_an_object(x):
+    Shelf.slope = np.cos(x.numpy())
+    return bt.sin(x), Shelf().times
+
+
+def sets_a_module_attribute(x):
+    SCRATCH.slope = np.cos(x.numpy()).tolist()
+    return bt.sin(x), lambda g: g * SCRATCH.slope
+
+
+def remember(number):
+    global LAST
+    LAST = number
+
+
+def has_a_helper_set_a_global(x):
+    remember(math.cos(float(x[1])))
+    return bt.sin(x), lambda g: g * bt.stack([bt.cos(x[0]), bt.constant(LAST, x.dtype)])
+
+
 @pytest.mark.parametrize("wrap", [lambda f: f, bt.recompute_grad])
 @pytest.mark.parametrize(
     "block",
@@ -92,6 +139,12 @@ def keeps_a_global(x):
         keeps_an_object,
         keeps_an_argument,
         keeps_a_global,
+        fills(BUFFER, np.broadcast_to(BUFFER, [2])),
+        fills_a_global_array,
+        sets_a_class_attribute,
+        sets_the_class_of_an_object,
+        sets_a_module_attribute,
+        has_a_helper_set_a_global,
     ],
 )
 def test_a_slope_from_the_host_has_no_derivative(block, wrap):
@@ -104,7 +157,7 @@ def test_a_slope_from_the_host_has_no_derivative(block, wrap):
 
 
 def test_a_value_from_the_host_has_every_derivative():
-    one = np.ones(2)
+    one = bt.constant(np.ones(2))
 
     @bt.custom_gradient
     def cube_root(x, *, factor):
@@ -114,6 +167,20 @@ def test_a_value_from_the_host_has_every_derivative():
     f = functools.partial(cube_root, factor=1.0)
     assert_allclose(autodiff.hessian(f, POINT), np.diag(-2 / 9 * POINT ** (-5 / 3)))
     assert_allclose(forward(reverse(reverse(f)))(POINT), 10 / 27 * POINT ** (-8 / 3))
+
+
+def test_helpers_classes_and_library_constants_are_no_slopes():
+    class Root:
+        @staticmethod
+        def slope(y):
+            return math.pi / (2 * y * np.pi)
+
+    @bt.custom_gradient
+    def root(x):
+        y = bt.constant(np.sqrt(x.numpy()))
+        return y, lambda g: bt.multiply(g, Root.slope(y))
+
+    assert_allclose(autodiff.hessian(root, POINT), np.diag(-(POINT**-1.5) / 4))
 
 
 def test_an_outside_solver_whose_gradient_calls_it_again_has_a_hessian():

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/eager/users_rules.h"
 #include "c/experimental/gradients/activation_grad.h"
 #include "c/experimental/gradients/array_grad.h"
 #include "c/experimental/gradients/attention_grad.h"
@@ -88,6 +89,7 @@ absl::StatusOr<HandlePtr> CopyToDeviceIn(AbstractContext* ctx, HandlePtr x, cons
 
 absl::Status RegisterStandardGradients(GradientRegistry* registry) {
   if (registry == nullptr) return absl::InvalidArgumentError("the registry is null");
+  const internal::RegisteringLibraryRules registering;
   for (const auto family : {
            internal::RegisterActivationGradients,
            internal::RegisterArrayGradients,

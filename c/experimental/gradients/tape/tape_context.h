@@ -23,11 +23,16 @@ class TapeContext final : public WrappingContext {
       : WrappingContext(parent),
         tape_(tape),
         registry_(registry),
-        watch_variables_(watch_variables) {}
+        watch_variables_(watch_variables) {
+    if (watch_variables && tape != nullptr) tape->FollowVariables();
+  }
 
   // Records as `other` does, for another thread of a shared tape.
   TapeContext(AbstractContext* parent, const TapeContext& other)
-      : TapeContext(parent, other.tape_, other.registry_, other.watch_variables_) {}
+      : WrappingContext(parent),
+        tape_(other.tape_),
+        registry_(other.registry_),
+        watch_variables_(other.watch_variables_) {}
 
   Tape* tape() const { return tape_; }
   bool watches_variables() const { return watch_variables_; }

@@ -1,0 +1,39 @@
+// A user's gradient rule may read tensors on the host, itself or through other threads. A registry
+// wraps each such rule in code that listens for those reads. The library's rules make none, and so
+// pay nothing.
+
+#ifndef BACKTAPE_C_EAGER_USERS_RULES_H_
+#define BACKTAPE_C_EAGER_USERS_RULES_H_
+
+#include <utility>
+
+#include "c/eager/gradients.h"
+
+namespace backtape::internal {
+
+// While one lasts, the rules that its thread registers are the library's.
+class RegisteringLibraryRules {
+ public:
+  RegisteringLibraryRules() : was_active_(std::exchange(active_, true)) {}
+  RegisteringLibraryRules(const RegisteringLibraryRules&) = delete;
+  RegisteringLibraryRules& operator=(const RegisteringLibraryRules&) = delete;
+  ~RegisteringLibraryRules() { active_ = was_active_; }
+
+  static bool active() { return active_; }
+
+ private:
+  static inline constinit thread_local bool active_ = false;
+
+  const bool was_active_;
+};
+
+// What a registry keeps for `registerer`. Throws std::bad_alloc.
+GradientFunctionFactory WrapIfUsers(GradientFunctionFactory registerer);
+
+// Undoes `WrapIfUsers`.
+const GradientFunctionFactory& AsRegistered(const GradientFunctionFactory& kept);
+const GradientFunctionFactory& AsRegistered(GradientFunctionFactory&& kept) = delete;
+
+}  // namespace backtape::internal
+
+#endif  // BACKTAPE_C_EAGER_USERS_RULES_H_
