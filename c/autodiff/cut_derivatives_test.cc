@@ -243,6 +243,21 @@ TEST(Assignments, WhileStoppedOrInAnEarlierStepGiveConstants) {
   EXPECT_THAT(tape.Gradient(mean * w, w).value()[0], HasValues({6}));
 }
 
+TEST(Assignments, AnOptimizersStepIsOne) {
+  ExpectRefusal([](const Tensor& h) {
+    const Variable spared(Constant(1.0));
+    const Variable w(Constant(0.0));
+    EXPECT_OK(Sgd({spared, w}, {.learning_rate = 1}).Step({Constant(0.0), -h}));
+    return w * spared;
+  });
+
+  const Variable a(Constant(1.0));
+  const Variable b(Constant(5.0));
+  GradientTape tape;
+  ASSERT_OK(Adam({a, b}).Step({b * 2, Constant(0.0)}));
+  EXPECT_THAT(tape.Gradient(b * b, b).value()[0], HasValues({10}));
+}
+
 TEST(Assignments, OptimizersAndBatchNormalisationWorkUnderOneTape) {
   const Variable w(Constant(4.0));
   Sgd sgd({w}, {.learning_rate = 0.25});

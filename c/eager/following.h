@@ -87,7 +87,7 @@ struct Departures : Pooled {
 };
 
 // Whether `op` is the assignment of one tensor to one variable, in whole or as an increment. An
-// optimizer's step is not: its results are constants by definition.
+// optimizer's step is not.
 bool IsAssignment(const OpDef& op);
 
 // Whether no derivative passes through `op`, whatever the registry.

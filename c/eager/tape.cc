@@ -61,13 +61,13 @@ absl::Status CheckGradientArguments(HandleSpan targets, HandleSpan sources,
 
 std::unique_ptr<Tape> internal::HandOver(Tape& tape) {
   const auto lock = tape.Lock();
-  if (tape.persistent_ || tape.used_up_) return nullptr;
+  if (tape.persistent_ || tape.used_up()) return nullptr;
   auto lasting = std::make_unique<Tape>(tape.ops_, /*persistent=*/true);
   lasting->home_ = tape.home_;
   lasting->records_ = std::move(tape.records_);
   if (lasting->records_ != nullptr) lasting->records_->SetAnnounced(false);
   lasting->ran_out_of_memory_ = tape.ran_out_of_memory_;
-  tape.used_up_ = true;
+  tape.has_differentiated_ = true;
   return lasting;
 }
 
@@ -82,7 +82,7 @@ Tape::Tape(const internal::TapeOps& ops, bool persistent)
 Tape::~Tape() = default;
 
 internal::TapeRecords* Tape::StartRecords() {
-  if (records_ != nullptr || used_up_) return records_.get();
+  if (records_ != nullptr || used_up()) return records_.get();
   try {
     records_ = std::make_unique<internal::TapeRecords>(home_);
   } catch (const std::bad_alloc&) {
@@ -114,7 +114,7 @@ bool Tape::IsAtHome() const {
 
 void Tape::Watch(const AbstractTensorHandle* tensor) {
   const auto lock = Lock();
-  if (tensor == nullptr || !IsDifferentiable(tensor->dtype()) || used_up_) return;
+  if (tensor == nullptr || !IsDifferentiable(tensor->dtype()) || used_up()) return;
   try {
     if (tensor->kind() != internal::HandleKind::kVariable)
       internal::IdentityLog::Note(tensor->id());
@@ -175,7 +175,7 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
         !status.ok()) {
       return internal::WithPrefix("Gradient", status);
     }
-    if (used_up_) {
+    if (used_up()) {
       return absl::FailedPreconditionError(
           "Gradient: a one-shot tape computes gradients only once; use a persistent tape");
     }
@@ -192,13 +192,13 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
     for (const auto* target : targets) target_nodes.push_back(records.Resolve(target));
 
     // A one-shot tape gives up its records first, so it does not record its own backward pass.
-    used_up_ = !persistent_;
-    const std::unique_ptr<internal::TapeRecords> freed = used_up_ ? std::move(records_) : nullptr;
+    has_differentiated_ = true;
+    const std::unique_ptr<internal::TapeRecords> freed = used_up() ? std::move(records_) : nullptr;
     if (freed != nullptr) freed->SetAnnounced(false);
 
     internal::ReleaseGuard guard(result);
     BACKTAPE_RETURN_IF_ERROR(
-        internal::BackwardPass(records, ops_, ctx, used_up_, allows_interrupts_)
+        internal::BackwardPass(records, ops_, ctx, used_up(), allows_interrupts_)
             .Run(targets, target_nodes, sources, output_gradients, result, on_source));
     guard.Dismiss();
     return absl::OkStatus();

@@ -67,7 +67,7 @@ class Tape {
   bool persistent() const { return persistent_; }
 
   // Whether a one-shot tape has begun its backward pass. It records nothing from then on.
-  bool used_up() const { return used_up_; }
+  bool used_up() const { return has_differentiated_ && !persistent_; }
 
   // Has later ops on `tensor` recorded. Does nothing for null, or for a dtype without gradients.
   // If memory runs out, `ComputeGradient` reports it.
@@ -107,6 +107,9 @@ class Tape {
 
   // The rest is for the library's own use.
 
+  // Whether the tape has begun a backward pass.
+  bool has_differentiated() const { return has_differentiated_; }
+
   // Has backward passes ask their context whether to stop, as those of a persistent tape do.
   void AllowInterrupts() { allows_interrupts_ = true; }
 
@@ -137,7 +140,7 @@ class Tape {
   bool persistent_;
   bool allows_interrupts_;
   bool shared_ = false;
-  bool used_up_ = false;
+  bool has_differentiated_ = false;
   bool ran_out_of_memory_ = false;
 };
 

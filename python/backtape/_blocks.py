@@ -129,7 +129,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                 older = [*surroundings, *_nest.flatten((args, list(kwargs.values())))]
                 if not _host_numbers.may_hold_host_numbers(gradient, older):
                     block.trust_host_numbers()
-            has_value = _nest.pack_like(value, (y is not None for y in leaves))
+            has_value = _nest.pack_like(value, iter([y is not None for y in leaves]))
             adapted = _adapt_gradient(gradient, args, variables, has_value)
             adapted = _numpy_calls.as_gradient_function(adapted)
             outputs = block.finish(_tensors_in(leaves), _keepers.lend(adapted))

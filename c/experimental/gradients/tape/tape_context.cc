@@ -114,23 +114,44 @@ struct Recording {
   return Recording{parent, tape, gradient, op, inputs, attributes, outputs}.Run();
 }
 
-// For an op whose outputs are constants by its registration. That may be an assignment.
+// Gives a departure to each variable that `op` has changed by a tensor that the tape follows. In an
+// optimizer's step, a gradient changes the variable at its own place in the first list, and a
+// single tensor such as the learning rate changes them all.
+void NoteUpdates(internal::TapeRecords& records, const OpDef& op, HandleSpan inputs) {
+  const auto is_variable = [](const AbstractTensorHandle* input) {
+    return input->kind() == internal::HandleKind::kVariable;
+  };
+  const auto first = std::ranges::find_if(inputs, is_variable);
+  const HandleSpan variables(first, std::find_if_not(first, inputs.end(), is_variable) - first);
+  const InputDef* previous = nullptr;
+  for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
+    const InputDef* argument = op.ArgumentOf(i, inputs.size());
+    place = std::exchange(previous, argument) == argument ? place + 1 : 0;
+    if (is_variable(inputs[i]) || records.Resolve(inputs[i]) == internal::kNoNode) continue;
+    const bool has_own_variable = argument->is_list && place < variables.size();
+    for (AbstractTensorHandle* variable :
+         has_own_variable ? variables.subspan(place, 1) : variables) {
+      internal::Following::NoteAssignment(*variable, *inputs[i]);
+    }
+  }
+}
+
+// For an op whose outputs are constants by its registration. That may be an update of variables.
 [[gnu::noinline]] absl::Status RunConstant(AbstractContext& parent, Tape& tape, const OpDef& op,
                                            const OpInputs& inputs, Attributes attributes,
                                            absl::Span<AbstractTensorHandle*> outputs) {
-  const HandleSpan handles = inputs.handles;
-  if (handles.size() != 2 || !internal::IsAssignment(op) || tape.records() == nullptr ||
-      tape.records()->Resolve(handles[1]) == internal::kNoNode) {
-    BACKTAPE_RETURN_IF_ERROR(parent.Execute(op, inputs, attributes, outputs));
-    for (AbstractTensorHandle* output : outputs) internal::Following::ForgetDepartures(*output);
+  BACKTAPE_RETURN_IF_ERROR(parent.Execute(op, inputs, attributes, outputs));
+  for (AbstractTensorHandle* output : outputs) internal::Following::ForgetDepartures(*output);
+  if (!op.takes_variables() || !outputs.empty() || tape.records() == nullptr) {
     return absl::OkStatus();
   }
-  BACKTAPE_RETURN_IF_ERROR(parent.Execute(op, inputs, attributes, outputs));
+  // A persistent tape records its own backward passes, but training goes on from their steps.
+  if (tape.has_differentiated() && !internal::IsAssignment(op)) return absl::OkStatus();
   try {
-    internal::Following::NoteAssignment(*handles[0], *handles[1]);
+    NoteUpdates(*tape.records(), op, inputs.handles);
   } catch (const std::bad_alloc&) {
-    // The variable has changed, so the assignment must not fail. The gradient does instead.
-    if (tape.records() != nullptr) tape.records()->set_is_incomplete();
+    // The variable has changed, so the update must not fail. The gradient does instead.
+    tape.records()->set_is_incomplete();
   }
   return absl::OkStatus();
 }
