@@ -258,6 +258,24 @@ TEST(Assignments, AnOptimizersStepIsOne) {
   EXPECT_THAT(tape.Gradient(b * b, b).value()[0], HasValues({10}));
 }
 
+TEST(Assignments, SoIsAStepOfLbfgs) {
+  const Variable a(Constant(1.0));
+  const Variable w(Constant(0.0));
+  GradientTape tape;
+  ASSERT_OK(Lbfgs({w}).Step([&] { return Square(w - 9 * a); }).status());
+  EXPECT_THAT(tape.Gradient(w + a, a).status(), IsRefused());
+}
+
+TEST(OtherThreads, ATraceDoesNotFreezeAVariableThatAWorkerReads) {
+  const Variable w(Constant(2.0));
+  const Unary live =
+      Traced([&](const Tensor& x) { return x * OnAnotherThread([&] { return w * 1; }); });
+  EXPECT_THAT(live(Constant(3.0)).status(), IsRefused());
+  const Unary frozen =
+      Traced([&](const Tensor& x) { return x * OnAnotherThread([&] { return StopGradient(w); }); });
+  EXPECT_THAT(frozen(Constant(3.0)), HasValues({6}));
+}
+
 TEST(Assignments, OptimizersAndBatchNormalisationWorkUnderOneTape) {
   const Variable w(Constant(4.0));
   Sgd sgd({w}, {.learning_rate = 0.25});

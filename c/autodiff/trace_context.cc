@@ -337,6 +337,12 @@ ValueId TraceContext::ValueOf(AbstractTensorHandle& handle, bool keep) {
   ValueId id = link_->Find(handle.id());
   const bool is_new = id == kNoValue;
   if (is_new) id = AddValue(handle);
+  if (is_new && handle.kind() == HandleKind::kDense && !follower_.VariableReadsOf(handle).empty()) {
+    link_->Fail(absl::FailedPreconditionError(
+        "a traced function uses what another thread has computed from a variable, which a replay "
+        "would not compute again; do that on this thread, or apply StopGradient there if a "
+        "constant is meant"));
+  }
   HandlePtr& known = trace_.values[id].known;
   if (is_new || (keep && !known && handle.kind() == HandleKind::kDense)) {
     known = HandlePtr::Share(&handle);

@@ -15,6 +15,7 @@
 #include "c/autodiff/trace.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/failure.h"
+#include "c/eager/following.h"
 #include "c/eager/origins.h"
 #include "c/eager/traced_handle.h"
 #include "c/ops/tensor.h"
@@ -71,6 +72,8 @@ class TraceContext final : public WrappingContext, public TraceRecording, public
   Trace trace_;
   RecordingScope scope_;
   UnseenErrors errors_;
+  // Has other threads note the variables that they read meanwhile.
+  Follower follower_;
   // Has the library's own functions pass on the line that called them.
   Diagnosis diagnosis_;
   // These belong to the first call alone, if an op or a gradient rule makes that.

@@ -12,7 +12,7 @@
 namespace backtape::internal {
 
 // Drops each handle that is not null, and leaves null behind.
-inline void ReleaseAll(absl::Span<AbstractTensorHandle*> handles) {
+[[gnu::always_inline]] inline void ReleaseAll(absl::Span<AbstractTensorHandle*> handles) {
   for (AbstractTensorHandle*& handle : handles) {
     if (handle != nullptr) std::exchange(handle, nullptr)->Unref();
   }
@@ -24,7 +24,7 @@ class ReleaseGuard {
   explicit ReleaseGuard(absl::Span<AbstractTensorHandle*> handles) : handles_(handles) {}
   ReleaseGuard(const ReleaseGuard&) = delete;
   ReleaseGuard& operator=(const ReleaseGuard&) = delete;
-  ~ReleaseGuard() { ReleaseAll(handles_); }
+  [[gnu::always_inline]] ~ReleaseGuard() { ReleaseAll(handles_); }
 
   void Dismiss() { handles_ = {}; }
 

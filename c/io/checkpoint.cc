@@ -26,9 +26,7 @@ namespace internal {
 namespace {
 
 constexpr int64_t kVersion = 2;
-constexpr int64_t kFirstVersionWithChecksum = 2;
 constexpr char kReservedPrefix[] = "backtape.";
-constexpr char kVersionKey[] = "backtape.checkpoint_version";
 constexpr char kChildrenKey[] = "backtape.forked_children";
 constexpr char kOrderPrefix[] = "backtape.optimizer.";
 constexpr char kModelPrefix[] = "model.";
@@ -117,12 +115,7 @@ absl::Status CheckVersion(const FileMetadata& metadata) {
   if (!absl::SimpleAtoi(entry->second, &version) || version < 1) {
     return Damaged(Quoted(entry->second), " is not a checkpoint's format version");
   }
-  if (version <= kVersion) {
-    if (version < kFirstVersionWithChecksum || metadata.contains(kChecksumKey)) {
-      return absl::OkStatus();
-    }
-    return Damaged("the checkpoint has lost its checksum");
-  }
+  if (version <= kVersion) return absl::OkStatus();
   return absl::UnimplementedError(absl::StrCat(
       "the checkpoint has format version ", version,
       ", but this release of backtape reads only up to version ", kVersion, "; use a newer one"));

@@ -138,6 +138,7 @@ TEST_F(Checkpoints, AnyChangedByteIsRefused) {
       ASSERT_EQ(LoadCheckpoint(Path(), {.model = other.state.model}).status().code(),
                 absl::StatusCode::kDataLoss)
           << "byte " << i;
+      ASSERT_FALSE(ParseSafetensors(changed).ok()) << "byte " << i;
     }
   }
   EXPECT_EQ(other.Bits(), before);

@@ -24,6 +24,7 @@ constexpr size_t kLengthBytes = sizeof(uint64_t);
 // The format's own limit.
 constexpr uint64_t kMaxJsonHeaderBytes = 100'000'000;
 constexpr size_t kSafetensorsAlignment = 8;
+constexpr absl::string_view kVersionWithChecksum = "2";
 constexpr uint64_t kChecksumBegin = kLengthBytes + kHeaderBeforeChecksum.size();
 constexpr uint64_t kChecksumEnd = kChecksumBegin + Checksum::kDigits;
 
@@ -70,6 +71,9 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source
   for (auto& [name, array] : header.arrays) array.offset += data_offset;
   if (const auto entry = header.metadata.find(kChecksumKey); entry != header.metadata.end()) {
     BACKTAPE_RETURN_IF_ERROR(VerifyChecksum(source, entry->second));
+  } else if (const auto version = header.metadata.find(kVersionKey);
+             version != header.metadata.end() && version->second == kVersionWithChecksum) {
+    return Damaged("the checkpoint has lost its checksum");
   }
   return header;
 }

@@ -14,6 +14,9 @@
 
 namespace backtape::internal {
 
+// The key of a checkpoint's format version, in the metadata.
+inline constexpr char kVersionKey[] = "backtape.checkpoint_version";
+
 // A file with this key in its metadata has a `Checksum` as the key's value, which covers every
 // other byte of the file. The key comes first in the header, so that the digits are at a known
 // place.

@@ -129,7 +129,7 @@ class Lbfgs::Descent {
     // Until a late error has been read, its device skips assignments.
     absl::Status first = Synchronize(owner_.count_.device());
     first.Update(error);
-    for (const auto& [variable, value] : saved_) first.Update(variable.Assign(StopGradient(value)));
+    for (const auto& [variable, value] : saved_) first.Update(variable.Assign(value));
     return first;
   }
 
@@ -203,7 +203,7 @@ class Lbfgs::Descent {
 
   absl::Status Replace(const Variable& variable, Operand value) {
     BACKTAPE_RETURN_IF_ERROR(Save(variable));
-    return variable.Assign(StopGradient(std::move(value)));
+    return variable.Assign(std::move(value));
   }
 
   absl::Status LoadHistory() {
@@ -325,7 +325,7 @@ class Lbfgs::Descent {
     const std::vector<Variable>& variables = owner_.distinct_;
     std::vector<int64_t> sizes(variables.size());
     std::ranges::transform(variables, sizes.begin(), &Variable::num_elements);
-    std::vector<Tensor> parts = internal::WholeList(SplitV(StopGradient(position), sizes));
+    std::vector<Tensor> parts = internal::WholeList(SplitV(position, sizes));
     for (size_t i = 0; i < parts.size(); ++i) {
       BACKTAPE_RETURN_IF_ERROR(variables[i].Assign(
           Cast(Reshape(std::move(parts[i]), variables[i].shape()), variables[i].dtype())));

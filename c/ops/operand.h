@@ -96,7 +96,8 @@ class Operand {
       : owned_(variable.Read()), place_(place) {}
   // NOLINTEND(google-explicit-constructor)
 
-  Operand(Operand&&) = default;
+  // Every op moves its operands into a list, which costs nothing once it is inlined.
+  [[gnu::always_inline]] Operand(Operand&&) = default;
   Operand& operator=(Operand&&) = default;
 
   bool is_number() const { return number_.natural_dtype != DType::kInvalid; }

@@ -1,15 +1,21 @@
 """Functions whose gradient is not the one that a tape would record."""
 
+import contextlib
 import functools
 import inspect
 import numbers
+import types
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from backtape import _host_numbers, _keepers, _key_order, _native, _nest, _numpy_calls
 from backtape._convert import convert_like, convert_to_tensor
 from backtape._scope import SwitchScope
 from backtape._tensor import Tensor, TensorBase, variable_of
+
+_Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def _is_tensor(leaf: Any) -> bool:
@@ -91,6 +97,39 @@ def _adapt_gradient(
     return adapted
 
 
+def _keep_own_copies(gradient: Callable[..., Any], arguments: list[Any]) -> None:
+    """Has `gradient` close over copies of the arrays among `arguments`, which a loop may refill."""
+    arrays = {id(x) for x in arguments if isinstance(x, np.ndarray) and x.flags.writeable}
+    for cell in getattr(gradient, "__closure__", None) or ():
+        # A cell is empty if its variable was never assigned.
+        with contextlib.suppress(ValueError):
+            if id(cell.cell_contents) in arrays:
+                cell.cell_contents = cell.cell_contents.copy()
+
+
+def _copyable(decorator: _Decorator) -> _Decorator:
+    """Has a deep copy of `decorator(model.method)` or `decorator(layer)` use the copied object.
+
+    Python copies no closure, but it does copy what a method is bound to.
+    """
+
+    @functools.wraps(decorator)
+    def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
+        if hasattr(type(f), "__get__") and not inspect.ismethod(f):
+            return decorator(f)
+
+        def call(target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            return decorator(target)(*args, **kwargs)
+
+        functools.update_wrapper(call, f, updated=())
+        # The method hides the first parameter, and must not keep the original alive.
+        delattr(call, "__wrapped__")
+        return types.MethodType(call, f)
+
+    return decorate
+
+
+@_copyable
 def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     """A decorator for a function that returns its value and its own gradient function.
 
@@ -118,6 +157,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
             if not (isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1])):
                 raise TypeError("custom_gradient: `f` must return a value and a gradient function")
             value, gradient = returned
+            _keep_own_copies(gradient, _nest.flatten((args, list(kwargs.values()))))
             leaves = [None if y is None else convert_to_tensor(y) for y in _nest.flatten(value)]
             variables = [variable_of(handle) for handle in block.variables()]
             if variables and not _takes_variables(gradient):
@@ -138,6 +178,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
+@_copyable
 def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
     """A version of `f` of which tapes keep only what goes in. Its gradient replays its ops.
 

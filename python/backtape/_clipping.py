@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from backtape import _dtypes, _native, raw_ops
 from backtape._convert import convert_to_tensor
-from backtape._tensor import FloatLike, Tensor, TensorLike
+from backtape._tensor import FloatLike, Tensor, TensorBase, TensorLike
 
 
 def clip_by_global_norm(
@@ -19,6 +19,8 @@ def clip_by_global_norm(
     clipping to an optimizer's `global_clipnorm`. If the norm is not finite the factor is 0, so
     that a NaN spreads to no other element: skip the step then.
     """
+    if isinstance(clip_norm, TensorBase):
+        clip_norm._refuse_if_followed("`clip_norm`")
     tensors = tuple(None if t is None else convert_to_tensor(t) for t in t_list)
     clipped, norm = _native.clip_by_global_norm(tensors, float(clip_norm))
     if all(t is None or t.dtype in (_dtypes.float32, _dtypes.complex64) for t in tensors):

@@ -15,7 +15,15 @@ from backtape import _keepers, _native, _recording, debugging, errors
 from backtape._convert import convert_to_tensor, convert_unchanged
 from backtape._custom import TensorSpec
 from backtape._dtypes import as_dtype
-from backtape._signature import LIBRARIES, NoPartOfSignature, Part, Signature, is_input, map_leaves
+from backtape._signature import (
+    LIBRARIES,
+    NoPartOfSignature,
+    Part,
+    Signature,
+    is_input,
+    map_leaves,
+    parts_of,
+)
 from backtape._tensor import Tensor
 from backtape._trace_cache import Entry, InstanceTraces, RetraceWatch, Traces
 
@@ -123,6 +131,9 @@ class Function:
         finally:
             if recorded and self._instance is not None:
                 self._definition.instances.avoid_keeping_alive(self._instance, entry)
+        # A replay would not repeat a change to `self`, such as a step counter's.
+        if recorded and self._describe(bound)[0] != key:
+            self._traces.remove(key)
         _keepers.share(entry)
         # After two recordings, this call has run the first.
         results = recorded[0] if recorded else entry.results
@@ -164,6 +175,7 @@ class Function:
         remaining = (distinct.setdefault(_native.address_of(x), x) for x in parameters)
         arguments = map_leaves(lambda x: next(remaining) if is_input(x) else x, bound.arguments)
         call = inspect.BoundArguments(bound.signature, arguments)
+        contents = _contents_of(arguments)
         outputs = []
 
         def take(leaf: Any) -> Any:
@@ -176,12 +188,27 @@ class Function:
             entry.is_recording = True
             entry._start_keeping()
             with _recording.begin(), debugging._noting_lines():
-                return map_leaves(take, self.python_function(*call.args, **call.kwargs)), outputs
+                results = map_leaves(take, self.python_function(*call.args, **call.kwargs))
         except errors.FailedPreconditionError as error:
             _name_the_line(error)
             raise
         finally:
             entry.is_recording = False
+        if list(map(id, _contents_of(arguments))) != list(map(id, contents)):
+            raise ValueError(
+                "a traced function has changed a list, a dictionary or a dataclass among its "
+                "arguments, which its caller would never see; return the new values instead, or "
+                "change a copy"
+            )
+        return results, outputs
+
+
+def _contents_of(value: Any) -> list[object]:
+    """The keys and items of nested containers, each container followed by None."""
+    parts = parts_of(value)
+    if parts is None:
+        return [value]
+    return [value, *parts[0], *(each for item in parts[1] for each in _contents_of(item)), None]
 
 
 def _conform(args: tuple[Any, ...], specs: Sequence[TensorSpec]) -> tuple[Any, ...]:
@@ -237,8 +264,9 @@ def function(
     `self` included, counts by its content, in which a tensor or a variable counts by its identity.
     If nearly every call has a new signature, a RuntimeWarning says so once.
 
-    Variables and random draws stay live; Python's own effects happen only while recording. To read
-    a traced tensor, as `if` and `numpy()` do, is an error that names the line.
+    Variables and random draws stay live; Python's own effects happen only while recording. A
+    recording that changes `self` is not kept, and one that changes a container among the arguments
+    is an error. To read a traced tensor, as `if` and `numpy()` do, is an error that names the line.
 
     Args:
         func: without it, the result is a decorator.

@@ -61,6 +61,11 @@ class HostValue:
         if isinstance(value, TensorBase):
             value = value._read()
         self._typed = typed_leaves(value)
+        if any(hasattr(leaf, "mask") and np.ma.is_masked(leaf) for leaf in self._typed):
+            raise TypeError(
+                "a tensor has no mask, so the masked elements would count; use `filled` or "
+                "`compressed`, or pass the mask apart"
+            )
         if self._typed and not isinstance(value, (list, tuple)):
             self._array = np.asarray(value)
             self._typed = [value if isinstance(value, np.generic) else self._array]

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import inspect
 
-from backtape._tensor import Variable
+from backtape._tensor import Tensor, Variable
 
 
-def refuse_variables(**options: object) -> None:
-    """Raises if an option is a variable, since assigning to that would have no effect."""
+def refuse_live_values(**options: object) -> None:
+    """Raises if an option is a variable or has a derivative, since it is read once as a number."""
     for name, value in options.items():
         if isinstance(value, Variable):
             raise TypeError(
                 f"`{name}` is a variable, whose later changes would not count; pass its value"
             )
+        if isinstance(value, Tensor):
+            value._refuse_if_followed(f"the option `{name}`")
 
 
 def _is_ours(cls: type) -> bool:

@@ -44,6 +44,10 @@ class Traces(NoPartOfSignature):
         self._entries: dict[object, Entry] = {}
         self._clock = itertools.count(1)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A deep copy of a model starts without traces, which would use the original's weights."""
+        return Traces, (self.capacity,)
+
     def find(self, key: object) -> Entry | None:
         """The entry for `key`, if there is one."""
         entry = self._entries.get(key)

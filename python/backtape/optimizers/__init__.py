@@ -15,7 +15,7 @@ from typing import TypeAlias
 
 from backtape import _dtypes, _native, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
-from backtape._options import FixedOptions, refuse_variables
+from backtape._options import FixedOptions, refuse_live_values
 from backtape._schema import Kind
 from backtape._tensor import FloatLike, IntLike, Tensor, TensorLike, Variable
 from backtape.optimizers import schedules
@@ -58,7 +58,7 @@ class Optimizer(FixedOptions):
         `learning_rate` is a number, or a schedule: a function that gets the number of steps so far
         as a float64 scalar, and computes the rate from it with ops.
         """
-        refuse_variables(**options)
+        refuse_live_values(**options)
         self._kind = kind
         self._options = options
         self._variables: tuple[Variable, ...] = ()
@@ -90,6 +90,7 @@ class Optimizer(FixedOptions):
                 "`learning_rate` is a variable, whose later changes would not count; pass "
                 "`float(variable)`, or the schedule `lambda step: variable`"
             )
+        refuse_live_values(learning_rate=value)
         rate = float(value)
         if not 0 <= rate < math.inf:
             raise ValueError(f"`learning_rate` must be finite and not negative, but is {rate}")
@@ -257,7 +258,7 @@ class LBFGS(FixedOptions):
             ("max_iterations", Kind.INT, max_iterations),
             ("gradient_tolerance", Kind.FLOAT, gradient_tolerance),
         )
-        refuse_variables(**{name: value for name, _, value in options})
+        refuse_live_values(**{name: value for name, _, value in options})
         self._optimizer = _native.Optimizer("Lbfgs", tuple(variables), options, None)
 
     def step(self, loss: Callable[[], TensorLike]) -> LBFGSResult:

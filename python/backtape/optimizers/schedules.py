@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 
 from backtape import _dtypes, raw_ops
 from backtape._convert import convert_like, convert_to_tensor
-from backtape._options import FixedOptions, refuse_variables
+from backtape._options import FixedOptions, refuse_live_values
 from backtape._tensor import Tensor, TensorBase, TensorLike
 
 __all__ = [
@@ -27,14 +27,14 @@ __all__ = [
 
 
 def _not_negative(name: str, value: float) -> float:
-    refuse_variables(**{name: value})
+    refuse_live_values(**{name: value})
     if not 0 <= value < math.inf:
         raise ValueError(f"`{name}` must be finite and not negative, but is {value}")
     return float(value)
 
 
 def _positive(name: str, value: float) -> float:
-    refuse_variables(**{name: value})
+    refuse_live_values(**{name: value})
     if not 0 < value < math.inf:
         raise ValueError(f"`{name}` must be finite and positive, but is {value}")
     return float(value)
