@@ -80,7 +80,7 @@ class Operand {
   // NOLINTBEGIN(google-explicit-constructor): converting is this class's job.
   Operand(const Tensor& tensor, Place place = Place::current())
       : borrowed_(&tensor), place_(place) {}
-  Operand(Tensor&& tensor, Place place = Place::current())
+  [[gnu::always_inline]] Operand(Tensor&& tensor, Place place = Place::current())
       : owned_(std::move(tensor)), place_(place) {}
 
   template <typename T>
@@ -96,8 +96,7 @@ class Operand {
       : owned_(variable.Read()), place_(place) {}
   // NOLINTEND(google-explicit-constructor)
 
-  // Every op moves its operands into a list, which costs nothing once it is inlined.
-  [[gnu::always_inline]] Operand(Operand&&) = default;
+  Operand(Operand&&) = default;
   Operand& operator=(Operand&&) = default;
 
   bool is_number() const { return number_.natural_dtype != DType::kInvalid; }
