@@ -588,8 +588,7 @@ typedef struct BT_LbfgsResult {
   int64_t iterations;  /* At most "max_iterations". */
   int64_t evaluations; /* Calls of the callback. */
   int64_t converged;   /* 1 if the gradient is within the tolerance. */
-  int64_t stuck;       /* 1 if the gradient is not, but no step along it lowers the loss. */
-  int64_t reserved[3]; /* Set to 0. */
+  int64_t reserved[4]; /* The library's own. */
 } BT_LbfgsResult;
 
 /* The step of an Lbfgs, which runs the callback under a tape as often as its line searches need.
@@ -597,6 +596,9 @@ typedef struct BT_LbfgsResult {
  * step that fails restores the variables. */
 BT_Status* BT_LbfgsStep(BT_Optimizer* optimizer, BT_Context* context, BT_LossCallback callback,
                         void* user_data, BT_LbfgsResult* result);
+
+/* 1 if the gradient is not within the tolerance, but no step along it lowers the loss. */
+int32_t BT_LbfgsIsStuck(const BT_LbfgsResult* result);
 
 /* Sets `*norm` to the Euclidean norm of all elements of `gradients`, a float64 scalar, and
  * `clipped[i]` to `gradients[i]` times max_norm / max(norm, max_norm). NULL stays NULL. `max_norm`

@@ -213,10 +213,14 @@ BT_Status* BT_LbfgsStep(BT_Optimizer* optimizer, BT_Context* context, BT_LossCal
     };
     const ContextScope scope(context);
     BACKTAPE_ASSIGN_OR_RETURN(const LbfgsResult done, optimizer->lbfgs->Step(loss));
-    *result = {done.loss, done.iterations, done.evaluations, done.converged ? 1 : 0,
-               done.stuck ? 1 : 0};
+    *result = {
+        done.loss, done.iterations, done.evaluations, done.converged ? 1 : 0, {done.stuck ? 1 : 0}};
     return absl::OkStatus();
   });
+}
+
+int32_t BT_LbfgsIsStuck(const BT_LbfgsResult* result) {
+  return result != nullptr && result->reserved[0] != 0 ? 1 : 0;
 }
 
 BT_Status* BT_OptimizerSetLearningRate(BT_Optimizer* optimizer, BT_Context* context,

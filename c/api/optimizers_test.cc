@@ -137,7 +137,7 @@ TEST(CLbfgs, MinimisesACallbacksLoss) {
   BT_LbfgsResult result;
   EXPECT_OK(BT_LbfgsStep(lbfgs, context, loss, w, &result));
   EXPECT_EQ(result.converged, 1);
-  EXPECT_EQ(result.stuck, 0);
+  EXPECT_EQ(BT_LbfgsIsStuck(&result), 0);
   EXPECT_NEAR(result.loss, 1, 1e-12);
   EXPECT_NEAR(Read(w)[0], 3, 1e-6);
   EXPECT_EQ(BT_OptimizerStateSize(lbfgs), 6);

@@ -75,7 +75,7 @@ class Optimizer {
     CheckWithoutGil(
         [&] { return BT_LbfgsStep(optimizer_.get(), context, RunLoss, loss.ptr(), &result); });
     return nb::make_tuple(result.loss, result.iterations, result.evaluations, result.converged != 0,
-                          result.stuck != 0);
+                          BT_LbfgsIsStuck(&result) != 0);
   }
 
   void SetLearningRate(double learning_rate) {
