@@ -69,9 +69,13 @@ BACKTAPE_HOST_DEVICE void AdamUpdate(const AdamCoefficients<T>& adam, V gradient
   const V square = adam.beta2 * before + adam.one_minus_beta2 * gradient * gradient;
   second_moment = WithoutDenormals<T>(square);
   V root = math::Sqrt(math::Abs(second_moment));
-  const auto is_out_of_range = before < 0 || square == math::kInfinity<T> ||
-                               (square < adam.least_square && (gradient != 0 || before != 0));
-  if (math::InAnyLane(is_out_of_range)) {
+  // One comparison rules the rare cases out, which keeps the loop as fast as its divisions.
+  const V above = square - adam.least_square;
+  const V below = math::kHighest<T> - square;
+  const V nearer = above < below ? above : below;
+  if (math::InAnyLane((nearer < before ? nearer : before) < 0)) [[unlikely]] {
+    const auto is_out_of_range = before < 0 || square == math::kInfinity<T> ||
+                                 (square < adam.least_square && (gradient != 0 || before != 0));
     root = is_out_of_range ? NextRootOfSecondMoment(adam, gradient, before) : root;
     const V squared = root * root;
     const auto fits = squared >= adam.least_square && squared < math::kInfinity<T>;

@@ -30,7 +30,13 @@ template <FloatVector V>
 // `mask` comes from comparing floating-point vectors.
 template <IntegerVector Mask>
 [[gnu::always_inline]] inline bool InAnyLane(Mask mask) {
+#ifdef __AVX512F__
+  // Eigen would fold the vector with eight shuffles and ors.
+  return _mm512_test_epi32_mask(reinterpret_cast<__m512i>(mask), reinterpret_cast<__m512i>(mask)) !=
+         0;
+#else
   return Eigen::internal::predux_any(ToPacket(reinterpret_cast<Vec<float>>(mask)));
+#endif
 }
 
 template <IntegerVector V>
