@@ -5,8 +5,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <mutex>
+#include <stop_token>
 #include <thread>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "c/core/buffer.h"
@@ -34,6 +37,15 @@ void AwaitFlag(const std::atomic<bool>& flag) {
 // Gives a fork on another thread the time to begin.
 void Linger() { std::this_thread::sleep_for(std::chrono::milliseconds(30)); }
 
+// Runs `body` on a thread that then lasts until it is joined. In a child, ThreadSanitizer would
+// take a thread that had ended before the fork for a leak.
+std::jthread StartLasting(std::function<void()> body) {
+  return std::jthread([body = std::move(body)](const std::stop_token& stop) {
+    body();
+    while (!stop.stop_requested()) Linger();
+  });
+}
+
 TEST(ForkTest, WaitsForAHolderThatAllocates) {
   const auto allocate = [] {
     EXPECT_TRUE(MemoryOf(CpuDevice()).Allocate(1 << 20));
@@ -43,7 +55,7 @@ TEST(ForkTest, WaitsForAHolderThatAllocates) {
   int halves = 0;
   std::atomic<bool> is_held = false;
   allocate();
-  const std::jthread holder([&] {
+  const std::jthread holder = StartLasting([&] {
     const std::scoped_lock lock(mutex);
     ++halves;
     is_held = true;
@@ -63,13 +75,13 @@ TEST(ForkTest, WaitsForAHolderThatAllocates) {
 TEST(ForkTest, LetsInANewcomerThatAHolderWaitsFor) {
   ForkSafeMutex first, second;
   std::atomic<bool> is_held = false, is_done = false;
-  const std::jthread holder([&] {
+  const std::jthread holder = StartLasting([&] {
     const std::scoped_lock lock(first);
     is_held = true;
     AwaitFlag(is_done);
   });
   AwaitFlag(is_held);
-  const std::jthread newcomer([&] {
+  const std::jthread newcomer = StartLasting([&] {
     Linger();
     const std::scoped_lock lock(second);
     is_done = true;
@@ -89,7 +101,7 @@ TEST(ForkTest, AHolderMayForkAndSoMayItsChild) {
 TEST(ForkTest, AChildTakesAnAbandonedMutex) {
   AbandonableMutex mutex;
   std::atomic<bool> is_held = false, has_forked = false;
-  const std::jthread holder([&] {
+  const std::jthread holder = StartLasting([&] {
     const std::scoped_lock lock(mutex);
     is_held = true;
     AwaitFlag(has_forked);
