@@ -12,12 +12,13 @@ backtape_library(
     visibility = ["//:__pkg__"],
     deps = [
         "//c/autodiff",
-        "//c/autodiff:diagnosis",
         "//c/autodiff:gradient_checker",
-        "//c/autodiff:tracing",
+        "//c/autodiff/blocks",
+        "//c/diagnosis",
         "//c/io",
         "//c/nn:layers",
         "//c/nn:optimizers",
+        "//c/tracing",
     ],
 )
 

@@ -16,35 +16,30 @@
 #include "c/ops/band_ops.h"
 #include "c/ops/complex_ops.h"
 #include "c/ops/convolution_ops.h"
+#include "c/ops/cumulative_ops.h"
 #include "c/ops/device_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/factorization_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/image_ops.h"
-#include "c/ops/index_ops.h"
+#include "c/ops/indexing.h"
 #include "c/ops/join_ops.h"
-#include "c/ops/linalg_ops.h"
-#include "c/ops/nn_ops.h"
+#include "c/ops/matmul_ops.h"
 #include "c/ops/normalization_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/scan_ops.h"
 #include "c/ops/segment_ops.h"
 #include "c/ops/slice_ops.h"
-#include "c/ops/tensor.h"
+#include "c/ops/softmax_ops.h"
+#include "c/tensor/tensor.h"
 
 // Devices.
-#include "c/autodiff/devices.h"
-#include "c/kernels/cuda/gpu_options.h"
-#include "c/ops/device_scope.h"
+#include "c/kernels/gpu/gpu_options.h"
+#include "c/runtime/devices.h"
+#include "c/tensor/device_scope.h"
 
 // Training.
 #include "c/autodiff/gradient_tape.h"
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/random.h"
-#include "c/autodiff/runtime.h"
-#include "c/autodiff/traced_function.h"
-#include "c/autodiff/variable.h"
 #include "c/nn/clipping.h"
 #include "c/nn/initializers.h"
 #include "c/nn/layers.h"
@@ -52,15 +47,20 @@
 #include "c/nn/model.h"
 #include "c/nn/optimizers.h"
 #include "c/nn/schedules.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/random.h"
+#include "c/runtime/runtime.h"
+#include "c/runtime/variable.h"
+#include "c/tracing/traced_function.h"
 
 // Diagnosis.
-#include "c/autodiff/check_numerics.h"
-#include "c/autodiff/memory_info.h"
-#include "c/autodiff/profiler.h"
+#include "c/diagnosis/check_numerics.h"
+#include "c/diagnosis/profiler.h"
 #include "c/eager/tape_graph.h"
+#include "c/runtime/memory_info.h"
 
 // Beyond one gradient.
-#include "c/autodiff/blocks.h"
+#include "c/autodiff/blocks/blocks.h"
 #include "c/autodiff/derivatives.h"
 #include "c/autodiff/forward_accumulator.h"
 
@@ -76,7 +76,7 @@
 #include "c/eager/op_def.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/not_differentiable.h"
-#include "c/ops/run_op.h"
+#include "c/tensor/run_op.h"
 
 // Contexts, tapes and registries that you put together yourself.
 #include "c/eager/abstract_context.h"
@@ -103,7 +103,7 @@
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/experimental/gradients/tape/tape_context.h"
 #include "c/experimental/gradients/trigonometric_grad.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 // IWYU pragma: end_exports
 

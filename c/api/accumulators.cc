@@ -12,8 +12,8 @@
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/identity_log.h"
-#include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
+#include "c/tensor/current_context.h"
 
 // An accumulator and its context are one object.
 struct BT_Accumulator final : BT_Context {

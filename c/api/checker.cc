@@ -18,7 +18,7 @@
 #include "c/autodiff/gradient_checker.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 struct BT_CheckReport {
   explicit BT_CheckReport(const backtape::GradientCheckReport& report)

@@ -12,7 +12,7 @@
 #include "c/api/status.h"
 #include "c/core/status_macros.h"
 #include "c/eager/owned_handles.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

@@ -10,12 +10,12 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "c/api/user_data.h"
-#include "c/autodiff/runtime.h"
 #include "c/c_api.h"
 #include "c/core/host_allocator.h"
 #include "c/core/ref_counted.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/forwarding_context.h"
+#include "c/runtime/runtime.h"
 
 // A link of a chain. It hands each op to one other context, which a subclass may choose.
 struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::Pooled {

@@ -21,7 +21,7 @@
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
 #include "c/eager/owned_handles.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -15,7 +15,7 @@
 #include "c/api/user_function.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

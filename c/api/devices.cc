@@ -1,6 +1,6 @@
 // The device list, device scopes, and the GPUs' settings and streams.
 
-#include "c/autodiff/devices.h"
+#include "c/runtime/devices.h"
 
 #include <cstdint>
 
@@ -8,12 +8,12 @@
 #include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/status.h"
-#include "c/autodiff/memory_info.h"
 #include "c/c_api.h"
 #include "c/core/device.h"
 #include "c/core/status_macros.h"
 #include "c/eager/placing_context.h"
-#include "c/kernels/cuda/gpu_device.h"
+#include "c/kernels/gpu/gpu_device.h"
+#include "c/runtime/memory_info.h"
 
 namespace backtape::internal {
 namespace {

@@ -11,10 +11,10 @@
 #include "c/api/status.h"
 #include "c/api/strings.h"
 #include "c/api/user_data.h"
-#include "c/autodiff/check_numerics.h"
-#include "c/autodiff/profiler.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
+#include "c/diagnosis/check_numerics.h"
+#include "c/diagnosis/profiler.h"
 
 struct BT_Profiler final : BT_Context {
  public:

@@ -19,7 +19,7 @@
 #include "c/distributed/communicator.h"
 #include "c/distributed/replica.h"
 #include "c/eager/owned_handles.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 // In both, the runtime is first so that it goes last.
 

@@ -18,14 +18,14 @@
 #include "c/api/host_memory.h"
 #include "c/api/status.h"
 #include "c/api/user_data.h"
-#include "c/autodiff/devices.h"
 #include "c/c_api.h"
 #include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/placement.h"
 #include "c/eager/traced_handle.h"
-#include "c/kernels/cuda/gpu_device.h"
+#include "c/kernels/gpu/gpu_device.h"
+#include "c/runtime/devices.h"
 
 namespace backtape::internal {
 namespace {

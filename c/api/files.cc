@@ -18,7 +18,7 @@
 #include "c/io/npy.h"
 #include "c/io/safetensors.h"
 #include "c/io/weights.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "c/api/test_support.h"
-#include "c/autodiff/devices.h"
 #include "c/c_api.h"
+#include "c/runtime/devices.h"
 #include "c/testing/emulator/emulated_gpu.h"
 #include "dlpack/dlpack.h"
 #include "gtest/gtest.h"

@@ -9,8 +9,8 @@
 #include "c/api/status.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
-#include "c/ops/current_context.h"
 #include "c/ops/image_ops.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

@@ -22,7 +22,7 @@
 #include "c/core/status_macros.h"
 #include "c/nn/clipping.h"
 #include "c/nn/lbfgs.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 struct BT_Optimizer {
   // One of these two is set.

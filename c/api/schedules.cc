@@ -19,8 +19,8 @@
 #include "c/api/tensor_callback.h"
 #include "c/api/user_data.h"
 #include "c/core/status_macros.h"
-#include "c/ops/current_context.h"
-#include "c/ops/device_scope.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {

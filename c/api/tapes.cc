@@ -22,8 +22,8 @@
 #include "c/eager/tape_graph.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/experimental/gradients/tape/tape_context.h"
-#include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
+#include "c/tensor/current_context.h"
 
 // A tape and its context are one object. Its records, which point into the runtime, are members of
 // this class, and so go before the base class lets the runtime go.

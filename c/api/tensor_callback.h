@@ -12,8 +12,8 @@
 #include "c/api/status.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
-#include "c/ops/current_context.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

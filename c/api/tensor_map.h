@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "c/autodiff/named_variable.h"
 #include "c/c_api.h"
 #include "c/io/safetensors.h"
+#include "c/runtime/named_variable.h"
 
 namespace backtape::internal {
 

@@ -9,12 +9,12 @@
 #include "c/api/host_memory.h"
 #include "c/api/status.h"
 #include "c/api/user_data.h"
-#include "c/autodiff/devices.h"
-#include "c/autodiff/followed_tensors.h"
+#include "c/autodiff/blocks/followed_tensors.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/placement.h"
+#include "c/runtime/devices.h"
 
 namespace backtape::internal {
 

@@ -17,11 +17,11 @@
 #include "c/api/conversions.h"
 #include "c/api/status.h"
 #include "c/api/user_data.h"
-#include "c/autodiff/traced_function.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/traced_handle.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
+#include "c/tracing/traced_function.h"
 
 struct BT_TraceOutputs {
   std::vector<backtape::Tensor> tensors;

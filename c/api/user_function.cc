@@ -10,7 +10,7 @@
 #include "c/api/conversions.h"
 #include "c/api/status.h"
 #include "c/eager/owned_handles.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 

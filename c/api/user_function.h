@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "c/autodiff/runtime.h"
 #include "c/c_api.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/runtime.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

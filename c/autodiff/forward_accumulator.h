@@ -16,8 +16,8 @@
 #include "c/autodiff/gradient_tape.h"
 #include "c/autodiff/recording_scope.h"
 #include "c/eager/gradients.h"
-#include "c/ops/current_context.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

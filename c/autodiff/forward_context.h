@@ -14,7 +14,7 @@
 #include "absl/types/span.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/gradients.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -10,10 +10,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "c/autodiff/gradient_tape.h"
-#include "c/autodiff/variable.h"
 #include "c/core/status_macros.h"
-#include "c/kernels/cuda/gpu_options.h"
-#include "c/ops/device_scope.h"
+#include "c/kernels/gpu/gpu_options.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace {

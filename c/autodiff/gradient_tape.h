@@ -23,14 +23,14 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "c/autodiff/recording_scope.h"
-#include "c/autodiff/variable.h"
 #include "c/eager/failure.h"
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"
 #include "c/eager/tape_graph.h"
 #include "c/experimental/gradients/tape/tape_context.h"
-#include "c/ops/current_context.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -12,10 +12,10 @@
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/slice_ops.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

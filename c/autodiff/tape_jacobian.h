@@ -11,7 +11,7 @@
 #include "c/eager/abstract_context.h"
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

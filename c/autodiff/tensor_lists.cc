@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "c/autodiff/runtime.h"
 #include "c/eager/owned_handles.h"
+#include "c/runtime/runtime.h"
 
 namespace backtape::internal {
 

@@ -16,7 +16,7 @@
 #include "c/eager/block_call.h"
 #include "c/eager/following.h"
 #include "c/eager/tape.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

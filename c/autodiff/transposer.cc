@@ -15,7 +15,7 @@
 #include "c/eager/owned_handles.h"
 #include "c/eager/users_rules.h"
 #include "c/experimental/gradients/standard_gradients.h"
-#include "c/ops/device_scope.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {

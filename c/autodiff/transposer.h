@@ -18,7 +18,7 @@
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"
 #include "c/experimental/gradients/tape/tape_context.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -1,6 +1,7 @@
+load("//c:layers.bzl", "later_layers")
 load("//tools:rules.bzl", "backtape_library", "backtape_test")
 
-package(default_visibility = ["//c:__subpackages__"])
+package(default_visibility = later_layers())
 
 backtape_library(
     name = "status_macros",

@@ -35,7 +35,7 @@ namespace internal {
 inline constexpr int kNumDTypes = 11;
 inline constexpr uint8_t kDTypeSizes[kNumDTypes] = {0, 1, 1, 4, 8, 4, 8, 8, 16, 2, 2};
 
-// The complex scalars of kernels, which c/kernels/complex_number.h defines.
+// The complex scalars of kernels, which c/kernels/math/complex_number.h defines.
 template <typename T>
 class ComplexNumber;
 using Complex64 = ComplexNumber<float>;

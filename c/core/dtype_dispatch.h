@@ -21,7 +21,7 @@ using FloatTypes = TypeList<float, double>;
 using IndexTypes = TypeList<int32_t, int64_t>;
 using IntegerTypes = TypeList<int32_t, int64_t, uint8_t>;
 using RealTypes = TypeList<float, double, int32_t, int64_t, uint8_t>;
-// Code that computes with these includes c/kernels/complex_math.h.
+// Code that computes with these includes c/kernels/math/complex_math.h.
 using ComplexTypes = TypeList<Complex64, Complex128>;
 using InexactTypes = TypeList<float, double, Complex64, Complex128>;
 using NumberTypes = TypeList<float, double, int32_t, int64_t, uint8_t, Complex64, Complex128>;

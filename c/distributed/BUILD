@@ -1,11 +1,8 @@
+load("//c:layers.bzl", "later_layers")
 load("//tools:rules.bzl", "backtape_binary", "backtape_library", "backtape_test")
 load(":jobs.bzl", "job_test")
 
-# The folders below this one in the layering; see docs/architecture.md.
-package(default_visibility = [
-    "//c:__pkg__",
-    "//c/api:__pkg__",
-])
+package(default_visibility = later_layers())
 
 exports_files(
     ["launch.sh"],

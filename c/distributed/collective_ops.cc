@@ -21,11 +21,11 @@
 #include "c/eager/traced_handle.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/run_op.h"
 #include "c/ops/slice_ops.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/device_scope.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape::internal {
 namespace {

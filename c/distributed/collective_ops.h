@@ -7,10 +7,10 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "c/autodiff/runtime.h"
 #include "c/distributed/group.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/runtime.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

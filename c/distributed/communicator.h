@@ -17,9 +17,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "c/autodiff/runtime.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/runtime.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

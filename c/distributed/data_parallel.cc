@@ -2,7 +2,7 @@
 
 #include "c/core/status_macros.h"
 #include "c/distributed/replica.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape {
 namespace {

@@ -23,11 +23,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/autodiff/gradient_tape.h"
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/variable.h"
 #include "c/distributed/communicator.h"
 #include "c/io/safetensors.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -13,11 +13,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "c/autodiff/variable.h"
 #include "c/distributed/channel.h"
 #include "c/distributed/progress_thread.h"
 #include "c/distributed/transfers.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

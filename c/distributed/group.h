@@ -10,9 +10,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "c/autodiff/runtime.h"
 #include "c/distributed/channel.h"
 #include "c/distributed/machine.h"
+#include "c/runtime/runtime.h"
 
 namespace backtape::internal {
 

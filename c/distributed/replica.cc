@@ -12,8 +12,8 @@
 #include "c/eager/block_call.h"
 #include "c/eager/traced_handle.h"
 #include "c/nn/model.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {

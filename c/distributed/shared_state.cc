@@ -14,7 +14,7 @@
 #include "c/distributed/agreement.h"
 #include "c/distributed/transfers.h"
 #include "c/nn/distinct_variables.h"
-#include "c/ops/device_scope.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "c/autodiff/named_variable.h"
 #include "c/distributed/group.h"
 #include "c/io/safetensors.h"
+#include "c/runtime/named_variable.h"
 
 namespace backtape::internal {
 

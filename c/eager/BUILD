@@ -1,15 +1,7 @@
+load("//c:layers.bzl", "later_layers")
 load("//tools:rules.bzl", "backtape_library", "backtape_test")
 
-# The folders below this one in the layering; see docs/architecture.md.
-package(default_visibility = [
-    "//c:__pkg__",
-    "//c/autodiff:__subpackages__",
-    "//c/experimental:__subpackages__",
-    "//c/kernels:__subpackages__",
-    "//c/nn:__subpackages__",
-    "//c/ops:__subpackages__",
-    "//c/testing:__subpackages__",
-])
+package(default_visibility = later_layers())
 
 backtape_library(
     name = "abstract",
@@ -110,6 +102,7 @@ backtape_library(
         "//c:__pkg__",
         "//c/autodiff:__subpackages__",
         "//c/experimental:__subpackages__",
+        "//c/runtime:__subpackages__",
     ],
     deps = [
         ":abstract",

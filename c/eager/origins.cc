@@ -24,8 +24,9 @@ struct ThreadScopes {
 constinit thread_local ThreadScopes scopes;
 
 constexpr absl::string_view kLibraryFolders[] = {
-    "c/api/",          "c/autodiff/", "c/core/",    "c/distributed/", "c/eager/",
-    "c/experimental/", "c/io/",       "c/kernels/", "c/nn/",          "c/ops/"};
+    "c/diagnosis/", "c/runtime/", "c/tensor/",      "c/tracing/", "c/api/",
+    "c/autodiff/",  "c/core/",    "c/distributed/", "c/eager/",   "c/experimental/",
+    "c/io/",        "c/kernels/", "c/nn/",          "c/ops/"};
 
 // A source has the path that the library was built with. A header may have been installed anywhere.
 bool IsLibraryFile(absl::string_view file) {

@@ -12,14 +12,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
-#include "c/autodiff/runtime.h"
 #include "c/core/status_macros.h"
 #include "c/io/byte_source.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/io/matching.h"
 #include "c/io/safetensors_file.h"
-#include "c/ops/device_scope.h"
+#include "c/runtime/runtime.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace internal {

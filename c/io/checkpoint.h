@@ -14,9 +14,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/random.h"
 #include "c/io/safetensors.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/random.h"
 
 namespace backtape {
 

@@ -11,7 +11,7 @@
 #include "c/eager/placement.h"
 #include "c/eager/traced_handle.h"
 #include "c/io/errors.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

@@ -15,7 +15,7 @@
 #include "c/io/atomic_file.h"
 #include "c/io/byte_source.h"
 #include "c/io/checksum.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

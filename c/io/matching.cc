@@ -14,8 +14,8 @@
 #include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {

@@ -9,11 +9,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "c/autodiff/named_variable.h"
 #include "c/eager/op_def.h"
 #include "c/io/safetensors.h"
 #include "c/io/safetensors_header.h"
 #include "c/io/weights.h"
+#include "c/runtime/named_variable.h"
 
 namespace backtape::internal {
 

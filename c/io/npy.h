@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 #include "c/testing/tensor_matchers.h"
 #include "gtest/gtest.h"
 

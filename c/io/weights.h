@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "c/autodiff/named_variable.h"
 #include "c/io/safetensors.h"
+#include "c/runtime/named_variable.h"
 
 namespace backtape {
 

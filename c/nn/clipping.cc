@@ -10,10 +10,10 @@
 #include "c/core/status_macros.h"
 #include "c/eager/failure.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace {

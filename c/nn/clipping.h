@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "c/autodiff/variable.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

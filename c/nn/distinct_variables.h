@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "c/autodiff/variable.h"
+#include "c/runtime/variable.h"
 
 namespace backtape::internal {
 

@@ -10,11 +10,11 @@
 
 #include <functional>
 
-#include "c/autodiff/random.h"
-#include "c/autodiff/runtime.h"
 #include "c/core/dtype.h"
 #include "c/core/shape.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/random.h"
+#include "c/runtime/runtime.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::nn {
 

@@ -14,10 +14,10 @@
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/join_ops.h"
-#include "c/ops/linalg_ops.h"
-#include "c/ops/nn_ops.h"
+#include "c/ops/matmul_ops.h"
 #include "c/ops/normalization_ops.h"
-#include "c/ops/whole_list.h"
+#include "c/ops/softmax_ops.h"
+#include "c/tensor/whole_list.h"
 
 namespace backtape::nn {
 namespace {

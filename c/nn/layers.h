@@ -15,17 +15,17 @@
 #include <array>
 #include <cstdint>
 
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/random.h"
-#include "c/autodiff/runtime.h"
-#include "c/autodiff/variable.h"
 #include "c/core/dtype.h"
 #include "c/core/shape.h"
 #include "c/nn/initializers.h"
 #include "c/ops/attention_ops.h"
 #include "c/ops/convolution_ops.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/random.h"
+#include "c/runtime/runtime.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::nn {
 

@@ -12,17 +12,17 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "c/autodiff/devices.h"
 #include "c/autodiff/gradient_tape.h"
 #include "c/core/status_macros.h"
 #include "c/nn/distinct_variables.h"
 #include "c/nn/line_search.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/whole_list.h"
+#include "c/runtime/devices.h"
+#include "c/tensor/device_scope.h"
+#include "c/tensor/whole_list.h"
 
 namespace backtape {
 namespace {

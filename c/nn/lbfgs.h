@@ -12,10 +12,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/variable.h"
 #include "c/eager/gradients.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "absl/status/statusor.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/variable.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/variable.h"
 
 namespace backtape::nn {
 

@@ -19,9 +19,9 @@
 #include "c/nn/clipping.h"
 #include "c/nn/distinct_variables.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/optimizer_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace {

@@ -24,11 +24,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "c/autodiff/named_variable.h"
-#include "c/autodiff/variable.h"
 #include "c/nn/schedules.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/runtime/named_variable.h"
+#include "c/runtime/variable.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -9,7 +9,7 @@
 #include <functional>
 #include <vector>
 
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

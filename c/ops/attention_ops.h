@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "c/core/attribute.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

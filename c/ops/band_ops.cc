@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "c/core/status_macros.h"
-#include "c/ops/run_op.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape {
 namespace internal {

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -6,8 +6,8 @@
 #ifndef BACKTAPE_C_OPS_COMPLEX_OPS_H_
 #define BACKTAPE_C_OPS_COMPLEX_OPS_H_
 
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

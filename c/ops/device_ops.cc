@@ -4,8 +4,8 @@
 
 #include "c/eager/placement.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/run_op.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape {
 namespace internal {

@@ -4,9 +4,9 @@
 #define BACKTAPE_C_OPS_DEVICE_OPS_H_
 
 #include "c/core/device.h"
-#include "c/ops/device_scope.h"  // IWYU pragma: export
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/device_scope.h"  // IWYU pragma: export
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -7,9 +7,9 @@
 #include "absl/strings/string_view.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
-#include "c/ops/run_op.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape {
 namespace internal {

@@ -5,10 +5,10 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
-#include "c/ops/matrix_shapes.h"
-#include "c/ops/run_op.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/matrix_shapes.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape {
 namespace internal {

@@ -7,8 +7,8 @@
 #define BACKTAPE_C_OPS_FACTORIZATION_OPS_H_
 
 #include "absl/types/span.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

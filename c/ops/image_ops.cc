@@ -8,10 +8,10 @@
 #include "absl/strings/str_join.h"
 #include "c/core/status_macros.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
-#include "c/ops/run_op.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/device_scope.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape {
 namespace internal {

@@ -14,9 +14,9 @@
 #include <cstdint>
 
 #include "c/core/shape.h"
-#include "c/ops/image_modes.h"  // IWYU pragma: export
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/ops/plans/image_modes.h"  // IWYU pragma: export
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

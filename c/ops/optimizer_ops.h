@@ -14,7 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "c/ops/operand.h"
+#include "c/tensor/operand.h"
 
 namespace backtape::internal {
 

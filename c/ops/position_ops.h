@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "c/core/dtype.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -7,8 +7,8 @@
 
 #include "c/core/dtype.h"
 #include "c/core/shape.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

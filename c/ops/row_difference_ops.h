@@ -4,8 +4,8 @@
 #ifndef BACKTAPE_C_OPS_ROW_DIFFERENCE_OPS_H_
 #define BACKTAPE_C_OPS_ROW_DIFFERENCE_OPS_H_
 
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -9,9 +9,9 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
-#include "c/ops/run_op.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
 
 namespace backtape {
 namespace internal {

@@ -4,8 +4,8 @@
 #define BACKTAPE_C_OPS_VARIABLE_OPS_H_
 
 #include "absl/status/status.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -8,9 +8,9 @@
 
 #include "c/core/attribute.h"
 #include "c/core/shape.h"
-#include "c/ops/operand.h"
-#include "c/ops/tensor.h"
-#include "c/ops/window_plans.h"
+#include "c/ops/plans/window_plans.h"
+#include "c/tensor/operand.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

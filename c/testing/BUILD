@@ -34,94 +34,14 @@ backtape_library(
     ],
 )
 
-backtape_library(
-    name = "op_row",
-    srcs = ["op_row.cc"],
-    hdrs = ["op_row.h"],
-    deps = ["//c/ops:tensor"],
-)
-
-backtape_library(
-    name = "op_table",
-    srcs = [
-        "elementwise_row_makers.cc",
-        "elementwise_row_makers.h",
-        "op_table.cc",
-        "running_fold.cc",
-        "running_fold.h",
-        "window_reference.cc",
-        "window_reference.h",
-    ] + glob(["*_rows.cc"]),
-    hdrs = ["op_table.h"],
-    # Rows are mostly initialisers, which are slow to optimise and run once. Their references are
-    # not what a sanitizer is there to watch.
-    copts = [
-        "-Og",
-        "-fno-inline",
-        "-fno-sanitize=all",
-    ],
-    deps = [
-        ":gamma_reference",
-        ":op_row",
-        "//c/ops",
-    ],
-)
-
-backtape_library(
-    name = "gamma_reference",
-    srcs = ["gamma_reference.cc"],
-    hdrs = ["gamma_reference.h"],
-)
-
-backtape_library(
-    name = "op_suites",
-    srcs = [
-        "forward_suite.cc",
-        "linearity_suite.cc",
-        "op_calls.cc",
-        "op_suites.cc",
-        "traced_suite.cc",
-    ],
-    hdrs = [
-        "forward_suite.h",
-        "linearity_suite.h",
-        "op_calls.h",
-        "op_suites.h",
-        "traced_suite.h",
-    ],
-    deps = [
-        ":op_row",
-        "//c/autodiff",
-        "//c/autodiff:gradient_checker",
-        "//c/autodiff:tracing",
-        "@com_google_absl//absl/base:config",
-    ],
-)
-
-backtape_test(
-    name = "op_table_test",
-    size = "large",
-    any_device = True,
-    # Every kernel of a gradient has a row of its own, so sanitizers would see nothing new.
-    emulated_args = select({
-        "//tools:sanitized": ["--gtest_filter=-*.Gradients/*:*.Traced/*"],
-        "//conditions:default": [],
-    }),
-    deps = [
-        ":op_suites",
-        ":op_table",
-        "//:backtape",
-    ],
-)
-
 # Under `bazel run`, this writes docs/ops.md anew.
 backtape_test(
     name = "ops_page_test",
     data = ["//docs:ops.md"],
     deps = [
-        ":op_table",
         "//:backtape",
-        "//c/kernels/cuda:backend",
+        "//c/kernels/gpu:backend",
+        "//c/testing/rows",
     ],
 )
 
@@ -141,13 +61,6 @@ backtape_test(
         ":gradient_matchers",
         ":tensor_matchers",
     ],
-)
-
-backtape_test(
-    name = "older_cpus_test",
-    size = "large",
-    data = [":op_table_test"],
-    tags = ["no_sanitizer"],
 )
 
 # For tools/check_release.

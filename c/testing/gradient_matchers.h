@@ -14,7 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "c/autodiff/gradient_checker.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 #include "gmock/gmock.h"
 
 namespace backtape {

@@ -12,8 +12,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "c/backtape.h"
-#include "c/kernels/cuda/gpu_backend.h"
-#include "c/testing/op_table.h"
+#include "c/kernels/gpu/gpu_backend.h"
+#include "c/testing/rows/op_table.h"
 #include "gtest/gtest.h"
 
 namespace backtape::internal::op_table {

@@ -9,8 +9,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "c/ops/current_context.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 #include "gtest/gtest.h"
 
 namespace backtape {

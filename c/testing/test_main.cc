@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "c/autodiff/runtime.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/runtime/runtime.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

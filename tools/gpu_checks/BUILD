@@ -15,9 +15,9 @@ backtape_binary(
     tags = ["no_sanitizer"],
     deps = [
         "//:backtape",
-        "//c/testing:op_suites",
-        "//c/testing:op_table",
         "//c/testing/emulator",
+        "//c/testing/rows",
+        "//c/testing/suites",
     ],
 )
 

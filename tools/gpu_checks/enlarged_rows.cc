@@ -10,8 +10,8 @@
 
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
-#include "c/ops/device_scope.h"
-#include "c/testing/op_calls.h"
+#include "c/tensor/device_scope.h"
+#include "c/testing/suites/op_calls.h"
 
 namespace backtape::internal::op_table {
 namespace {

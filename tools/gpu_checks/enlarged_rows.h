@@ -3,8 +3,8 @@
 #ifndef BACKTAPE_TOOLS_GPU_CHECKS_ENLARGED_ROWS_H_
 #define BACKTAPE_TOOLS_GPU_CHECKS_ENLARGED_ROWS_H_
 
-#include "c/autodiff/runtime.h"
-#include "c/testing/op_row.h"
+#include "c/runtime/runtime.h"
+#include "c/testing/rows/op_row.h"
 
 namespace backtape::internal::op_table {
 

@@ -7,7 +7,7 @@
 //   enlarged  values and repeatability at large sizes
 //   quick     values and errors, which is as much as compute-sanitizer has time for
 
-#include "c/testing/op_table.h"
+#include "c/testing/rows/op_table.h"
 
 #include <cstddef>
 #include <iostream>
@@ -17,9 +17,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
-#include "c/autodiff/devices.h"
 #include "c/core/status_macros.h"
-#include "c/testing/op_suites.h"
+#include "c/runtime/devices.h"
+#include "c/testing/suites/op_suites.h"
 #include "tools/gpu_checks/enlarged_rows.h"
 
 namespace backtape::internal::op_table {

@@ -10,7 +10,7 @@
 #include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/gather_ops.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 
 namespace backtape {
 namespace {

@@ -12,13 +12,13 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/attention_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/linalg_ops.h"
-#include "c/ops/nn_ops.h"
+#include "c/ops/matmul_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/row_difference_ops.h"
+#include "c/ops/softmax_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace internal {

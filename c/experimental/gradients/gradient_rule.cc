@@ -6,7 +6,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/deferred_gradient.h"
-#include "c/ops/current_context.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 

@@ -20,7 +20,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "c/eager/gradients.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape {
 

@@ -16,7 +16,7 @@
 #include "c/ops/join_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/whole_list.h"
+#include "c/tensor/whole_list.h"
 
 namespace backtape {
 namespace {

@@ -7,10 +7,10 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace {

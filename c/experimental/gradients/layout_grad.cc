@@ -11,11 +11,11 @@
 #include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/band_ops.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/join_ops.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/shape_rules.h"
 #include "c/ops/slice_ops.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace {

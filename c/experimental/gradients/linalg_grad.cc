@@ -13,13 +13,13 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/band_ops.h"
 #include "c/ops/complex_ops.h"
-#include "c/ops/current_context.h"
-#include "c/ops/einsum_plan.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/factorization_ops.h"
-#include "c/ops/linalg_ops.h"
-#include "c/ops/matrix_shapes.h"
+#include "c/ops/matmul_ops.h"
+#include "c/ops/plans/einsum_plan.h"
+#include "c/ops/plans/matrix_shapes.h"
 #include "c/ops/reduction_ops.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape {
 namespace internal {

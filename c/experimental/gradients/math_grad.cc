@@ -8,7 +8,7 @@
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/linalg_ops.h"
+#include "c/ops/matmul_ops.h"
 
 namespace backtape {
 namespace {

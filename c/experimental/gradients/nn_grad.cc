@@ -6,10 +6,10 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/nn_ops.h"
 #include "c/ops/random_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/row_difference_ops.h"
+#include "c/ops/softmax_ops.h"
 
 namespace backtape {
 namespace {

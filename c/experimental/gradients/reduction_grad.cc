@@ -11,8 +11,8 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/shape_rules.h"
 
 namespace backtape {
 namespace {

@@ -12,10 +12,10 @@
 #include "c/eager/gradients.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
-#include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

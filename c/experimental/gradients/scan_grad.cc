@@ -5,8 +5,8 @@
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/experimental/gradients/scan_runs.h"
+#include "c/ops/cumulative_ops.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/scan_ops.h"
 
 namespace backtape {
 namespace {

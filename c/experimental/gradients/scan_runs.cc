@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "c/experimental/gradients/rule_helpers.h"
+#include "c/ops/cumulative_ops.h"
 #include "c/ops/elementwise_ops.h"
-#include "c/ops/scan_ops.h"
 #include "c/ops/segment_ops.h"
 
 namespace backtape::internal {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "c/core/dtype.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

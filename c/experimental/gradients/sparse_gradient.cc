@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "c/experimental/gradients/rule_helpers.h"
-#include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape::internal {
 namespace {

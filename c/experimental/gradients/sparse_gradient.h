@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "c/eager/deferred_gradient.h"
 #include "c/experimental/gradients/scan_runs.h"
-#include "c/ops/tensor.h"
+#include "c/tensor/tensor.h"
 
 namespace backtape::internal {
 

@@ -26,11 +26,11 @@
 #include "c/experimental/gradients/special_grad.h"
 #include "c/experimental/gradients/trigonometric_grad.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/current_context.h"
 #include "c/ops/device_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/current_context.h"
 
 namespace backtape {
 namespace {

@@ -1,6 +1,7 @@
+load("//c:layers.bzl", "later_layers")
 load("//tools:rules.bzl", "backtape_library", "backtape_test")
 
-package(default_visibility = ["//c:__subpackages__"])
+package(default_visibility = later_layers())
 
 backtape_library(
     name = "instruction_set",
@@ -27,8 +28,8 @@ backtape_library(
     deps = [
         "//c/core:memory",
         "//c/core:thread_pool",
-        "//c/kernels:math",
         "//c/kernels/cpu/simd:simd_kernels",
+        "//c/kernels/math",
     ],
 )
 
@@ -71,35 +72,12 @@ backtape_library(
         "//c/core:thread_pool",
         "//c/core:types",
         "//c/eager:eager_context",
-        "//c/kernels:attention_plan",
-        "//c/kernels:axis_plans",
-        "//c/kernels:broadcast_plan",
-        "//c/kernels:device_call",
-        "//c/kernels:elementwise_functors",
-        "//c/kernels:half_cast",
-        "//c/kernels:image_warp",
-        "//c/kernels:kernel_set",
-        "//c/kernels:math",
-        "//c/kernels:moments",
-        "//c/kernels:optimizer_updates",
-        "//c/kernels:random",
-        "//c/kernels:reducers",
-        "//c/kernels:row_adder",
-        "//c/kernels:signed_of_size",
-        "//c/kernels:strided_layout",
-        "//c/kernels:top_k_key",
-        "//c/kernels:value_errors",
-        "//c/kernels:view_kernels",
-        "//c/kernels:window_ranges",
-        "//c/kernels/cpu/dense",
+        "//c/kernels/cpu/linalg",
         "//c/kernels/cpu/simd:simd_kernels",
+        "//c/kernels/math",
         "//c/kernels/portable:headers",
-        "//c/kernels/portable:shared_kernels",
-        "//c/ops:elementwise_def",
-        "//c/ops:matrix_shapes",
-        "//c/ops:shape_rules",
-        "//c/ops:sliding_window",
-        "//c/ops:window_plans",
+        "//c/kernels/portable:host_kernels",
+        "//c/ops/plans",
         "@com_google_absl//absl/functional:function_ref",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/status:statusor",
@@ -114,10 +92,10 @@ backtape_test(
     deps = [
         ":instruction_set",
         "//c/core:types",
-        "//c/kernels:random",
+        "//c/kernels/math",
         "//c/ops",
-        "//c/ops:shape_rules",
-        "//c/ops:tensor",
+        "//c/ops/plans",
+        "//c/tensor",
         "//c/testing:tensor_matchers",
         "@com_google_googletest//:gtest",
     ],
@@ -129,7 +107,7 @@ backtape_test(
         ":instruction_set",
         "//c/core:types",
         "//c/kernels/cpu/simd:simd_kernels",
-        "//c/testing:gamma_reference",
+        "//c/testing/rows:gamma_reference",
         "@com_google_absl//absl/strings",
         "@com_google_googletest//:gtest",
     ],

@@ -10,12 +10,12 @@
 #include "c/core/dtype_dispatch.h"
 #include "c/core/host_allocator.h"
 #include "c/core/thread_pool.h"
-#include "c/kernels/attention_plan.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/gemm.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/strided_layout.h"
+#include "c/kernels/plans/attention_plan.h"
+#include "c/kernels/plans/strided_layout.h"
 
 namespace backtape::internal {
 namespace {

@@ -9,7 +9,7 @@
 #include "c/core/host_allocator.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/signed_of_size.h"
+#include "c/kernels/math/signed_of_size.h"
 
 namespace backtape::internal {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include "c/eager/kernel_registry.h"
-#include "c/kernels/broadcast_plan.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
+#include "c/kernels/plans/broadcast_plan.h"
 
 namespace backtape::internal {
 

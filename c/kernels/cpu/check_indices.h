@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "c/core/dtype_dispatch.h"
 #include "c/eager/kernel_registry.h"
-#include "c/kernels/value_errors.h"
+#include "c/kernels/device/value_errors.h"
 
 namespace backtape::internal {
 

@@ -12,7 +12,7 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/value_errors.h"
+#include "c/kernels/device/value_errors.h"
 
 namespace backtape::internal {
 namespace {

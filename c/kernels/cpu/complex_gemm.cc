@@ -6,8 +6,8 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/thread_pool.h"
-#include "c/kernels/complex_math.h"
 #include "c/kernels/cpu/gemm.h"
+#include "c/kernels/math/complex_math.h"
 
 namespace backtape::internal {
 namespace {

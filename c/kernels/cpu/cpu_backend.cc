@@ -15,9 +15,9 @@
 #include "c/core/status_macros.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/gemm.h"
-#include "c/kernels/kernel_set.h"
+#include "c/kernels/device/kernel_set.h"
+#include "c/kernels/device/view_kernels.h"
 #include "c/kernels/portable/families.h"
-#include "c/kernels/view_kernels.h"
 
 namespace backtape::internal {
 namespace {

@@ -14,7 +14,7 @@
 #include "c/eager/kernel_registry.h"
 #include "c/eager/op_registry.h"
 #include "c/kernels/cpu/instruction_set.h"
-#include "c/kernels/portable_backend.h"
+#include "c/kernels/device/portable_backend.h"
 
 namespace backtape::internal {
 

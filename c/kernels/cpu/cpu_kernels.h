@@ -3,7 +3,7 @@
 #ifndef BACKTAPE_C_KERNELS_CPU_CPU_KERNELS_H_
 #define BACKTAPE_C_KERNELS_CPU_CPU_KERNELS_H_
 
-#include "c/kernels/kernel_set.h"
+#include "c/kernels/device/kernel_set.h"
 
 namespace backtape::internal {
 

@@ -12,9 +12,9 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/elementwise_functors.h"
-#include "c/kernels/half_cast.h"
-#include "c/kernels/value_errors.h"
+#include "c/kernels/device/value_errors.h"
+#include "c/kernels/math/elementwise_functors.h"
+#include "c/kernels/math/half_cast.h"
 
 namespace backtape::internal {
 namespace {

@@ -21,10 +21,10 @@
 #include "c/core/status_macros.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
-#include "c/kernels/cpu/dense/determinant.h"
-#include "c/kernels/cpu/dense/factorizations.h"
-#include "c/kernels/cpu/dense/matrix.h"
-#include "c/ops/matrix_shapes.h"
+#include "c/kernels/cpu/linalg/determinant.h"
+#include "c/kernels/cpu/linalg/factorizations.h"
+#include "c/kernels/cpu/linalg/matrix.h"
+#include "c/ops/plans/matrix_shapes.h"
 
 namespace backtape::internal {
 namespace {

@@ -9,11 +9,11 @@
 
 #include "absl/status/status.h"
 #include "c/core/host_allocator.h"
-#include "c/kernels/broadcast_plan.h"
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
+#include "c/kernels/plans/broadcast_plan.h"
 
 namespace backtape::internal {
 namespace {

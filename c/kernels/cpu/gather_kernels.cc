@@ -16,8 +16,8 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/gather_plan.h"
-#include "c/kernels/row_adder.h"
+#include "c/kernels/plans/gather_plan.h"
+#include "c/kernels/portable/row_adder.h"
 
 namespace backtape::internal {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "c/core/thread_pool.h"
-#include "c/kernels/complex_number.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
+#include "c/kernels/math/complex_number.h"
 
 namespace backtape::internal {
 

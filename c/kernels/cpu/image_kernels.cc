@@ -9,8 +9,8 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/image_warp.h"
-#include "c/kernels/strided_layout.h"
+#include "c/kernels/plans/image_plan.h"
+#include "c/kernels/plans/strided_layout.h"
 
 namespace backtape::internal {
 namespace {

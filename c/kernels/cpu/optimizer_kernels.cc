@@ -16,9 +16,9 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/math.h"
-#include "c/kernels/optimizer_coefficients.h"
-#include "c/kernels/value_errors.h"
+#include "c/kernels/device/value_errors.h"
+#include "c/kernels/math/math.h"
+#include "c/kernels/math/optimizer_coefficients.h"
 
 namespace backtape::internal {
 namespace {

@@ -9,8 +9,8 @@
 #include <optional>
 
 #include "c/core/host_allocator.h"
-#include "c/kernels/window_ranges.h"
-#include "c/ops/sliding_window.h"
+#include "c/kernels/plans/window_ranges.h"
+#include "c/ops/plans/sliding_window.h"
 
 namespace backtape::internal {
 

@@ -8,7 +8,7 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/random.h"
+#include "c/kernels/math/random.h"
 
 namespace backtape::internal {
 namespace {

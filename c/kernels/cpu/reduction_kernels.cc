@@ -14,10 +14,10 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/reducers.h"
-#include "c/kernels/reduction_plan.h"
-#include "c/kernels/square_sum.h"
-#include "c/ops/shape_rules.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/math/square_sum.h"
+#include "c/kernels/plans/reduction_plan.h"
+#include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal {
 namespace {

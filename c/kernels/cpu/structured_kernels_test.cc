@@ -13,19 +13,19 @@
 #include <utility>
 #include <vector>
 
-#include "c/autodiff/runtime.h"
 #include "c/core/shape.h"
 #include "c/kernels/cpu/instruction_set.h"
-#include "c/kernels/random.h"
+#include "c/kernels/math/random.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/current_context.h"
-#include "c/ops/device_scope.h"
 #include "c/ops/gather_ops.h"
-#include "c/ops/nn_ops.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/random_ops.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/shape_rules.h"
-#include "c/ops/tensor.h"
+#include "c/ops/softmax_ops.h"
+#include "c/runtime/runtime.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/device_scope.h"
+#include "c/tensor/tensor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -13,7 +13,7 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/kernels/transpose_plan.h"
+#include "c/kernels/plans/transpose_plan.h"
 
 namespace backtape::internal {
 namespace {

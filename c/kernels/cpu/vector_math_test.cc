@@ -19,7 +19,7 @@
 #include "c/kernels/cpu/instruction_set.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/testing/gamma_reference.h"
+#include "c/testing/rows/gamma_reference.h"
 #include "gtest/gtest.h"
 
 namespace backtape::internal {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "c/kernels/complex_math.h"
+#include "c/kernels/math/complex_math.h"
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/map.h"
 

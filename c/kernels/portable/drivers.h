@@ -17,7 +17,7 @@
 // A body is a trivially copyable struct (nvcc refuses most lambdas) of at most 4000 bytes, which
 // points only to the device's memory. Drivers launch nothing when there is nothing to do, and take
 // any 64-bit size. They are the only code in which a block's threads cooperate: each is defined in
-// host_drivers.h and again in c/kernels/cuda/cuda_drivers.cuh.
+// host_drivers.h and again in c/kernels/gpu/cuda/cuda_drivers.cuh.
 
 #ifndef BACKTAPE_C_KERNELS_PORTABLE_DRIVERS_H_
 #define BACKTAPE_C_KERNELS_PORTABLE_DRIVERS_H_
@@ -26,10 +26,10 @@
 #include <cstdint>
 
 #include "c/core/dtype_dispatch.h"
-#include "c/kernels/device_call.h"
-#include "c/kernels/host_device.h"
+#include "c/kernels/device/device_call.h"
+#include "c/kernels/device/portable_backend.h"
+#include "c/kernels/math/host_device.h"
 #include "c/kernels/portable/build.h"
-#include "c/kernels/portable_backend.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
@@ -104,7 +104,7 @@ BACKTAPE_HOST_DEVICE T AtomicAdd(T* sum, T term) {
 }  // namespace backtape::internal::BACKTAPE_BUILD
 
 #ifdef __CUDACC__
-#include "c/kernels/cuda/cuda_drivers.cuh"
+#include "c/kernels/gpu/cuda/cuda_drivers.cuh"
 #else
 #include "c/kernels/portable/host_drivers.h"
 #endif

@@ -3,8 +3,8 @@
 #ifndef BACKTAPE_C_KERNELS_PORTABLE_FAMILIES_H_
 #define BACKTAPE_C_KERNELS_PORTABLE_FAMILIES_H_
 
+#include "c/kernels/device/portable_backend.h"
 #include "c/kernels/portable/build.h"
-#include "c/kernels/portable_backend.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 

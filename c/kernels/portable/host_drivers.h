@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "c/kernels/device_call.h"
-#include "c/kernels/launch.h"
+#include "c/kernels/device/device_call.h"
+#include "c/kernels/device/launch.h"
 #include "c/kernels/portable/drivers.h"  // NOLINT(misc-header-include-cycle)
 
 namespace backtape::internal::host_build {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "c/kernels/strided_layout.h"
+#include "c/kernels/plans/strided_layout.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {

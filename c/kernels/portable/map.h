@@ -11,7 +11,7 @@
 #include <cstring>
 #include <utility>
 
-#include "c/kernels/map_plan.h"
+#include "c/kernels/device/map_plan.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/words.h"
 

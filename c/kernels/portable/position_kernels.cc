@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "c/kernels/math.h"
+#include "c/kernels/math/math.h"
+#include "c/kernels/plans/strided_layout.h"
+#include "c/kernels/portable/box_moves.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/indices.h"
-#include "c/kernels/portable/window_moves.h"
-#include "c/kernels/strided_layout.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {

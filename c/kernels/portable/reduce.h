@@ -8,12 +8,12 @@
 #include <cstdint>
 
 #include "c/core/shape.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/math/wide_sum.h"
+#include "c/kernels/plans/reduction_plan.h"
+#include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/drivers.h"
-#include "c/kernels/reducers.h"
-#include "c/kernels/reduction_plan.h"
-#include "c/kernels/strided_layout.h"
-#include "c/kernels/wide_sum.h"
-#include "c/ops/shape_rules.h"
+#include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
@@ -94,7 +94,7 @@ void ReduceAxes(DeviceCall& call, AxisSet axes, const Fold& fold, int parts = 1)
   Reduce(call, ByParts(PlanReduction(call.input(0).shape(), axes), parts), fold);
 }
 
-// The fold of a reducer and a finisher from c/kernels/reducers.h.
+// The fold of a reducer and a finisher from c/kernels/math/reducers.h.
 template <typename Reducer, typename Finisher, typename Result = typename Reducer::Input>
 struct ReducerFold {
   using Accumulator = typename Reducer::Accumulator;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "c/kernels/math.h"
+#include "c/kernels/math/math.h"
 #include "c/kernels/portable/drivers.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {

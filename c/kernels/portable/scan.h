@@ -20,9 +20,9 @@
 #include <cstdint>
 
 #include "c/core/thread_cache.h"
+#include "c/kernels/plans/reduction_plan.h"
+#include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/drivers.h"
-#include "c/kernels/reduction_plan.h"
-#include "c/kernels/strided_layout.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 

@@ -9,10 +9,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "c/kernels/math/wide_sum.h"
+#include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/indices.h"
-#include "c/kernels/strided_layout.h"
-#include "c/kernels/wide_sum.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "c/kernels/host_device.h"
-#include "c/kernels/map_plan.h"
+#include "c/kernels/device/map_plan.h"
+#include "c/kernels/math/host_device.h"
 #include "c/kernels/portable/build.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {

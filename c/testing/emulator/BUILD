@@ -13,8 +13,8 @@ backtape_library(
     copts = ["-ftree-vectorize"],
     deps = [
         "//c/autodiff",
-        "//c/kernels/cuda:backend",
-        "//c/kernels/portable:gpu_kernels",
+        "//c/kernels/gpu:backend",
+        "//c/kernels/gpu:host_kernels",
     ],
     # Linking it is what lets BACKTAPE_DEVICE ask for it.
     alwayslink = True,

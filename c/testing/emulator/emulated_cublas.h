@@ -4,7 +4,7 @@
 #define BACKTAPE_C_TESTING_EMULATOR_EMULATED_CUBLAS_H_
 
 #include "absl/status/status.h"
-#include "c/kernels/cuda/gpu_runtime.h"
+#include "c/kernels/device/gpu_runtime.h"
 #include "c/testing/emulator/emulated_memory.h"
 
 namespace backtape::internal {

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "c/autodiff/gpus.h"
 #include "c/core/status_macros.h"
-#include "c/kernels/cuda/gpu_device.h"
+#include "c/kernels/gpu/gpu_device.h"
+#include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/families.h"
-#include "c/kernels/strided_layout.h"
+#include "c/runtime/gpus.h"
 #include "c/testing/emulator/emulated_cublas.h"
 
 namespace backtape::internal {

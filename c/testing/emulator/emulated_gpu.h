@@ -26,7 +26,7 @@
 
 #include "absl/status/status.h"
 #include "c/core/device.h"
-#include "c/kernels/cuda/gpu_runtime.h"
+#include "c/kernels/device/gpu_runtime.h"
 #include "c/testing/emulator/emulated_memory.h"
 
 namespace backtape::internal {

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <iterator>
 
-#include "c/kernels/cuda/gpu_runtime.h"
+#include "c/kernels/device/gpu_runtime.h"
 
 namespace backtape::internal {
 namespace {

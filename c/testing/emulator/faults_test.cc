@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "c/autodiff/gpus.h"
-#include "c/kernels/strided_layout.h"
+#include "c/kernels/plans/strided_layout.h"
+#include "c/runtime/gpus.h"
 #include "c/testing/emulator/emulated_gpu.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "c/autodiff/gpus.h"
 #include "c/backtape.h"
+#include "c/runtime/gpus.h"
 #include "c/testing/emulator/emulated_gpu.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

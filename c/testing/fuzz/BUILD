@@ -12,8 +12,8 @@ backtape_library(
     deps = [
         "//:backtape",
         "//:c_api",
-        "//c/testing:op_suites",
-        "//c/testing:op_table",
+        "//c/testing/rows",
+        "//c/testing/suites",
         "//examples/data",
     ],
 )

@@ -20,8 +20,8 @@
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/testing/fuzz/targets.h"
-#include "c/testing/op_calls.h"
-#include "c/testing/op_table.h"
+#include "c/testing/rows/op_table.h"
+#include "c/testing/suites/op_calls.h"
 
 namespace backtape::internal {
 namespace {

@@ -18,8 +18,8 @@ backtape_test(
     deps = [
         ":failing_allocation",
         "//:c_api",
-        "//c/testing:op_suites",
         "//c/testing:tensor_matchers",
+        "//c/testing/suites",
         "@com_google_absl//absl/base:config",
     ],
 )
@@ -29,9 +29,9 @@ backtape_test(
     size = "large",
     tags = ["no_sanitizer"],
     deps = [
-        "//c/testing:op_suites",
-        "//c/testing:op_table",
         "//c/testing:tensor_matchers",
+        "//c/testing/rows",
+        "//c/testing/suites",
     ],
 )
 
@@ -44,10 +44,10 @@ backtape_test(
     ],
     env = {"BACKTAPE_DEVICE": "EMULATED"},
     deps = [
-        "//c/testing:op_suites",
-        "//c/testing:op_table",
         "//c/testing:tensor_matchers",
         "//c/testing/emulator",
+        "//c/testing/rows",
+        "//c/testing/suites",
     ],
 )
 
@@ -56,9 +56,9 @@ backtape_test(
     env = {"BACKTAPE_DEVICE": "EMULATED"},
     deps = [
         "//:backtape",
-        "//c/testing:op_suites",
-        "//c/testing:op_table",
         "//c/testing/emulator",
+        "//c/testing/rows",
+        "//c/testing/suites",
     ],
 )
 

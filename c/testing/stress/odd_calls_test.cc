@@ -15,8 +15,8 @@
 #include "absl/strings/match.h"
 #include "c/backtape.h"
 #include "c/core/status_macros.h"
-#include "c/testing/op_calls.h"
-#include "c/testing/op_table.h"
+#include "c/testing/rows/op_table.h"
+#include "c/testing/suites/op_calls.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "c/backtape.h"
-#include "c/testing/op_suites.h"
-#include "c/testing/op_table.h"
+#include "c/testing/rows/op_table.h"
+#include "c/testing/suites/op_suites.h"
 
 namespace backtape::internal::op_table {
 namespace {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "c/ops/tensor.h"
-#include "c/testing/op_calls.h"
-#include "c/testing/op_row.h"
+#include "c/tensor/tensor.h"
+#include "c/testing/rows/op_row.h"
+#include "c/testing/suites/op_calls.h"
 
 namespace backtape::internal::op_table {
 

@@ -9,8 +9,8 @@
 
 #include "c/backtape.h"
 #include "c/core/status_macros.h"
-#include "c/testing/op_suites.h"
 #include "c/testing/stress/random_program.h"
+#include "c/testing/suites/op_suites.h"
 #include "c/testing/tensor_matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"

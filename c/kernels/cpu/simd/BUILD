@@ -41,12 +41,8 @@ backtape_library(
     ],
     deps = [
         "//c/core:types",
-        "//c/kernels:moments",
-        "//c/kernels:optimizer_updates",
-        "//c/kernels:reducers",
-        "//c/kernels:window_ranges",
-        "//c/ops:elementwise_def",
-        "//c/ops:sliding_window",
+        "//c/kernels/math",
+        "//c/kernels/plans",
     ],
 )
 
@@ -80,15 +76,8 @@ simd_variants(
         ":simd_kernels",
         "//c/core:memory",
         "//c/core:types",
-        "//c/kernels:cross_entropy",
-        "//c/kernels:elementwise_functors",
-        "//c/kernels:image_warp",
-        "//c/kernels:math",
-        "//c/kernels:moments",
-        "//c/kernels:optimizer_updates",
-        "//c/kernels:random",
-        "//c/kernels:reducers",
-        "//c/kernels:signed_of_size",
+        "//c/kernels/math",
+        "//c/kernels/plans",
         "@backtape_eigen//:eigen",
     ],
 )

@@ -6,7 +6,7 @@
 
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_functions.h"
-#include "c/kernels/math.h"
+#include "c/kernels/math/math.h"
 
 namespace backtape::internal {
 namespace {

@@ -9,9 +9,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "c/kernels/complex_number.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/cpu/simd/vector.h"
+#include "c/kernels/math/complex_number.h"
 
 namespace backtape::internal {
 

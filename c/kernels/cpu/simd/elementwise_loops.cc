@@ -13,8 +13,8 @@
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_functions.h"
 #include "c/kernels/cpu/simd/vector_math.h"
-#include "c/kernels/elementwise_functors.h"
-#include "c/kernels/signed_of_size.h"
+#include "c/kernels/math/elementwise_functors.h"
+#include "c/kernels/math/signed_of_size.h"
 
 namespace backtape::internal {
 namespace {

@@ -13,9 +13,9 @@
 #include "c/core/host_allocator.h"
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_functions.h"
-#include "c/kernels/image_taps.h"
-#include "c/kernels/image_warp.h"
-#include "c/kernels/wide_sum.h"
+#include "c/kernels/math/image_taps.h"
+#include "c/kernels/math/wide_sum.h"
+#include "c/kernels/plans/image_plan.h"
 
 namespace backtape::internal {
 namespace {

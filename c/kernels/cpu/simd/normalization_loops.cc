@@ -10,8 +10,8 @@
 #include "c/kernels/cpu/simd/double_lanes.h"
 #include "c/kernels/cpu/simd/reduce_row.h"
 #include "c/kernels/cpu/simd/vector.h"
-#include "c/kernels/moments.h"
-#include "c/kernels/reducers.h"
+#include "c/kernels/math/moments.h"
+#include "c/kernels/math/reducers.h"
 
 namespace backtape::internal {
 namespace {

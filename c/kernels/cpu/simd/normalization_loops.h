@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <tuple>
 
-#include "c/kernels/moments.h"
+#include "c/kernels/math/moments.h"
 
 namespace backtape::internal {
 

@@ -5,7 +5,7 @@
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_functions.h"
 #include "c/kernels/cpu/simd/vector_math.h"
-#include "c/kernels/optimizer_updates.h"
+#include "c/kernels/math/optimizer_updates.h"
 
 namespace backtape::internal {
 namespace {

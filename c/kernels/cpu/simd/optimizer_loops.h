@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "c/kernels/optimizer_coefficients.h"
+#include "c/kernels/math/optimizer_coefficients.h"
 
 namespace backtape::internal {
 

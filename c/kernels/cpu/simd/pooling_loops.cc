@@ -8,8 +8,8 @@
 #include "c/kernels/cpu/simd/reduce_row.h"
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_functions.h"
-#include "c/kernels/reducers.h"
-#include "c/kernels/wide_sum.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/math/wide_sum.h"
 
 namespace backtape::internal {
 namespace {

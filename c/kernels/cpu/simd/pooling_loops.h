@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "c/kernels/window_ranges.h"
-#include "c/ops/sliding_window.h"
+#include "c/kernels/plans/window_ranges.h"
+#include "c/ops/plans/sliding_window.h"
 
 namespace backtape::internal {
 

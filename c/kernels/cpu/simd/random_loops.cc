@@ -11,7 +11,7 @@
 
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_math.h"
-#include "c/kernels/random.h"
+#include "c/kernels/math/random.h"
 
 // GCC 12 warns about the deliberately undefined operands in its own AVX-512 intrinsics.
 #if defined(__AVX512F__) && !defined(__clang__)

@@ -11,7 +11,7 @@
 #include "c/kernels/cpu/simd/reduce_row.h"
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_math.h"
-#include "c/kernels/reducers.h"
+#include "c/kernels/math/reducers.h"
 
 namespace backtape::internal {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <tuple>
 
-#include "c/kernels/reducers.h"
-#include "c/kernels/wide_sum.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/math/wide_sum.h"
 
 namespace backtape::internal {
 
@@ -50,7 +50,7 @@ struct FiniteLoop {
   bool (*all_finite)(const T* x, int64_t count);
 };
 
-// The loops of `PlainRowLoops` in c/kernels/row_adder.h, under the same names.
+// The loops of `PlainRowLoops` in c/kernels/portable/row_adder.h, under the same names.
 template <typename T>
 struct RowLoops {
   void (*Add)(const T* terms, int64_t width, T* row);

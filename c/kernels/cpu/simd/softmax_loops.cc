@@ -14,9 +14,9 @@
 #include "c/kernels/cpu/simd/reduce_row.h"
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_math.h"
-#include "c/kernels/cross_entropy.h"
-#include "c/kernels/reducers.h"
-#include "c/kernels/row_differences.h"
+#include "c/kernels/math/cross_entropy.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/math/row_differences.h"
 
 namespace backtape::internal {
 namespace {

@@ -1,5 +1,6 @@
-// Those functions of c/kernels/math_functions.h that have a form for vectors. Only for the sources
-// of the variants. No lane's result depends on its neighbours; docs/accuracy.md has the errors.
+// Those functions of c/kernels/math/math_functions.h that have a form for vectors. Only for the
+// sources of the variants. No lane's result depends on its neighbours; docs/accuracy.md has the
+// errors.
 
 #ifndef BACKTAPE_C_KERNELS_CPU_SIMD_VECTOR_FUNCTIONS_H_
 #define BACKTAPE_C_KERNELS_CPU_SIMD_VECTOR_FUNCTIONS_H_
@@ -13,8 +14,8 @@
 
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/cpu/simd/vector_math.h"
-#include "c/kernels/math.h"
-#include "c/kernels/math_functions.h"
+#include "c/kernels/math/math.h"
+#include "c/kernels/math/math_functions.h"
 #include "unsupported/Eigen/SpecialFunctions"
 
 namespace backtape::internal::math {

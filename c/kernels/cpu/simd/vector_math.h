@@ -1,4 +1,4 @@
-// The functions of c/kernels/math.h for vectors. Only for the sources of the variants.
+// The functions of c/kernels/math/math.h for vectors. Only for the sources of the variants.
 //
 // Sqrt is correctly rounded. The other functions are within 4 ulp over the whole range, denormals
 // included, and no lane's result depends on its neighbours.
@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "c/kernels/cpu/simd/vector.h"
-#include "c/kernels/math.h"
+#include "c/kernels/math/math.h"
 
 // GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for mistakes.
 #pragma GCC diagnostic push

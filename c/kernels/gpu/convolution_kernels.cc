@@ -1,0 +1,358 @@
+// Convolutions and their gradients. Most are matrix products with the patches of a bounded number
+// of pixels at a time. Narrow groups, which would make tiny products, are summed directly.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "c/kernels/gpu/gpu_families.h"
+#include "c/kernels/gpu/pixel_grid.h"
+#include "c/kernels/plans/strided_layout.h"
+#include "c/kernels/plans/window_ranges.h"
+#include "c/kernels/portable/drivers.h"
+#include "c/kernels/portable/reduce.h"
+#include "c/kernels/portable/words.h"
+#include "c/ops/plans/window_plans.h"
+
+namespace backtape::internal::BACKTAPE_BUILD {
+namespace {
+
+// Of the patches of one chunk, unless one pixel's are larger.
+constexpr int64_t kMostPatchElements = 1 << 24;
+// Inputs times outputs of a group that is summed directly.
+constexpr int64_t kMostDirectProducts = 16;
+
+// The index arithmetic that all the bodies share.
+struct Geometry {
+  explicit Geometry(const ConvolutionPlan& plan)
+      : rows(plan.window.rows),
+        columns(plan.window.columns),
+        input_grid(rows.input, columns.input),
+        output_grid(rows.output, columns.output),
+        row_stride(rows.stride),
+        column_stride(columns.stride),
+        column_taps(columns.taps),
+        taps(rows.taps * columns.taps),
+        group_inputs(plan.group_inputs),
+        group_outputs(plan.group_outputs),
+        inputs(plan.groups * plan.group_inputs),
+        outputs(plan.groups * plan.group_outputs),
+        patch(taps.value() * inputs.value()) {}
+
+  // The number of the input pixel under a tap of an output pixel, or -1 for padding.
+  BACKTAPE_HOST_DEVICE int64_t Under(Pixel output, int64_t tap) const {
+    const Divisor::Result split = column_taps.Divide(tap);
+    const int64_t y = output.y * rows.stride + split.quotient * rows.dilation - rows.padding;
+    const int64_t x =
+        output.x * columns.stride + split.remainder * columns.dilation - columns.padding;
+    if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) return -1;
+    return input_grid.NumberOf({output.image, y, x});
+  }
+
+  // Calls `visit(number, tap)` for each output pixel that has a tap over `input`.
+  template <typename Visit>
+  BACKTAPE_HOST_DEVICE void ForEachReader(Pixel input, Visit& visit) const {
+    for (int64_t i = 0; i < rows.taps; ++i) {
+      const int64_t y = Reader(rows, row_stride, input.y, i);
+      if (y < 0) continue;
+      for (int64_t j = 0; j < columns.taps; ++j) {
+        const int64_t x = Reader(columns, column_stride, input.x, j);
+        if (x >= 0) visit(output_grid.NumberOf({input.image, y, x}), i * columns.taps + j);
+      }
+    }
+  }
+
+  // The output along one axis whose `tap` is over `input`, or -1.
+  BACKTAPE_HOST_DEVICE static int64_t Reader(const WindowAxis& axis, const Divisor& stride,
+                                             int64_t input, int64_t tap) {
+    const int64_t start = input + axis.padding - tap * axis.dilation;
+    if (start < 0) return -1;
+    const Divisor::Result split = stride.Divide(start);
+    return split.remainder == 0 && split.quotient < axis.output ? split.quotient : -1;
+  }
+
+  WindowAxis rows, columns;
+  PixelGrid input_grid, output_grid;
+  Divisor row_stride, column_stride, column_taps, taps;
+  Divisor group_inputs, group_outputs, inputs, outputs;
+  // A pixel's patches are [group, tap, channel], and have this many elements.
+  Divisor patch;
+};
+
+template <typename T>
+struct DirectOutputBody {
+  Geometry g;
+  const T* input;
+  const T* filter;
+  T* output;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const Divisor::Result element = g.outputs.Divide(i);
+    const Pixel pixel = g.output_grid.At(element.quotient);
+    const int64_t depth = g.group_inputs.value();
+    const int64_t first_channel = g.group_outputs.Divide(element.remainder).quotient * depth;
+    T sum = 0;
+    for (int64_t tap = 0; tap < g.taps.value(); ++tap) {
+      const int64_t under = g.Under(pixel, tap);
+      for (int64_t c = 0; c < depth; ++c) {
+        const T x = under < 0 ? T{0} : input[under * g.inputs.value() + first_channel + c];
+        sum += x * filter[(tap * depth + c) * g.outputs.value() + element.remainder];
+      }
+    }
+    output[i] = sum;
+  }
+};
+
+template <typename T>
+struct DirectInputBody {
+  struct Sum {
+    const T* filter;
+    const T* grad;
+    int64_t width, tap_size, outputs;
+    T total;
+
+    BACKTAPE_HOST_DEVICE void operator()(int64_t pixel, int64_t tap) {
+      for (int64_t c = 0; c < width; ++c) {
+        total += grad[pixel * outputs + c] * filter[tap * tap_size + c];
+      }
+    }
+  };
+
+  Geometry g;
+  const T* filter;
+  const T* grad;
+  T* input;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const Divisor::Result element = g.inputs.Divide(i);
+    const Divisor::Result channel = g.group_inputs.Divide(element.remainder);
+    const int64_t outputs = g.outputs.value();
+    const int64_t first = channel.quotient * g.group_outputs.value();
+    Sum sum{filter + channel.remainder * outputs + first,
+            grad + first,
+            g.group_outputs.value(),
+            g.group_inputs.value() * outputs,
+            outputs,
+            0};
+    g.ForEachReader(g.input_grid.At(element.quotient), sum);
+    input[i] = sum.total;
+  }
+};
+
+// Sums [output pixel, element of the filter] over the pixels.
+template <typename T>
+struct DirectFilterFold {
+  using Accumulator = double;
+
+  Geometry g;
+  int64_t filter_size;
+  const T* input;
+  const T* grad;
+  T* filter;
+
+  BACKTAPE_HOST_DEVICE double Identity() const { return 0; }
+  BACKTAPE_HOST_DEVICE double Load(int64_t offset, int64_t pixel) const {
+    const Divisor::Result element = g.outputs.Divide(offset - pixel * filter_size);
+    const Divisor::Result tap = g.group_inputs.Divide(element.quotient);
+    const int64_t group = g.group_outputs.Divide(element.remainder).quotient;
+    const int64_t under = g.Under(g.output_grid.At(pixel), tap.quotient);
+    const int64_t channel = group * g.group_inputs.value() + tap.remainder;
+    const T x = under < 0 ? T{0} : input[under * g.inputs.value() + channel];
+    return x * grad[pixel * g.outputs.value() + element.remainder];
+  }
+  BACKTAPE_HOST_DEVICE double Combine(double a, double b) const { return a + b; }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, double total) const {
+    filter[offset] = static_cast<T>(total);
+  }
+};
+
+// `g` counts the channels in words.
+template <typename Word>
+struct GatherPatchesBody {
+  Geometry g;
+  int64_t first_pixel;
+  const Word* input;
+  Word* patches;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const Divisor::Result pixel = g.patch.Divide(i);
+    const Divisor::Result channel = g.group_inputs.Divide(pixel.remainder);
+    const Divisor::Result tap = g.taps.Divide(channel.quotient);
+    const int64_t under = g.Under(g.output_grid.At(first_pixel + pixel.quotient), tap.remainder);
+    const int64_t from = tap.quotient * g.group_inputs.value() + channel.remainder;
+    patches[i] = under < 0 ? Word{} : input[under * g.inputs.value() + from];
+  }
+};
+
+// The adjoint of that, for `lanes` channels at a time. Each element of the input collects its own
+// terms, so no two threads meet.
+template <typename T>
+struct SumPatchesBody {
+  struct Sum {
+    const T* patches;
+    Interval pixels;
+    int64_t patch, depth;
+    int lanes;
+    Pack<T> total;
+
+    BACKTAPE_HOST_DEVICE void operator()(int64_t pixel, int64_t tap) {
+      if (pixel < pixels.begin || pixel >= pixels.end) return;
+      const Pack<T> terms = LoadPack(patches + (pixel - pixels.begin) * patch + tap * depth, lanes);
+      for (int k = 0; k < kPackSize; ++k) total.lanes[k] += terms.lanes[k];
+    }
+  };
+
+  Geometry g;
+  Interval pixels;
+  int64_t first_element;
+  int lanes;
+  const T* patches;
+  T* input;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t i = first_element + index * lanes;
+    const Divisor::Result element = g.inputs.Divide(i);
+    const Divisor::Result channel = g.group_inputs.Divide(element.remainder);
+    const Pixel pixel = g.input_grid.At(element.quotient);
+    const int64_t depth = g.group_inputs.value();
+    const bool is_begun = g.output_grid.NumberOf({pixel.image, 0, 0}) < pixels.begin;
+    Sum sum{patches + channel.quotient * g.taps.value() * depth + channel.remainder,
+            pixels,
+            g.patch.value(),
+            depth,
+            lanes,
+            is_begun ? LoadPack(input + i, lanes) : Pack<T>{}};
+    g.ForEachReader(pixel, sum);
+    StorePack(sum.total, lanes, input + i);
+  }
+};
+
+// Forms the patches of `pixels`, moving as many channels at once as their alignment allows.
+template <typename T>
+void GatherPatches(DeviceCall& call, ConvolutionPlan plan, Interval pixels, const T* input,
+                   T* patches) {
+  const size_t group_bytes = plan.group_inputs * sizeof(T);
+  const size_t word_bytes = WidestWord(group_bytes, input, patches);
+  plan.group_inputs = static_cast<int64_t>(group_bytes / word_bytes);
+  const Geometry g(plan);
+  DispatchWord(word_bytes, [&]<typename Word>() {
+    if constexpr (sizeof(Word) >= sizeof(float)) {
+      ForEach(call, pixels.size() * g.patch.value(),
+              GatherPatchesBody<Word>{g, pixels.begin, reinterpret_cast<const Word*>(input),
+                                      reinterpret_cast<Word*>(patches)});
+    }
+  });
+}
+
+// Whether the images are their own patches.
+bool IsPointwise(const WindowAxis& axis) {
+  return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
+}
+
+// `first` and `second` are the inputs of the op that gives `part`.
+template <typename T>
+void ByProducts(DeviceCall& call, ConvolutionPart part, const ConvolutionPlan& plan, const T* first,
+                const T* second, T* result) {
+  const Geometry g(plan);
+  const int64_t patch = g.patch.value();
+  const int64_t depth = patch / plan.groups;
+  const int64_t width = plan.group_outputs;
+  const int64_t outputs = g.outputs.value();
+  const int64_t image_pixels = g.rows.output * g.columns.output;
+  const int64_t image_size = g.rows.input * g.columns.input * g.inputs.value();
+  const int64_t pixels = plan.window.batch * image_pixels;
+  const bool is_pointwise = IsPointwise(g.rows) && IsPointwise(g.columns);
+  // Chunks are of even size, since a short last one would leave most of the device idle.
+  const int64_t most_pixels = std::max<int64_t>(kMostPatchElements / patch, 1);
+  const int64_t chunk = is_pointwise ? pixels : CeilDivide(pixels, CeilDivide(pixels, most_pixels));
+  T* const buffer = is_pointwise ? nullptr : call.Temporary<T>(chunk * patch);
+  const DType dtype = DTypeOf<T>();
+
+  for (int64_t begin = 0; begin < pixels && call.ok(); begin += chunk) {
+    const int64_t count = std::min(chunk, pixels - begin);
+    if (part == ConvolutionPart::kInput) {
+      call.Gemm({.dtype = dtype,
+                 .m = count,
+                 .n = depth,
+                 .k = width,
+                 .a = {second + begin * outputs, outputs, width},
+                 .b = {first, outputs, width, MatrixOp::kTranspose},
+                 .c = {is_pointwise ? result : buffer, patch, depth},
+                 .batch = plan.groups});
+      if (is_pointwise) continue;
+      const int64_t first_image = begin / image_pixels;
+      const int64_t images = CeilDivide(begin + count, image_pixels) - first_image;
+      const int lanes = plan.group_inputs % kPackSize == 0 ? kPackSize : 1;
+      ForEach(call, images * image_size / lanes,
+              SumPatchesBody<T>{
+                  g, {begin, begin + count}, first_image * image_size, lanes, buffer, result});
+      continue;
+    }
+    if (!is_pointwise) GatherPatches(call, plan, {begin, begin + count}, first, buffer);
+    const T* patches = is_pointwise ? first : buffer;
+    if (part == ConvolutionPart::kOutput) {
+      call.Gemm({.dtype = dtype,
+                 .m = count,
+                 .n = width,
+                 .k = depth,
+                 .a = {patches, patch, depth},
+                 .b = {second, outputs, width},
+                 .c = {result + begin * outputs, outputs, width},
+                 .batch = plan.groups});
+    } else {
+      call.Gemm({.dtype = dtype,
+                 .m = depth,
+                 .n = width,
+                 .k = count,
+                 .a = {patches, patch, depth, MatrixOp::kTranspose},
+                 .b = {second + begin * outputs, outputs, width},
+                 .c = {result, outputs, width},
+                 .batch = plan.groups,
+                 .accumulate = begin > 0});
+    }
+  }
+}
+
+template <typename T>
+void Compute(DeviceCall& call, ConvolutionPart part, bool depthwise) {
+  const T* first = call.input_data<T>(0);
+  const T* second = call.input_data<T>(1);
+  T* result = call.output_data<T>(0);
+  const int64_t size = call.output(0).num_elements();
+  if (size == 0 || call.input(0).num_elements() == 0 || call.input(1).num_elements() == 0) {
+    return ForEach(call, size, FillBody<T>{result, 0});
+  }
+  const ConvolutionPlan plan = *PlanConvolution(call, part, depthwise);
+  const bool is_narrow =
+      plan.group_inputs == 1 || plan.group_inputs * plan.group_outputs <= kMostDirectProducts;
+  if (plan.groups == 1 || !is_narrow) return ByProducts(call, part, plan, first, second, result);
+  const Geometry g(plan);
+  if (part == ConvolutionPart::kOutput) {
+    ForEach(call, size, DirectOutputBody<T>{g, first, second, result});
+  } else if (part == ConvolutionPart::kInput) {
+    ForEach(call, size, DirectInputBody<T>{g, first, second, result});
+  } else {
+    ReduceAxis(call, {1, call.input(1).num_elements() / g.outputs.value(), size},
+               DirectFilterFold<T>{g, size, first, second, result});
+  }
+}
+
+template <ConvolutionPart kPart, bool kDepthwise>
+void ConvolutionKernel(DeviceCall& call) {
+  Dispatch(FloatTypes{}, call.output(0).dtype(),
+           [&]<typename T>() { Compute<T>(call, kPart, kDepthwise); });
+}
+
+}  // namespace
+
+void AddConvolutionKernels(PortableKernelSet& kernels) {
+  using Part = ConvolutionPart;
+  kernels.Add("Conv2D", ConvolutionKernel<Part::kOutput, false>);
+  kernels.Add("Conv2DBackpropFilter", ConvolutionKernel<Part::kFilter, false>);
+  kernels.Add("Conv2DBackpropInput", ConvolutionKernel<Part::kInput, false>);
+  kernels.Add("DepthwiseConv2dNative", ConvolutionKernel<Part::kOutput, true>);
+  kernels.Add("DepthwiseConv2dNativeBackpropFilter", ConvolutionKernel<Part::kFilter, true>);
+  kernels.Add("DepthwiseConv2dNativeBackpropInput", ConvolutionKernel<Part::kInput, true>);
+}
+
+}  // namespace backtape::internal::BACKTAPE_BUILD

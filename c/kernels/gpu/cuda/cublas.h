@@ -1,0 +1,38 @@
+// Matrix products on one stream through cuBLAS, which is loaded when the first is asked for.
+
+#ifndef BACKTAPE_C_KERNELS_GPU_CUDA_CUBLAS_H_
+#define BACKTAPE_C_KERNELS_GPU_CUDA_CUBLAS_H_
+
+#include <mutex>
+
+#include "absl/status/status.h"
+#include "c/kernels/device/gpu_runtime.h"
+#include "c/kernels/gpu/cuda/cuda_memory_pool.h"
+#include "c/kernels/gpu/cuda/cuda_stream.h"
+
+struct cublasContext;
+
+namespace backtape::internal {
+
+// Thread-safe. With one stream and a workspace of its own, cuBLAS gives the same bits on every run.
+class Cublas {
+ public:
+  Cublas(const CudaStream& stream, CudaMemoryPool& memory) : stream_(stream), memory_(memory) {}
+
+  absl::Status Gemm(const CublasGemm& gemm);
+
+ private:
+  absl::Status GemmOnCurrentDevice(const CublasGemm& gemm);
+  absl::Status CreateHandle();
+
+  const CudaStream& stream_;
+  CudaMemoryPool& memory_;
+
+  // A product may be several kernels that share the workspace, so two must not interleave.
+  std::mutex mutex_;
+  cublasContext* handle_ = nullptr;
+};
+
+}  // namespace backtape::internal
+
+#endif  // BACKTAPE_C_KERNELS_GPU_CUDA_CUBLAS_H_

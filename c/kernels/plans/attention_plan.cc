@@ -1,0 +1,60 @@
+#include "c/kernels/plans/attention_plan.h"
+
+#include <cstddef>
+#include <cstdint>
+
+#include "c/core/device.h"
+#include "c/core/shape.h"
+
+namespace backtape::internal {
+namespace {
+
+// `heads` is the shape of the scores without their last two axes.
+AttentionMask PlanMask(const KernelCall& call, const Shape& heads) {
+  const AbstractTensorHandle& input = call.input(3);
+  AttentionMask mask = {.data = call.input_data<void>(3), .is_bool = input.dtype() == DType::kBool};
+  if (mask.is_bool && input.num_elements() == 1 && &input.device() == &CpuDevice() &&
+      *call.input_data<bool>(3)) {
+    mask.data = nullptr;
+  }
+  // Gives the stride of each of the scores' axes in turn, from the last.
+  auto next_stride = [&shape = input.shape(), axis = input.rank(), dense = int64_t{1}]() mutable {
+    --axis;
+    if (axis < 0 || shape[axis] == 1) return int64_t{0};
+    const int64_t stride = dense;
+    dense *= shape[axis];
+    return stride;
+  };
+  mask.key_stride = next_stride();
+  mask.query_stride = next_stride();
+  for (size_t axis = heads.size(); axis-- > 0;) {
+    mask.heads.axes[mask.heads.rank++] = {Divisor(heads[axis]), {next_stride()}};
+  }
+  if (heads.empty()) mask.heads.rank = 1;
+  return mask;
+}
+
+}  // namespace
+
+AttentionPlan PlanAttention(const KernelCall& call) {
+  const Shape& query = call.input(0).shape();
+  const bool positions_first = call.attribute(2).AsBool();
+  const size_t position_axis = query.size() - (positions_first ? 3 : 2);
+  Shape heads = Sizes(query, 0, position_axis);
+  const int64_t outer = NumElements(heads);
+  if (positions_first) heads.push_back(query[position_axis + 1]);
+  const int64_t queries = query[position_axis];
+  const int64_t keys = call.input(1).shape()[position_axis];
+  const int64_t shift = call.attribute(3).AsString() == "END" ? keys - queries : 0;
+  return {.outer = outer,
+          .inner = positions_first ? heads.back() : 1,
+          .queries = queries,
+          .keys = keys,
+          .depth = query.back(),
+          .value_depth = call.input(2).shape().back(),
+          .scale = call.attribute(0).AsFloat(),
+          .last_key = call.attribute(1).AsBool() ? shift : keys,
+          .mask = PlanMask(call, heads)};
+}
+
+}  // namespace backtape::internal

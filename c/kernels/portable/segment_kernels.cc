@@ -1,0 +1,308 @@
+// Running sums and products, and the segment ops. They are one file so that they share the
+// instantiations of the scan driver.
+
+#include <algorithm>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+
+#include "c/kernels/math/complex_math.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/portable/families.h"
+#include "c/kernels/portable/indices.h"
+#include "c/kernels/portable/runs.h"
+#include "c/kernels/portable/scan.h"
+#include "c/kernels/portable/words.h"
+#include "c/ops/plans/shape_rules.h"
+
+namespace backtape::internal::BACKTAPE_BUILD {
+namespace {
+
+template <typename Reducer>
+struct ReducerScan {
+  using T = typename Reducer::Input;
+  using State = typename Reducer::Accumulator;
+
+  static constexpr bool kTotalsInPairs =
+      std::same_as<Reducer, SumReducer<double>> || std::same_as<Reducer, SumReducer<Complex128>>;
+
+  const T* input;
+  T* output;
+
+  BACKTAPE_HOST_DEVICE static State Identity() { return Reducer::Identity(); }
+  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
+    return static_cast<State>(input[offset]);
+  }
+  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
+    return Reducer::Combine(earlier, later);
+  }
+  BACKTAPE_HOST_DEVICE static State Average(State total, double rows)
+    requires(!std::integral<T>)
+  {
+    return total / rows;
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
+    output[offset] = static_cast<T>(state);
+  }
+};
+
+// A sum of doubles can overflow where their mean fits, so a scaled one is kept beside it.
+struct DoubleMeanScan {
+  struct State {
+    double sum, scaled;
+  };
+
+  static constexpr bool kTotalsInPairs = true;
+
+  const double* input;
+  double* output;
+
+  BACKTAPE_HOST_DEVICE static State Identity() { return {0, 0}; }
+  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
+    return {input[offset], ScaledSumReducer::Map(input[offset])};
+  }
+  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
+    return {earlier.sum + later.sum, earlier.scaled + later.scaled};
+  }
+  BACKTAPE_HOST_DEVICE static State Average(State total, double rows) {
+    const bool fits = math::Abs(total.sum) <= math::kHighest<double>;
+    return {fits ? total.sum / rows : total.scaled / ScaledSumReducer::Map(rows), 0};
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const { output[offset] = state.sum; }
+};
+
+template <typename T>
+struct ExtremeScan {
+  using State = T;
+
+  const T* input;
+  T* output;
+  Orientation<T> orient;
+
+  BACKTAPE_HOST_DEVICE static T Identity() { return MaxReducer<T>::Identity(); }
+  BACKTAPE_HOST_DEVICE T Load(int64_t offset) const { return orient(input[offset]); }
+  BACKTAPE_HOST_DEVICE static T Combine(T earlier, T later) {
+    return MaxReducer<T>::Combine(earlier, later);
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, T state) const { output[offset] = orient(state); }
+};
+
+// Composes the steps y -> coefficient * y + term. The first y is 0, so the result is the term.
+template <typename T>
+struct RecurrenceScan {
+  using Wide = Widened<T>;
+  struct State {
+    Wide coefficient, term;
+  };
+
+  const T* coefficients;
+  const T* terms;
+  T* output;
+
+  BACKTAPE_HOST_DEVICE static State Identity() { return {1, 0}; }
+  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
+    return {static_cast<Wide>(coefficients[offset]), static_cast<Wide>(terms[offset])};
+  }
+  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
+    // A piece's coefficient may have overflowed where every y in it is 0.
+    return {later.coefficient * earlier.coefficient,
+            earlier.term == 0 ? later.term : later.coefficient * earlier.term + later.term};
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
+    output[offset] = static_cast<T>(state.term);
+  }
+};
+
+// A scan stores nothing for an empty segment or a dropped row, so those get `value` beforehand.
+template <typename T>
+void FillGaps(DeviceCall& call, const ScanPlan& plan, T value) {
+  if (plan.result < ScanResult::kTotals && !plan.segments.HasIds()) return;
+  ForEach(call, call.output(0).num_elements(), FillBody<T>{call.output_data<T>(0), value});
+}
+
+template <template <typename> typename Reducer>
+void ScanBy(DeviceCall& call, const ScanPlan& plan) {
+  Dispatch(NumberTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    FillGaps(call, plan,
+             plan.result == ScanResult::kTotals ? static_cast<T>(Reducer<T>::Identity()) : T{0});
+    RunScan(call, plan, ReducerScan<Reducer<T>>{call.input_data<T>(0), call.output_data<T>(0)});
+  });
+}
+
+void ScanRecurrence(DeviceCall& call, const ScanPlan& plan) {
+  Dispatch(InexactTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    FillGaps(call, plan, T{0});
+    RunScan(
+        call, plan,
+        RecurrenceScan<T>{call.input_data<T>(0), call.input_data<T>(1), call.output_data<T>(0)});
+  });
+}
+
+ReductionPass AlongAxis(const DeviceCall& call) {
+  const AbstractTensorHandle& x = call.input(0);
+  return PassAlong(x.shape(), WrapAxis(call.attribute(0).AsInt(), x.rank()));
+}
+
+template <template <typename> typename Reducer>
+void RunningKernel(DeviceCall& call) {
+  const bool exclusive = call.attribute(1).AsBool();
+  ScanBy<Reducer>(call, {.shape = AlongAxis(call),
+                         .result = exclusive ? ScanResult::kExclusive : ScanResult::kInclusive,
+                         .reverse = call.attribute(2).AsBool()});
+}
+
+void LinearRecurrenceKernel(DeviceCall& call) {
+  ScanRecurrence(call, {.shape = AlongAxis(call),
+                        .result = ScanResult::kExclusive,
+                        .reverse = call.attribute(1).AsBool()});
+}
+
+// Reads ids that may be in any order. A negative one drops its row, and so does a bad one, which is
+// reported.
+struct UnsortedIds {
+  IndexInput ids;
+  ValueCheck check;
+
+  BACKTAPE_HOST_DEVICE int64_t dropped() const { return check.input.size; }
+  BACKTAPE_HOST_DEVICE int64_t operator[](int64_t row) const {
+    const int64_t id = ids[row];
+    return id >= 0 && check.Accepts(row, id) ? id : dropped();
+  }
+};
+
+struct SegmentKeyBody {
+  UnsortedIds ids;
+  uint64_t* keys;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t row) const {
+    keys[row] = static_cast<uint64_t>(ids[row]);
+  }
+};
+
+enum class IdOrder : uint8_t { kSorted, kUnsorted };
+
+// The shape rule has checked sorted ids.
+Segments ReadSegments(DeviceCall& call, size_t input, IdOrder order) {
+  if (order == IdOrder::kSorted) {
+    const int64_t count = call.output(0).shape()[0];
+    return call.input(input).dtype() == DType::kInt32
+               ? Segments{.narrow_ids = call.input_data<int32_t>(input), .count = count}
+               : Segments{.wide_ids = call.input_data<int64_t>(input), .count = count};
+  }
+  const int64_t count = call.attribute(0).AsInt();
+  const int64_t rows = call.input(input).num_elements();
+  auto* keys = call.Temporary<uint64_t>(rows);
+  auto* sorted_keys = call.Temporary<uint64_t>(rows);
+  auto* sorted_rows = call.Temporary<int64_t>(rows);
+  ForEach(call, rows,
+          SegmentKeyBody{{IndexInput(call, input), call.CheckIndices(input, count)}, keys});
+  const auto key_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count) | 1));
+  SortKeys(call, keys, rows, key_bits, sorted_keys, sorted_rows);
+  return {.wide_ids = reinterpret_cast<int64_t*>(sorted_keys), .rows = sorted_rows, .count = count};
+}
+
+// The ids are the last input.
+ScanPlan PlanSegments(DeviceCall& call, IdOrder order, ScanResult result) {
+  const size_t input = call.num_inputs() - 1;
+  const AbstractTensorHandle& ids = call.input(input);
+  return {.shape = {1, ids.num_elements(), NumElements(Sizes(call.input(0).shape(), ids.rank()))},
+          .result = result,
+          .reverse = result == ScanResult::kExclusive && call.attribute(1).AsBool(),
+          .segments = ReadSegments(call, input, order)};
+}
+
+template <template <typename> typename Reducer, IdOrder kOrder,
+          ScanResult kResult = ScanResult::kTotals>
+void SegmentKernel(DeviceCall& call) {
+  ScanBy<Reducer>(call, PlanSegments(call, kOrder, kResult));
+}
+
+void SegmentMeanKernel(DeviceCall& call) {
+  ScanPlan plan = PlanSegments(call, IdOrder::kSorted, ScanResult::kAverages);
+  const DType dtype = call.input(0).dtype();
+  if (PartDType(dtype) != DType::kFloat64) return ScanBy<SumReducer>(call, plan);
+  // Complex numbers are averaged part by part.
+  plan.shape.inner *= PartsPerElement(dtype);
+  double* output = call.output_data<double>(0);
+  ForEach(call, call.output(0).num_elements() * PartsPerElement(dtype),
+          FillBody<double>{output, 0});
+  RunScan(call, plan, DoubleMeanScan{call.input_data<double>(0), output});
+}
+
+template <Extreme kExtreme, IdOrder kOrder>
+void SegmentExtremeKernel(DeviceCall& call) {
+  const ScanPlan plan = PlanSegments(call, kOrder, ScanResult::kTotals);
+  Dispatch(RealTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    const Orientation<T> orient = Orientation<T>::Toward(kExtreme);
+    FillGaps(call, plan, kOrder == IdOrder::kSorted ? T{0} : orient(math::kLowest<T>));
+    RunScan(call, plan, ExtremeScan<T>{call.input_data<T>(0), call.output_data<T>(0), orient});
+  });
+}
+
+void SegmentRecurrenceKernel(DeviceCall& call) {
+  ScanRecurrence(call, PlanSegments(call, IdOrder::kUnsorted, ScanResult::kExclusive));
+}
+
+// Runs over [rows, strips].
+template <typename Word>
+struct SpreadBody {
+  const Word* values;
+  Word* output;
+  UnsortedIds ids;
+  int64_t inner;
+  Divisor strips;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t task) const {
+    const Divisor::Result at = strips.Divide(task);
+    const int64_t id = ids[at.quotient];
+    const int64_t begin = at.remainder * kStripColumns;
+    const int64_t end = inner - begin < kStripColumns ? inner : begin + kStripColumns;
+    Word* const row = output + at.quotient * inner;
+    if (id != ids.dropped()) {
+      return CopyRun<Word>::Move(values + id * inner + begin, 1, row + begin, 1, end - begin);
+    }
+    for (int64_t j = begin; j < end; ++j) row[j] = Word{};
+  }
+};
+
+void SegmentSpreadKernel(DeviceCall& call) {
+  const AbstractTensorHandle& values = call.input(0);
+  const UnsortedIds ids = {IndexInput(call, 1), call.CheckIndices(1, values.shape()[0])};
+  const size_t row_bytes = NumElements(Sizes(values.shape(), 1)) * DTypeSize(values.dtype());
+  const size_t word_size =
+      WidestWord(row_bytes, call.input_data<void>(0), call.output_data<void>(0));
+  const auto inner = static_cast<int64_t>(row_bytes / word_size);
+  // Empty rows still have their ids checked.
+  const int64_t strips = std::max<int64_t>(1, CeilDivide(inner, kStripColumns));
+  DispatchWord(word_size, [&]<typename Word>() {
+    ForEach(call, call.input(1).num_elements() * strips,
+            SpreadBody<Word>{call.input_data<Word>(0), call.output_data<Word>(0), ids, inner,
+                             Divisor(strips)},
+            inner / strips);
+  });
+}
+
+}  // namespace
+
+void AddScanKernels(PortableKernelSet& kernels) {
+  constexpr IdOrder kSorted = IdOrder::kSorted;
+  constexpr IdOrder kUnsorted = IdOrder::kUnsorted;
+  kernels.Add("Cumsum", RunningKernel<SumReducer>);
+  kernels.Add("Cumprod", RunningKernel<ProdReducer>);
+  kernels.Add("LinearRecurrence", LinearRecurrenceKernel);
+  kernels.Add("SegmentSum", SegmentKernel<SumReducer, kSorted>);
+  kernels.Add("SegmentMean", SegmentMeanKernel);
+  kernels.Add("SegmentMin", SegmentExtremeKernel<Extreme::kMinimum, kSorted>);
+  kernels.Add("SegmentMax", SegmentExtremeKernel<Extreme::kMaximum, kSorted>);
+  kernels.Add("SegmentProd", SegmentKernel<ProdReducer, kSorted>);
+  kernels.Add("UnsortedSegmentSum", SegmentKernel<SumReducer, kUnsorted>);
+  kernels.Add("UnsortedSegmentMin", SegmentExtremeKernel<Extreme::kMinimum, kUnsorted>);
+  kernels.Add("UnsortedSegmentMax", SegmentExtremeKernel<Extreme::kMaximum, kUnsorted>);
+  kernels.Add("UnsortedSegmentProd", SegmentKernel<ProdReducer, kUnsorted>);
+  kernels.Add("SegmentPrefixProd", SegmentKernel<ProdReducer, kUnsorted, ScanResult::kExclusive>);
+  kernels.Add("SegmentRecurrence", SegmentRecurrenceKernel);
+  kernels.Add("SegmentSpread", SegmentSpreadKernel);
+}
+
+}  // namespace backtape::internal::BACKTAPE_BUILD

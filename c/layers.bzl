@@ -1,0 +1,26 @@
+"""The library's folders, in an order in which each depends only on those before it."""
+
+LAYERS = [
+    "core",
+    "eager",
+    "tensor",
+    "ops",
+    "kernels",
+    "experimental",
+    "runtime",
+    "autodiff",
+    "tracing",
+    "diagnosis",
+    "nn",
+    "io",
+    "distributed",
+    "api",
+]
+
+def later_layers():
+    """Returns the visibility of the calling package: its own layer, the later ones, and tests."""
+    layer = native.package_name().split("/")[1]
+    if layer not in LAYERS:
+        fail("c/%s is not listed in c/layers.bzl" % layer)
+    folders = LAYERS[LAYERS.index(layer):] + ["testing"]
+    return ["//c:__pkg__"] + ["//c/%s:__subpackages__" % folder for folder in folders]

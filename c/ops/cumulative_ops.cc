@@ -1,0 +1,80 @@
+#include "c/ops/cumulative_ops.h"
+
+#include <cstdint>
+#include <utility>
+
+#include "c/core/status_macros.h"
+#include "c/ops/plans/shape_rules.h"
+#include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
+
+namespace backtape {
+namespace internal {
+namespace {
+
+absl::Status ScanShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(CheckAxis(call, 0, "axis", call.attribute(0).AsInt()).status());
+  return SameAsFirstInput(call);
+}
+
+const OpDef& DefineScan(const char* name, const char* summary, const char* kinks = "",
+                        Linearity linearity = {}) {
+  return DefineOp({.name = name,
+                   .summary = summary,
+                   .inputs = {{"x", kNumberTypes}},
+                   .attributes = {{"axis", 0}, {"exclusive", false}, {"reverse", false}},
+                   .outputs = {"out"},
+                   .shape_rule = ScanShape,
+                   .kinks = kinks,
+                   .linearity = std::move(linearity)});
+}
+
+const OpDef& CumsumOp() {
+  static const OpDef& op =
+      DefineScan("Cumsum", "The running sum along `axis`.", "", LinearIn({"x"}));
+  return op;
+}
+
+const OpDef& CumprodOp() {
+  static const OpDef& op =
+      DefineScan("Cumprod", "The running product along `axis`.", "Exact at any number of zeros.");
+  return op;
+}
+
+absl::Status RecurrenceShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 0, 1));
+  return ScanShape(call);
+}
+
+const OpDef& LinearRecurrenceOp() {
+  static const OpDef& op = DefineOp({
+      .name = "LinearRecurrence",
+      .summary = "y[0] = 0 and y[i + 1] = coefficients[i] * y[i] + terms[i] along `axis`.",
+      .inputs = {{"coefficients", kInexactTypes}, {"terms", kInexactTypes}},
+      .attributes = {{"axis", 0}, {"reverse", false}},
+      .outputs = {"y"},
+      .shape_rule = RecurrenceShape,
+      .linearity = LinearIn({"terms"}),
+  });
+  return op;
+}
+
+}  // namespace
+
+OpList ScanOps() { return {&CumsumOp(), &CumprodOp(), &LinearRecurrenceOp()}; }
+
+Tensor LinearRecurrence(Operand coefficients, Operand terms, int64_t axis, bool reverse) {
+  return RunOp(LinearRecurrenceOp(), {std::move(coefficients), std::move(terms)}, {axis, reverse});
+}
+
+}  // namespace internal
+
+Tensor Cumsum(Operand x, int64_t axis, bool exclusive, bool reverse) {
+  return RunOp(internal::CumsumOp(), {&x, 1}, {axis, exclusive, reverse});
+}
+
+Tensor Cumprod(Operand x, int64_t axis, bool exclusive, bool reverse) {
+  return RunOp(internal::CumprodOp(), {&x, 1}, {axis, exclusive, reverse});
+}
+
+}  // namespace backtape

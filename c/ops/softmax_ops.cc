@@ -1,0 +1,140 @@
+#include "c/ops/softmax_ops.h"
+
+#include <utility>
+
+#include "c/core/status_macros.h"
+#include "c/ops/plans/shape_rules.h"
+#include "c/ops/standard_ops.h"
+#include "c/tensor/run_op.h"
+
+namespace backtape {
+namespace internal {
+namespace {
+
+absl::Status BiasAddShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
+  BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
+  BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 1));
+  if (call.input(0).shape().back() != call.input(1).shape()[0]) {
+    return InvalidArgument(call.Describe(1), " must be as long as the last axis of ",
+                           call.Describe(0));
+  }
+  return SameAsFirstInput(call);
+}
+
+const OpDef& BiasAddOp() {
+  static const OpDef& op = DefineOp({
+      .name = "BiasAdd",
+      .summary = "`value` plus the vector `bias` along its last axis.",
+      .inputs = {{"value", kRealTypes}, {"bias", kRealTypes}},
+      .outputs = {"output"},
+      .shape_rule = BiasAddShape,
+      .broadcasts = true,
+      .linearity = LinearIn({"value", "bias"}),
+  });
+  return op;
+}
+
+absl::Status SoftmaxShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
+  return SameAsFirstInput(call);
+}
+
+const OpDef& DefineSoftmax(const char* name, const char* output, const char* summary,
+                           const char* kinks) {
+  return DefineOp({.name = name,
+                   .summary = summary,
+                   .inputs = {{"logits", kFloatTypes}},
+                   .outputs = {output},
+                   .shape_rule = SoftmaxShape,
+                   .kinks = kinks});
+}
+
+const OpDef& SoftmaxOp() {
+  static const OpDef& op =
+      DefineSoftmax("Softmax", "softmax", "exp(logits), scaled to sum to 1 along the last axis.",
+                    "0 for a logit of -inf.");
+  return op;
+}
+
+const OpDef& LogSoftmaxOp() {
+  static const OpDef& op =
+      DefineSoftmax("LogSoftmax", "logsoftmax", "The logarithm of Softmax.",
+                    "A logit of -inf gets its own output's gradient, and no other's.");
+  return op;
+}
+
+absl::Status CrossEntropyShape(const ShapeCall& call, bool sparse) {
+  BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
+  const AbstractTensorHandle& features = call.input(0);
+  const Shape examples = Sizes(features.shape(), 0, features.rank() - 1);
+  if (!sparse) {
+    BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 0, 1));
+  } else if (call.input(1).shape() != examples) {
+    return InvalidArgument(call.Describe(1), " must have the shape of ", call.Describe(0),
+                           " without its last axis");
+  }
+  call.SetOutput(0, features.dtype(), examples);
+  call.SetOutput(1, features.dtype(), features.shape());
+  return absl::OkStatus();
+}
+
+const OpDef& DefineCrossEntropy(const char* name, bool sparse, const char* summary) {
+  return DefineOp({
+      .name = name,
+      .summary = summary,
+      .inputs = {{"features", kFloatTypes}, {"labels", sparse ? kIndexTypes : kFloatTypes}},
+      .outputs = {"loss", "backprop"},
+      .shape_rule = [sparse](const ShapeCall& call) { return CrossEntropyShape(call, sparse); },
+      .kinks = "0 for a logit of -inf in a class that has no weight.",
+  });
+}
+
+const OpDef& SoftmaxCrossEntropyOp() {
+  static const OpDef& op = DefineCrossEntropy(
+      "SoftmaxCrossEntropyWithLogits", /*sparse=*/false,
+      "Per example, the sum of -labels * LogSoftmax(features), and its gradient.");
+  return op;
+}
+
+const OpDef& SparseSoftmaxCrossEntropyOp() {
+  static const OpDef& op = DefineCrossEntropy(
+      "SparseSoftmaxCrossEntropyWithLogits", /*sparse=*/true,
+      "Per example, -LogSoftmax(features) at the class in `labels`, and its gradient.");
+  return op;
+}
+
+Tensor Loss(const OpDef& op, Operand logits, Operand labels) {
+  Tensor outputs[2];
+  // The outputs carry any error.
+  RunOp(op, {std::move(logits), std::move(labels)}, {}, absl::MakeSpan(outputs)).IgnoreError();
+  return std::move(outputs[0]);
+}
+
+}  // namespace
+
+OpList NnOps() {
+  return {&BiasAddOp(), &SoftmaxOp(), &LogSoftmaxOp(), &SoftmaxCrossEntropyOp(),
+          &SparseSoftmaxCrossEntropyOp()};
+}
+
+}  // namespace internal
+
+Tensor BiasAdd(Operand value, Operand bias) {
+  return RunOp(internal::BiasAddOp(), {std::move(value), std::move(bias)});
+}
+
+Tensor Softmax(Operand logits) { return RunOp(internal::SoftmaxOp(), {&logits, 1}); }
+
+Tensor LogSoftmax(Operand logits) { return RunOp(internal::LogSoftmaxOp(), {&logits, 1}); }
+
+Tensor SoftmaxCrossEntropy(Operand logits, Operand labels) {
+  return internal::Loss(internal::SoftmaxCrossEntropyOp(), std::move(logits), std::move(labels));
+}
+
+Tensor SparseSoftmaxCrossEntropy(Operand logits, Operand labels) {
+  return internal::Loss(internal::SparseSoftmaxCrossEntropyOp(), std::move(logits),
+                        std::move(labels));
+}
+
+}  // namespace backtape

@@ -1,0 +1,150 @@
+#include "c/runtime/devices.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "c/core/fork.h"
+#include "c/core/status_macros.h"
+#include "c/runtime/gpus.h"
+
+namespace backtape {
+namespace internal {
+namespace {
+
+constexpr absl::string_view kFirstGpu = "GPU:0";
+
+constinit std::atomic<absl::StatusOr<GpuRuntimes> (*)()> open_gpus = OpenCudaDevices;
+constinit std::atomic<bool> has_opened_gpus = false;
+
+class Gpu {
+ public:
+  Gpu(int ordinal, std::unique_ptr<GpuRuntime> runtime) : device_(ordinal, std::move(runtime)) {}
+
+  const GpuDevice& device() const { return device_; }
+
+  // Whether it can be used, which the first call finds out.
+  absl::Status Start() {
+    const std::scoped_lock lock(mutex_);
+    if (!status_) status_ = CatchOutOfMemory([&] { return StartAndCheck(); });
+    return *status_;
+  }
+
+ private:
+  absl::Status StartAndCheck() {
+    BACKTAPE_RETURN_IF_ERROR(device_.Start());
+    const absl::Status status = CheckKnownAnswers(device_);
+    return status.ok() ? status : WithPrefix("it failed its first check", status);
+  }
+
+  GpuDevice device_;
+  ForkSafeMutex mutex_;
+  std::optional<absl::Status> status_;
+};
+
+struct Gpus {
+  Gpus() {
+    has_opened_gpus = true;
+    absl::StatusOr<GpuRuntimes> runtimes = open_gpus.load()();
+    why_none = runtimes.status();
+    if (!runtimes.ok()) return;
+    for (std::unique_ptr<GpuRuntime>& runtime : *runtimes) {
+      all.emplace_back(static_cast<int>(all.size()), std::move(runtime));
+    }
+  }
+
+  // Never destroyed, since tensors may be released while the process exits.
+  static Gpus& Get() {
+    const ForkDelay delay;
+    static Gpus* const gpus = new Gpus;
+    return *gpus;
+  }
+
+  std::deque<Gpu> all;
+  absl::Status why_none;
+};
+
+absl::StatusOr<const Device*> Find(absl::string_view name) {
+  if (name == CpuDevice().name()) return &CpuDevice();
+  Gpus& gpus = Gpus::Get();
+  std::string names(CpuDevice().name());
+  for (Gpu& gpu : gpus.all) {
+    absl::StrAppend(&names, ", ", gpu.device().name());
+    if (gpu.device().name() != name) continue;
+    const absl::Status status = gpu.Start();
+    if (status.ok()) return &gpu.device();
+    return absl::NotFoundError(absl::StrCat(name, " cannot be used: ", status.message()));
+  }
+  if (!gpus.why_none.ok()) absl::StrAppend(&names, ", with no GPU: ", gpus.why_none.message());
+  return absl::NotFoundError(
+      absl::StrCat("there is no device \"", name, "\"; the devices are ", names));
+}
+
+absl::StatusOr<const Device*> ChooseDefault() {
+  const char* wanted = std::getenv("BACKTAPE_DEVICE");
+  if (wanted == nullptr || *wanted == '\0') return Find(kFirstGpu).value_or(&CpuDevice());
+  const bool emulated = wanted == kEmulatedDevice && open_gpus != OpenCudaDevices;
+  absl::StatusOr<const Device*> device = Find(emulated ? kFirstGpu : wanted);
+  if (!device.ok()) return WithPrefix("BACKTAPE_DEVICE", device.status());
+  return device;
+}
+
+std::vector<DeviceInfo> MakeList() {
+  std::vector<DeviceInfo> list = {{std::string(CpuDevice().name()), "the host"}};
+  Gpus& gpus = Gpus::Get();
+  if (!gpus.why_none.ok()) list.push_back({std::string(kFirstGpu), "", gpus.why_none});
+  for (Gpu& gpu : gpus.all) {
+    list.push_back(
+        {std::string(gpu.device().name()), gpu.device().runtime().Description(), gpu.Start()});
+  }
+  return list;
+}
+
+}  // namespace
+
+absl::Status ReplaceGpus(absl::StatusOr<GpuRuntimes> (*open)()) {
+  if (has_opened_gpus && open_gpus != open) {
+    return absl::FailedPreconditionError("the process has looked for its GPUs already");
+  }
+  open_gpus = open;
+  return absl::OkStatus();
+}
+
+}  // namespace internal
+
+absl::StatusOr<absl::Span<const DeviceInfo>> ListDevices() {
+  return internal::CatchOutOfMemory([]() -> absl::StatusOr<absl::Span<const DeviceInfo>> {
+    const internal::ForkDelay delay;
+    static const auto* const list = new std::vector<DeviceInfo>(internal::MakeList());
+    return absl::MakeConstSpan(*list);
+  });
+}
+
+absl::StatusOr<const Device*> FindDevice(absl::string_view name) {
+  return internal::CatchOutOfMemory([&] { return internal::Find(name); });
+}
+
+absl::StatusOr<const Device*> DefaultDevice() {
+  static constinit std::atomic<const Device*> chosen = nullptr;
+  if (const Device* device = chosen.load(std::memory_order_acquire)) return device;
+  return internal::CatchOutOfMemory([] {
+    // A child that was forked halfway through the choice would wait for its end for ever.
+    const internal::ForkDelay delay;
+    static const auto* const device = new absl::StatusOr<const Device*>(internal::ChooseDefault());
+    chosen.store(device->value_or(nullptr), std::memory_order_release);
+    return *device;
+  });
+}
+
+absl::Status Synchronize(const Device& device) {
+  return internal::CatchOutOfMemory([&] { return internal::MemoryOf(device).Synchronize(); });
+}
+
+}  // namespace backtape

@@ -1,0 +1,348 @@
+// Rows for running sums and products, and for the segment ops.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "c/testing/rows/op_table.h"
+#include "c/testing/rows/running_fold.h"
+
+namespace backtape::internal::op_table {
+namespace {
+
+// The offsets of the elements of each line along an axis, or of each segment's column, in order.
+// The key is the run's offset in a result with one element per run.
+using Runs = std::map<int64_t, std::vector<int64_t>>;
+
+Runs AlongAxis(const Array& x, int64_t axis) {
+  Array lines = {.shape = x.shape};
+  lines.shape[axis < 0 ? axis + x.shape.size() : axis] = 1;
+  Runs runs;
+  ForEachIndex(x.shape, [&](const IntList& i) { runs[lines.Offset(i)].push_back(x.Offset(i)); });
+  return runs;
+}
+
+Shape WithRowShape(Shape leading, const Array& x, size_t row_axes) {
+  leading.append(Sizes(x.shape, row_axes));
+  return leading;
+}
+
+Runs InSegments(const Array& x, const Array& ids) {
+  const int64_t inner = Count(WithRowShape({}, x, ids.shape.size()));
+  Runs runs;
+  for (int64_t offset = 0; offset < Count(x.shape); ++offset) {
+    const auto id = static_cast<int64_t>(ids.values[offset / inner]);
+    if (id >= 0) runs[id * inner + offset % inner].push_back(offset);
+  }
+  return runs;
+}
+
+Runs Directed(Runs runs, bool reverse) {
+  if (!reverse) return runs;
+  for (auto& [key, run] : runs) std::ranges::reverse(run);
+  return runs;
+}
+
+Array RunningResults(Fold fold, const Array& x, const Runs& runs, bool exclusive) {
+  Array y = ZerosWithMagnitudes(x.dtype, x.shape);
+  for (const auto& [key, run] : runs) {
+    RunningFold running(fold, x);
+    for (int64_t offset : run) {
+      if (exclusive) running.WriteTo(y, offset);
+      running.Take(offset);
+      if (!exclusive) running.WriteTo(y, offset);
+    }
+  }
+  return y;
+}
+
+Array Recurrence(const Array& coefficients, const Array& terms, const Runs& runs) {
+  Array y = ZerosWithMagnitudes(terms.dtype, terms.shape);
+  for (const auto& [key, run] : runs) {
+    ComplexValue value = 0;
+    double size = 0;
+    for (int64_t offset : run) {
+      y.values[offset] = value.real();
+      if (IsComplex(y.dtype)) y.imag[offset] = value.imag();
+      y.magnitudes[offset] = size;
+      value = coefficients.ComplexAtOffset(offset) * value + terms.ComplexAtOffset(offset);
+      size = std::abs(coefficients.ComplexAtOffset(offset)) * size +
+             std::abs(terms.ComplexAtOffset(offset));
+    }
+  }
+  return y;
+}
+
+double Highest(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat32:
+      return std::numeric_limits<float>::max();
+    case DType::kFloat64:
+      return std::numeric_limits<double>::max();
+    case DType::kInt32:
+      return 0x1p31 - 1;
+    case DType::kInt64:
+      return 0x1p63;
+    default:
+      return 255;
+  }
+}
+
+double Lowest(DType dtype) {
+  return dtype == DType::kUInt8 ? 0 : dtype == DType::kInt32 ? -0x1p31 : -Highest(dtype);
+}
+
+// Sorted ops have no attributes.
+Reference SegmentReference(Fold fold) {
+  return [fold](const Arrays& in, Attributes attributes) -> Arrays {
+    const Array& x = in[0];
+    const std::vector<double>& ids = in[1].values;
+    const bool is_sorted = attributes.empty();
+    const int64_t sorted_count = ids.empty() ? 0 : static_cast<int64_t>(ids.back()) + 1;
+    const int64_t count = is_sorted ? sorted_count : attributes[0].AsInt();
+    Array y = ZerosWithMagnitudes(x.dtype, WithRowShape({count}, x, in[1].shape.size()));
+    Runs runs = InSegments(x, in[1]);
+    for (int64_t i = 0; i < Count(y.shape); ++i) {
+      RunningFold total(fold, x);
+      for (int64_t offset : runs[i]) total.Take(offset);
+      total.WriteTo(y, i);
+      if (is_sorted || total.count() > 0) continue;
+      if (fold == Fold::kMin) y.values[i] = Highest(x.dtype);
+      if (fold == Fold::kMax) y.values[i] = Lowest(x.dtype);
+    }
+    return {y};
+  };
+}
+
+Arrays SpreadReference(const Arrays& in, Attributes /*attributes*/) {
+  Array y = {in[0].dtype, WithRowShape(in[1].shape, in[0], 1)};
+  y.values.resize(Count(y.shape));
+  for (const auto& [source, run] : InSegments(y, in[1])) {
+    for (int64_t offset : run) y.values[offset] = in[0].values[source];
+  }
+  return {y};
+}
+
+// One reference serves real and complex dtypes.
+Row StartRow(const char* op, const Reference& reference) {
+  return {.op = op, .reference = reference, .epsilons = 4, .complex_reference = reference};
+}
+
+// A case for data of `shape`, followed by `others`.
+void AddCases(Row& row, Fold fold, const Shape& shape, const std::vector<Input>& others,
+              const std::vector<Attribute>& attributes) {
+  const std::vector<Factors> plain = {{kNumberTypes, In(shape)}};
+  for (const auto& [dtypes, data] : fold == Fold::kProd ? ModerateFactors(shape) : plain) {
+    row.cases.push_back({{data}, attributes, dtypes});
+    for (const Input& other : others) row.cases.back().inputs.push_back(other);
+  }
+}
+
+// The large ones cross a strip of columns, a thread's chunk and two levels of a GPU's pieces.
+std::vector<std::pair<Shape, int64_t>> ShapesAndAxes() {
+  return {{{5}, 0},       {{2, 3}, -1},    {{2, 3, 2}, 1}, {{3, 1}, 1},
+          {{0, 3}, 0},    {{0, 3}, 1},     {Rank16(), 14}, {{2, 1061}, 1},
+          {{35, 261}, 0}, {{3, 70, 7}, 1}, {{1100, 33}, 1}};
+}
+
+Row RunningRow(const char* op, Fold fold) {
+  Row row = StartRow(op, [fold](const Arrays& in, Attributes attributes) -> Arrays {
+    const Runs runs = Directed(AlongAxis(in[0], attributes[0].AsInt()), attributes[2].AsBool());
+    return {RunningResults(fold, in[0], runs, attributes[1].AsBool())};
+  });
+  int turn = 0;
+  for (const auto& [shape, axis] : ShapesAndAxes()) {
+    // A large shape gets one of the four modes.
+    for (int i = Count(shape) > 3000 ? 1 : 4; i > 0; --i, ++turn) {
+      AddCases(row, fold, shape, {}, {axis, turn % 2 == 1, turn % 4 >= 2});
+    }
+  }
+  const Input special = Given({2, 4}, {1, kInf, -2, kNan, 2, 0, -kInf, 1});
+  row.cases.push_back(For(kFloatTypes, Call({special}, {1, false, false})));
+  row.cases.push_back(For(kIntegerTypes, Call({Given({5}, {0x1p30 + 1})}, {0, false, false})));
+  row.bad_calls = {{Call({In({2})}, {1, false, false}), "`axis` 1 is out of range"},
+                   {Call({In({})}, {0, false, false}), "`axis` 0 is out of range"}};
+  return row;
+}
+
+// Keeps the recurrence stable, for complex coefficients too.
+constexpr Domain kDecay = {.low = 0.25, .high = 0.6};
+
+Row LinearRecurrenceRow() {
+  Row row = StartRow("LinearRecurrence", [](const Arrays& in, Attributes attributes) -> Arrays {
+    const Runs runs = Directed(AlongAxis(in[0], attributes[0].AsInt()), attributes[1].AsBool());
+    return {Recurrence(in[0], in[1], runs)};
+  });
+  for (const auto& [shape, axis] : ShapesAndAxes()) {
+    for (bool reverse : {false, true}) {
+      row.cases.push_back(Call({In(shape, kDecay), In(shape)}, {axis, reverse}));
+    }
+  }
+  // The coefficients' product overflows.
+  row.cases.push_back(Call({Given({100}, {1e30}), Given({100}, {0})}, {0, false}));
+  row.bad_calls = {{Call({In({2}), In({2})}, {-2, false}), "`axis` -2 is out of range"},
+                   {Call({In({2}), In({3})}, {0, false}), "must have the same"}};
+  return row;
+}
+
+struct Segmented {
+  Shape data;
+  Input ids;
+  int64_t count;
+};
+
+// Segments of 1, 3, 5 and more rows, with a gap after each. One is longer than a thread's chunk.
+Input GrowingIds(int64_t rows) {
+  Input ids = {.shape = {rows}};
+  for (int64_t row = 0; row < rows; ++row) {
+    ids.values.push_back(2 * std::min(std::floor(std::sqrt(row)), 40.0) +
+                         (row == rows - 1 ? 2 : 0));
+  }
+  return ids;
+}
+
+std::vector<Segmented> SortedIds() {
+  return {{{5}, Given({5}, {0, 0, 0, 2, 2})}, {{3, 2}, Given({3}, {1, 1, 2})},
+          {Rank16(), Given({2}, {0})},        {{0, 2}, In({0})},
+          {{2, 0}, Given({2}, {0, 3})},       {{35001}, GrowingIds(35001)},
+          {{150, 261}, GrowingIds(150)}};
+}
+
+std::vector<Segmented> UnsortedIds() {
+  const auto below = [](int64_t count) { return Domain{.integer_low = -2, .integer_high = count}; };
+  return {{{6}, Given({6}, {2, 0, -1, 2, 0, 2}), 4},
+          {{2, 2, 2}, Given({2, 2}, {1, 0, 1, 1}), 2},
+          {{3}, Given({}, {1}), 2},
+          {Rank16(), Given({2}, {0}), 1},
+          {{0, 2}, In({0}), 2},
+          {{2, 0}, Given({2}, {0, 1}), 2},
+          {{2}, Given({2}, {-1, -0x1p31}), 0},
+          {{3001}, In({3001}, below(2)), 2},
+          {{7, 1000}, In({7, 1000}, below(3000)), 3000},
+          {{40, 261}, In({40}, below(9)), 9}};
+}
+
+Case NonFiniteSegments(const std::vector<Attribute>& attributes) {
+  return {{Given({6}, {1, kNan, -kInf, -kInf, kInf, 2}), Given({6}, {0, 0, 1, 1, 2, 2})},
+          attributes,
+          kFloatTypes};
+}
+
+Row SortedRow(const char* op, Fold fold) {
+  Row row = StartRow(op, SegmentReference(fold));
+  for (const Segmented& input : SortedIds()) AddCases(row, fold, input.data, {input.ids}, {});
+  row.cases.push_back(NonFiniteSegments({}));
+  const auto last_id = [](DType dtype, double id) {
+    return Call({In({1}), {.shape = {1}, .values = {id}, .dtype = dtype}});
+  };
+  row.bad_calls = {{Call({In({3}), Given({3}, {0, 2, 1})}), "holds 1 at [2], so it is not sorted"},
+                   {Call({In({2}), Given({2}, {-1, 0})}), "holds -1 at [0], which is negative"},
+                   {Call({In({3}), Given({2}, {0})}), "must start with that of `segment_ids`"},
+                   {Call({In({}), Given({1}, {0})}), "must start with that of `segment_ids`"},
+                   {Call({In({2, 2}), Given({2, 2}, {0})}), "rank"},
+                   {last_id(DType::kInt32, 0x1p31 - 1), "more segments than its dtype can count"},
+                   {last_id(DType::kInt64, 0x1p63), "more segments than its dtype can count"},
+                   {last_id(DType::kInt64, 0x1p62), "elements"}};
+  return row;
+}
+
+// `attributes` are those after `num_segments`.
+std::vector<BadCall> BadUnsortedCalls(int data_inputs, const std::vector<Attribute>& attributes) {
+  const auto call = [&](const Shape& data, const Input& ids, int64_t count) {
+    Case result = {std::vector<Input>(data_inputs, In(data)), attributes};
+    result.inputs.push_back(ids);
+    result.attributes.insert(result.attributes.begin(), count);
+    return result;
+  };
+  return {{call({2}, Given({2}, {0, 2}), 2), "holds 2 at [1], which is outside [0, 2)"},
+          {call({2, 0}, Given({2}, {0x1p31 - 1, 0}), 2), "holds 2147483647 at [0]"},
+          {call({2}, Given({2}, {0}), -1), "`num_segments` -1 is negative"},
+          {call({2, 3}, Given({3}, {0}), 1), "must start with that of `segment_ids`"}};
+}
+
+Row UnsortedRow(const char* op, Fold fold) {
+  Row row = StartRow(op, SegmentReference(fold));
+  for (const auto& [data, ids, count] : UnsortedIds()) AddCases(row, fold, data, {ids}, {count});
+  row.cases.push_back(NonFiniteSegments({4}));
+  row.bad_calls = BadUnsortedCalls(1, {});
+  row.bad_calls.push_back({Call({In(Rank16()), Given({}, {0})}, {1}), "rank"});
+  return row;
+}
+
+Row SpreadRow() {
+  Row row = {.op = "SegmentSpread", .reference = SpreadReference};
+  for (const auto& [data, ids, count] : UnsortedIds()) {
+    row.cases.push_back(Call({In(WithRowShape({count}, {.shape = data}, ids.shape.size())), ids}));
+  }
+  row.bad_calls = {{Call({In({2, 0}), Given({1}, {2})}), "holds 2 at [0], which is outside [0, 2)"},
+                   {Call({In({}), Given({1}, {0})}), "rank"}};
+  return row;
+}
+
+Row PrefixProdRow() {
+  Row row = StartRow("SegmentPrefixProd", [](const Arrays& in, Attributes attributes) -> Arrays {
+    const Runs runs = Directed(InSegments(in[0], in[1]), attributes[1].AsBool());
+    return {RunningResults(Fold::kProd, in[0], runs, /*exclusive=*/true)};
+  });
+  for (const auto& [data, ids, count] : UnsortedIds()) {
+    for (bool reverse : {false, true}) AddCases(row, Fold::kProd, data, {ids}, {count, reverse});
+  }
+  row.bad_calls = BadUnsortedCalls(1, {false});
+  return row;
+}
+
+Row SegmentRecurrenceRow() {
+  Row row = StartRow("SegmentRecurrence", [](const Arrays& in, Attributes attributes) -> Arrays {
+    return {Recurrence(in[0], in[1], Directed(InSegments(in[0], in[2]), attributes[1].AsBool()))};
+  });
+  for (const auto& [data, ids, count] : UnsortedIds()) {
+    for (bool reverse : {false, true}) {
+      row.cases.push_back(Call({In(data, kDecay), In(data), ids}, {count, reverse}));
+    }
+  }
+  row.bad_calls = BadUnsortedCalls(2, {false});
+  row.bad_calls.push_back(
+      {Call({In({2}), In({3}), Given({2}, {0})}, {1, false}), "must have the same"});
+  return row;
+}
+
+// A tie, a NaN and an empty segment. `sign` is 1 for a maximum and -1 for a minimum.
+PinnedGradient SharedByTies(double sign, const std::vector<Attribute>& attributes) {
+  return {{{Given({5}, {sign, 0, sign, kNan, 1}), Given({5}, {0, 0, 0, 2, 2})}, attributes},
+          {{3, 0, 3, kNan, kNan}},
+          {6}};
+}
+
+}  // namespace
+
+Rows ScanRows() {
+  // The products before the zero are too large for float32.
+  const Input large = Given({4}, {0x1p100, 0x1p100, 0, 0});
+  const Input after_zeros = Given({5}, {0, 0, 0x1p100, 0x1p100, 1});
+  return {
+      RunningRow("Cumsum", Fold::kSum),
+      RunningRow("Cumprod", Fold::kProd)
+          .With({{Call({after_zeros}, {0, false, false}), {{1, 0, 0, 0, 0}}},
+                 {Call({Given({3}, {2, 3, kInf})}, {0, true, false}), {{4, 2, 0}}}}),
+      LinearRecurrenceRow(),
+      SortedRow("SegmentSum", Fold::kSum),
+      SortedRow("SegmentMean", Fold::kMean),
+      SortedRow("SegmentMin", Fold::kMin).With({SharedByTies(-1, {})}),
+      SortedRow("SegmentMax", Fold::kMax).With({SharedByTies(1, {})}),
+      SortedRow("SegmentProd", Fold::kProd)
+          .With({{Call({large, Given({4}, {0})}), {{0, 0, 0, 0}}}}),
+      UnsortedRow("UnsortedSegmentSum", Fold::kSum),
+      UnsortedRow("UnsortedSegmentMin", Fold::kMin).With({SharedByTies(-1, {3})}),
+      UnsortedRow("UnsortedSegmentMax", Fold::kMax).With({SharedByTies(1, {3})}),
+      UnsortedRow("UnsortedSegmentProd", Fold::kProd)
+          .With({{Call({Given({4}, {2, kNan, 0, 3}), Given({4}, {0, -1, 0, 0})}, {1}),
+                  {{0, 0, 6, 0}}}}),
+      SpreadRow(),
+      PrefixProdRow(),
+      SegmentRecurrenceRow(),
+  };
+}
+
+}  // namespace backtape::internal::op_table

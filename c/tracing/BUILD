@@ -1,0 +1,24 @@
+load("//c:layers.bzl", "later_layers")
+load("//tools:rules.bzl", "backtape_library", "backtape_test")
+
+package(default_visibility = later_layers())
+
+backtape_library(
+    name = "tracing",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//c/autodiff/blocks",
+        "//c/tracing/compiler",
+    ],
+)
+
+backtape_test(
+    name = "tracing_test",
+    srcs = glob(["*_test.cc"]),
+    any_device = True,
+    deps = ["//c/testing:tensor_matchers"],
+)

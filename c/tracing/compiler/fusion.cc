@@ -1,0 +1,94 @@
+#include "c/tracing/compiler/fusion.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "c/kernels/cpu/fused_map.h"
+
+namespace backtape::internal {
+namespace {
+
+// Whether `node` can be in a run whose results are like `like`.
+bool Fits(const Trace& trace, const TraceNode& node, const TraceValue& like) {
+  if (node.device != &CpuDevice() || !IsFusable(node.op->name()) || !IsStandard(*node.op)) {
+    return false;
+  }
+  const int64_t count = NumElements(like.shape);
+  const TraceValue& output = trace.values[node.outputs[0]];
+  return count > 0 && kFloatTypes.Contains(like.dtype) && output.dtype == like.dtype &&
+         NumElements(output.shape) == count && std::ranges::all_of(node.inputs, [&](ValueId id) {
+           const TraceValue& input = trace.values[id];
+           const int64_t size = NumElements(input.shape);
+           return input.dtype == like.dtype && (size == count || size == 1);
+         });
+}
+
+TraceNode Fuse(absl::Span<const TraceNode> run) {
+  // The values that nothing needs after the run.
+  std::unordered_set<ValueId> deaths;
+  for (const TraceNode& node : run) deaths.insert(node.last_uses.begin(), node.last_uses.end());
+  TraceNode fused{.op = run[0].op, .device = run[0].device};
+  std::unordered_map<ValueId, size_t> operands;
+  for (const TraceNode& node : run) {
+    for (const ValueId id : node.inputs) {
+      if (operands.try_emplace(id, fused.inputs.size()).second) fused.inputs.push_back(id);
+    }
+    operands[node.outputs[0]] = 0;
+    if (!deaths.contains(node.outputs[0])) fused.outputs.push_back(node.outputs[0]);
+  }
+
+  auto fusion = std::make_shared<Fusion>();
+  const size_t first_temporary = fused.inputs.size() + fused.outputs.size();
+  size_t num_operands = first_temporary;
+  std::vector<size_t> free_temporaries;
+  InputMask dead_inputs = 0;
+  std::vector<FusedStep> steps;
+  for (const TraceNode& node : run) {
+    FusedStep& step = steps.emplace_back(FusedStep{.op_name = node.op->name()});
+    for (const ValueId id : node.inputs) step.inputs.push_back(operands[id]);
+    for (const ValueId id : node.last_uses) {
+      const size_t operand = operands[id];
+      if (operand >= first_temporary) free_temporaries.push_back(operand);
+      if (operand < fused.inputs.size()) dead_inputs |= InputBit(operand);
+    }
+    if (!deaths.contains(node.outputs[0])) {
+      step.output = fused.inputs.size() + fusion->may_overwrite.size();
+      fusion->may_overwrite.push_back(dead_inputs);
+    } else if (free_temporaries.empty()) {
+      step.output = num_operands++;
+    } else {
+      step.output = free_temporaries.back();
+      free_temporaries.pop_back();
+    }
+    operands[node.outputs[0]] = step.output;
+  }
+  fusion->entry = {.op = fused.op, .kernel = FusedMapKernel(steps, num_operands)};
+  fused.fusion = std::move(fusion);
+  return fused;
+}
+
+}  // namespace
+
+void FuseElementwise(Trace& trace) {
+  std::vector<TraceNode> nodes;
+  for (absl::Span<TraceNode> rest = absl::MakeSpan(trace.nodes); !rest.empty();) {
+    size_t length = 0;
+    while (!rest[0].outputs.empty() && length < std::min(rest.size(), kMaxFusedSteps) &&
+           Fits(trace, rest[length], trace.values[rest[0].outputs[0]])) {
+      ++length;
+    }
+    nodes.push_back(length > 1 ? Fuse(rest.first(length)) : std::move(rest[0]));
+    rest.remove_prefix(std::max<size_t>(length, 1));
+  }
+  trace.nodes = std::move(nodes);
+  Prune(trace);
+}
+
+}  // namespace backtape::internal
