@@ -53,6 +53,17 @@ cuda_state = rule(
     attrs = {"flag": attr.label(mandatory = True)},
 )
 
+# Runs nvcc, and lists the headers that it did not read, so that Bazel can ignore changes to them.
+_COMPILE = """
+set -eu
+headers=$1 unused=$2
+shift 2
+read=$(mktemp)
+trap 'rm -f "$read"' EXIT
+"$@" -MD -MF "$read"
+tr -s ' ' '\\n' <"$read" | sed 's|^\\./||' | sort -u | comm -13 - <(sort "$headers") >"$unused"
+"""
+
 def _nvcc_objects_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
     context = _CC_COMMON.merge_compilation_contexts(
@@ -78,18 +89,23 @@ def _nvcc_objects_impl(ctx):
         options.add_all(folders, before_each = "-isystem")
 
     # The toolkit's own headers are not inputs; its version stands for them in the action's key.
-    inputs = ctx.files.hdrs + [ctx.file._version]
+    inputs = [ctx.file._version]
     objects = []
+    headers = depset(ctx.files.hdrs, transitive = [context.headers])
+    header_list = ctx.actions.args().add_all(headers)
+    header_list.use_param_file("%s", use_always = True).set_param_file_format("multiline")
     for source in ctx.files.srcs:
         # An archive's members have no folders, and sources in two folders may share a name.
         stem = source.short_path.removeprefix("../").replace("/", "_")
         output = ctx.actions.declare_file("_objs/%s/%s.o" % (ctx.label.name, stem))
+        unused = ctx.actions.declare_file(output.basename + ".unused", sibling = output)
         ctx.actions.run(
-            executable = NVCC,
-            arguments = [options, "--frandom-seed=" + stem] +
-                        ["-c", source.path, "-o", output.path],
-            inputs = depset([source] + inputs, transitive = [context.headers, toolchain.all_files]),
-            outputs = [output],
+            executable = "/bin/bash",
+            arguments = ["-c", _COMPILE, "nvcc", header_list, unused.path, NVCC, options] +
+                        ["--frandom-seed=" + stem, "-c", source.path, "-o", output.path],
+            inputs = depset([source] + inputs, transitive = [headers, toolchain.all_files]),
+            outputs = [output, unused],
+            unused_inputs_list = unused,
             mnemonic = "CudaCompile",
             progress_message = "Compiling %s with nvcc" % source.short_path,
             use_default_shell_env = True,

@@ -57,7 +57,6 @@ def backtape_test(
         deps = [],
         size = "medium",
         any_device = False,
-        emulated_args = [],
         **kwargs):
     """A GoogleTest program, in which a leaked tensor fails the test.
 
@@ -69,7 +68,6 @@ def backtape_test(
       size: For cc_test.
       any_device: The test runs on the default device, and emulated_<name> runs it again on an
         emulated GPU. Any other test has the CPU for its default device.
-      emulated_args: The arguments of emulated_<name>.
       **kwargs: For cc_test.
     """
     if any_device:
@@ -80,7 +78,6 @@ def backtape_test(
             name = "emulated_" + name,
             size = size,
             srcs = [name],
-            args = emulated_args,
             env = {"BACKTAPE_DEVICE": "EMULATED"},
         )
     else:

@@ -12,7 +12,8 @@
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/identity_log.h"
-#include "c/ops/device_ops.h"
+#include "c/ops/array_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/current_context.h"
 
 // An accumulator and its context are one object.

@@ -22,7 +22,8 @@
 #include "c/eager/tape_graph.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/experimental/gradients/tape/tape_context.h"
-#include "c/ops/device_ops.h"
+#include "c/ops/array_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/current_context.h"
 
 // A tape and its context are one object. Its records, which point into the runtime, are members of

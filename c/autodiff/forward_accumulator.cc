@@ -3,7 +3,8 @@
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
 #include "c/eager/identity_log.h"
-#include "c/ops/device_ops.h"
+#include "c/ops/array_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 

@@ -2,15 +2,13 @@
 
 #include <cstddef>
 #include <new>
-#include <utility>
 #include <vector>
 
 #include "c/autodiff/tape_jacobian.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
-#include "c/eager/tape_records.h"
 #include "c/experimental/gradients/standard_gradients.h"
-#include "c/ops/device_ops.h"
+#include "c/ops/array_ops.h"
 
 namespace backtape {
 namespace {

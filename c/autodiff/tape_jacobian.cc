@@ -12,10 +12,11 @@
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/slice_ops.h"
 #include "c/tensor/current_context.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {

@@ -16,6 +16,7 @@
 #include "c/nn/optimizers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/softmax_ops.h"
 #include "c/testing/tensor_matchers.h"

@@ -1,11 +1,12 @@
 #include "c/diagnosis/profiler.h"
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_split.h"
 #include "c/autodiff/gradient_tape.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/runtime/devices.h"
 #include "c/testing/tensor_matchers.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <string>
 
 #include "c/autodiff/gradient_tape.h"
 #include "c/experimental/gradients/not_differentiable.h"

@@ -22,6 +22,8 @@
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
+#include "c/ops/indexing.h"
 #include "c/ops/slice_ops.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/device_scope.h"

@@ -1,7 +1,12 @@
 #include "c/distributed/replica.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -12,7 +17,7 @@
 #include "c/eager/block_call.h"
 #include "c/eager/traced_handle.h"
 #include "c/nn/model.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/device_scope.h"
 
 namespace backtape::internal {

@@ -15,6 +15,7 @@
 #include "c/io/errors.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/device_scope.h"
 
 namespace backtape::internal {

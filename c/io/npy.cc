@@ -21,6 +21,7 @@
 #include "c/io/errors.h"
 #include "c/io/npy_dtypes.h"
 #include "c/ops/array_ops.h"
+#include "c/ops/transpose_ops.h"
 
 namespace backtape {
 namespace internal {

@@ -11,6 +11,7 @@
 #include "c/eager/failure.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/tensor/device_scope.h"

@@ -5,7 +5,7 @@
 #include <cstddef>
 
 #include "c/core/status_macros.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape::nn {
 namespace {

@@ -11,12 +11,15 @@
 #include "c/eager/origins.h"
 #include "c/nn/model.h"
 #include "c/ops/array_ops.h"
+#include "c/ops/attention_ops.h"
+#include "c/ops/convolution_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/normalization_ops.h"
-#include "c/ops/softmax_ops.h"
+#include "c/ops/transpose_ops.h"
 #include "c/tensor/whole_list.h"
 
 namespace backtape::nn {

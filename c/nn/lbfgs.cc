@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <limits>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -18,6 +18,7 @@
 #include "c/nn/line_search.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/runtime/devices.h"

@@ -20,6 +20,7 @@
 #include "c/nn/distinct_variables.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/optimizer_ops.h"
 #include "c/tensor/device_scope.h"
 

@@ -11,6 +11,7 @@
 #include "c/core/status_macros.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 namespace {

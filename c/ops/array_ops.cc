@@ -9,8 +9,11 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/placement.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
+#include "c/tensor/device_scope.h"
 #include "c/tensor/run_op.h"
 
 namespace backtape {
@@ -191,33 +194,6 @@ const OpDef& SqueezeOp() {
   return op;
 }
 
-absl::Status TransposeShape(const ShapeCall& call) {
-  const IntList& perm = call.attribute(0).AsIntList();
-  const Shape& input = call.input(0).shape();
-  if (perm.size() != input.size()) {
-    return InvalidArgument("`perm` ", perm.ToString(), " must list each axis of ",
-                           call.Describe(0));
-  }
-  BACKTAPE_RETURN_IF_ERROR(CheckAxes(call, 0, "perm", perm).status());
-  Shape shape;
-  for (int64_t axis : perm) shape.push_back(input[WrapAxis(axis, input.size())]);
-  call.SetOutput(0, call.input(0).dtype(), shape);
-  return absl::OkStatus();
-}
-
-const OpDef& TransposeOp() {
-  static const OpDef& op = DefineOp({
-      .name = "Transpose",
-      .summary = "`x` with its axes in the order `perm`.",
-      .inputs = {{"x", kStoredTypes}},
-      .attributes = {{"perm", AttributeKind::kIntList}},
-      .outputs = {"y"},
-      .shape_rule = TransposeShape,
-      .linearity = LinearIn({"x"}),
-  });
-  return op;
-}
-
 absl::Status BroadcastToShape(const ShapeCall& call) {
   const Shape& shape = call.attribute(0).AsIntList();
   if (!BroadcastsTo(call.input(0).shape(), shape)) {
@@ -241,50 +217,16 @@ const OpDef& BroadcastToOp() {
   return op;
 }
 
-absl::Status TileShape(const ShapeCall& call) {
-  const IntList& multiples = call.attribute(0).AsIntList();
-  Shape shape = call.input(0).shape();
-  const auto refuse = [&](const char* reason) {
-    return InvalidArgument("`multiples` ", multiples.ToString(), reason, call.Describe(0));
-  };
-  if (multiples.size() != shape.size()) return refuse(" must have an entry for each axis of ");
-  for (size_t i = 0; i < shape.size(); ++i) {
-    if (multiples[i] < 0) return refuse(" has a negative entry for ");
-    if (__builtin_mul_overflow(shape[i], multiples[i], &shape[i])) {
-      return refuse(" makes more than 2^58 elements of ");
-    }
-  }
-  call.SetOutput(0, call.input(0).dtype(), shape);
-  return absl::OkStatus();
-}
-
-const OpDef& TileOp() {
+const OpDef& CopyToDeviceOp() {
   static const OpDef& op = DefineOp({
-      .name = "Tile",
-      .summary = "`input` repeated `multiples` times along each axis.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"multiples", AttributeKind::kIntList}},
+      .name = std::string(kCopyToDevice),
+      .summary = "The same value on `device`, or on the current device if that is empty.",
+      .inputs = {{"input", kStoredTypes}},
+      .attributes = {{"device", ""}},
       .outputs = {"output"},
-      .shape_rule = TileShape,
+      .shape_rule = SameAsFirstInput,
+      .creates = true,
       .linearity = LinearIn({"input"}),
-  });
-  return op;
-}
-
-absl::Status ReverseShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(CheckAxes(call, 0, "axis", call.attribute(0).AsIntList()).status());
-  return SameAsFirstInput(call);
-}
-
-const OpDef& ReverseV2Op() {
-  static const OpDef& op = DefineOp({
-      .name = "ReverseV2",
-      .summary = "`tensor` back to front along each axis in `axis`.",
-      .inputs = {{"tensor", kComputeTypes}},
-      .attributes = {{"axis", AttributeKind::kIntList}},
-      .outputs = {"output"},
-      .shape_rule = ReverseShape,
-      .linearity = LinearIn({"tensor"}),
   });
   return op;
 }
@@ -292,9 +234,14 @@ const OpDef& ReverseV2Op() {
 }  // namespace
 
 OpList ArrayOps() {
-  return {&FillOp(),       &ZerosLikeOp(),     &OnesLikeOp(), &IdentityOp(),  &StopGradientOp(),
-          &IdentityNOp(),  &CheckNumericsOp(), &ReshapeOp(),  &TransposeOp(), &BroadcastToOp(),
-          &ExpandDimsOp(), &SqueezeOp(),       &TileOp(),     &ReverseV2Op()};
+  return {&FillOp(),         &ZerosLikeOp(), &OnesLikeOp(),      &IdentityOp(),
+          &StopGradientOp(), &IdentityNOp(), &CheckNumericsOp(), &ReshapeOp(),
+          &ExpandDimsOp(),   &SqueezeOp(),   &BroadcastToOp(),   &CopyToDeviceOp()};
+}
+
+Tensor ZerosBeside(const AbstractTensorHandle& like) {
+  const DeviceScope scope(like.device());
+  return Zeros(like.shape(), like.dtype());
 }
 
 }  // namespace internal
@@ -330,32 +277,9 @@ Tensor Squeeze(Operand input, const IntList& axis) {
       [&] { return RunOp(internal::SqueezeOp(), {&input, 1}, {axis}); });
 }
 
-Tensor Transpose(Operand x, const IntList& perm) {
-  return internal::CatchOutOfMemory(
-      [&] { return RunOp(internal::TransposeOp(), {&x, 1}, {perm}); });
-}
-
-Tensor Transpose(Operand x) {
-  return internal::CatchOutOfMemory([&] {
-    IntList reversed;
-    for (int axis = x.tensor().rank() - 1; axis >= 0; --axis) reversed.push_back(axis);
-    return Transpose(std::move(x), reversed);
-  });
-}
-
 Tensor BroadcastTo(Operand input, const Shape& shape) {
   return internal::CatchOutOfMemory(
       [&] { return RunOp(internal::BroadcastToOp(), {&input, 1}, {shape}); });
-}
-
-Tensor Tile(Operand input, const IntList& multiples) {
-  return internal::CatchOutOfMemory(
-      [&] { return RunOp(internal::TileOp(), {&input, 1}, {multiples}); });
-}
-
-Tensor ReverseV2(Operand tensor, const IntList& axis) {
-  return internal::CatchOutOfMemory(
-      [&] { return RunOp(internal::ReverseV2Op(), {&tensor, 1}, {axis}); });
 }
 
 Tensor Identity(Operand input) { return RunOp(internal::IdentityOp(), {&input, 1}); }
@@ -376,6 +300,11 @@ Tensor StopGradient(Operand input) { return RunOp(internal::StopGradientOp(), {&
 Tensor CheckNumerics(Operand tensor, absl::string_view message) {
   return internal::CatchOutOfMemory(
       [&] { return RunOp(internal::CheckNumericsOp(), {&tensor, 1}, {std::string(message)}); });
+}
+
+Tensor CopyToDevice(Operand input, const Device& device) {
+  const DeviceScope scope(device);
+  return RunOp(internal::CopyToDeviceOp(), {&input, 1}, {""});
 }
 
 }  // namespace backtape

@@ -1,4 +1,4 @@
-// Ops that make, reshape and rearrange tensors.
+// Ops that make, copy and reshape tensors.
 
 #ifndef BACKTAPE_C_OPS_ARRAY_OPS_H_
 #define BACKTAPE_C_OPS_ARRAY_OPS_H_
@@ -8,8 +8,10 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "c/core/device.h"
 #include "c/core/dtype.h"
 #include "c/core/shape.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -33,18 +35,8 @@ Tensor ExpandDims(Operand input, int64_t axis);
 // `input` without the listed axes, which have size 1, or without all such if none is listed.
 Tensor Squeeze(Operand input, const IntList& axis = {});
 
-// Axis i of the result is axis `perm[i]` of `x`. Without `perm`, the axes are reversed.
-Tensor Transpose(Operand x, const IntList& perm);
-Tensor Transpose(Operand x);
-
 // `input` repeated along new leading axes and along those of size 1.
 Tensor BroadcastTo(Operand input, const Shape& shape);
-
-// `input` repeated `multiples[i]` times along each axis i.
-Tensor Tile(Operand input, const IntList& multiples);
-
-// `tensor` back to front along each of the listed axes.
-Tensor ReverseV2(Operand tensor, const IntList& axis);
 
 // The same values as new tensors, with no copy.
 Tensor Identity(Operand input);
@@ -57,6 +49,15 @@ Tensor StopGradient(Operand input);
 // in the same way.
 Tensor CheckNumerics(Operand tensor, absl::string_view message);
 
+// The same value on `device`, with no copy if it is there already. Its gradient is copied back.
+Tensor CopyToDevice(Operand input, const Device& device);
+
+namespace internal {
+
+// Zeros with the dtype, shape and device of `like`, which may be a variable.
+Tensor ZerosBeside(const AbstractTensorHandle& like);
+
+}  // namespace internal
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_OPS_ARRAY_OPS_H_

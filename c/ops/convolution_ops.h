@@ -1,30 +1,21 @@
-// Convolution and pooling of images, which are [batch, height, width, channels] in float32 or
-// float64. Pairs of sizes are {height, width}.
+// Convolution of images, which are [batch, height, width, channels] in float32 or float64. Pairs of
+// sizes are {height, width}.
 //
 //   Tensor h = Relu(Conv2D(images, filter, {.padding = Padding::kSame}) + bias);
-//   h = MaxPool(h, {2, 2});
 
 #ifndef BACKTAPE_C_OPS_CONVOLUTION_OPS_H_
 #define BACKTAPE_C_OPS_CONVOLUTION_OPS_H_
 
 #include <array>
 #include <cstdint>
-#include <optional>
 
 #include "c/core/shape.h"
+#include "c/ops/formula_ops.h"
+#include "c/ops/window_attributes.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
 namespace backtape {
-
-enum class Padding : uint8_t {
-  // None: every window lies within the image.
-  kValid,
-  // Enough for ceil(size / stride) windows. An odd one goes at the bottom or on the right.
-  kSame,
-  // What `explicit_paddings` says.
-  kExplicit,
-};
 
 struct ConvOptions {
   std::array<int64_t, 2> strides = {1, 1};
@@ -49,21 +40,19 @@ Tensor Conv2DTranspose(Operand input, Operand filter, const Shape& output_shape,
 // c gives the output's channels from c * multiplier on.
 Tensor DepthwiseConv2dNative(Operand input, Operand filter, const ConvOptions& options = {});
 
-struct PoolOptions {
-  // By default the window's size, so that windows do not overlap.
-  std::optional<std::array<int64_t, 2>> strides;
-  Padding padding = Padding::kValid;
-  // As for a convolution. Each must be less than the window.
-  std::array<int64_t, 4> explicit_paddings = {};
+namespace internal {
+
+// Each function is linear in both tensors, and the other two are its gradients.
+struct Convolution {
+  Tensor Output(Operand input, Operand filter) const;
+  Tensor Input(const Shape& shape, Operand filter, Operand output) const;
+  Tensor Filter(const Shape& shape, Operand input, Operand output) const;
+
+  WindowAttributes attributes;
+  bool depthwise = false;
 };
 
-// Per channel, the greatest element of each window, or NaN if it has one. Padding takes no part.
-// The gradient goes to the first such element in row-major order.
-Tensor MaxPool(Operand input, std::array<int64_t, 2> window, const PoolOptions& options = {});
-
-// Per channel, the mean of each window. Padding is not counted.
-Tensor AvgPool(Operand input, std::array<int64_t, 2> window, const PoolOptions& options = {});
-
+}  // namespace internal
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_OPS_CONVOLUTION_OPS_H_

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -61,7 +62,7 @@ const OpDef& LinearRecurrenceOp() {
 
 }  // namespace
 
-OpList ScanOps() { return {&CumsumOp(), &CumprodOp(), &LinearRecurrenceOp()}; }
+OpList CumulativeOps() { return {&CumsumOp(), &CumprodOp(), &LinearRecurrenceOp()}; }
 
 Tensor LinearRecurrence(Operand coefficients, Operand terms, int64_t axis, bool reverse) {
   return RunOp(LinearRecurrenceOp(), {std::move(coefficients), std::move(terms)}, {axis, reverse});

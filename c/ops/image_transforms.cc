@@ -6,8 +6,9 @@
 
 #include "c/core/status_macros.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/image_ops.h"
+#include "c/ops/indexing.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"

@@ -1,17 +1,17 @@
 #include "c/ops/indexing.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <numeric>
 #include <utility>
 
 #include "c/core/status_macros.h"
 #include "c/eager/origins.h"
-#include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/slice_ops.h"
+#include "c/ops/transpose_ops.h"
 
 namespace backtape {
 namespace internal {

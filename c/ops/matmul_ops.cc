@@ -7,6 +7,7 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/einsum_plan.h"
 #include "c/ops/plans/matrix_shapes.h"
 #include "c/ops/plans/shape_rules.h"
@@ -128,7 +129,7 @@ Tensor EinsumInPairs(absl::string_view equation, absl::Span<const Tensor> inputs
 
 }  // namespace
 
-OpList LinalgOps() { return {&BatchMatMulV2Op(), &EinsumOp(), &MatMulOp()}; }
+OpList MatmulOps() { return {&MatMulOp(), &BatchMatMulV2Op(), &EinsumOp()}; }
 
 }  // namespace internal
 

@@ -1,11 +1,10 @@
-// Ops that count positions, mark them and find them.
+// Ops that count positions and mark them.
 
 #ifndef BACKTAPE_C_OPS_POSITION_OPS_H_
 #define BACKTAPE_C_OPS_POSITION_OPS_H_
 
 #include <cstdint>
 
-#include "c/core/dtype.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -19,15 +18,6 @@ Tensor Range(Operand start, Operand limit, Operand delta = 1);
 // `off_value` elsewhere. An index outside [0, depth) marks nothing.
 Tensor OneHot(Operand indices, int64_t depth, Operand on_value = 1.0F, Operand off_value = 0.0F,
               int64_t axis = -1);
-
-struct TopKResult {
-  Tensor values;
-  Tensor indices;
-};
-
-// The `k` greatest elements along the last axis and their positions, greatest first. Of equal ones
-// the earlier comes first, and NaN is the greatest.
-TopKResult TopKV2(Operand input, int64_t k, DType index_type = DType::kInt32);
 
 }  // namespace backtape
 

@@ -12,6 +12,7 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "c/core/status_macros.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/plans/slice_plan.h"
 #include "c/ops/standard_ops.h"
@@ -199,11 +200,60 @@ IntList Flatten(Paddings paddings) {
   return flat;
 }
 
+absl::Status TileShape(const ShapeCall& call) {
+  const IntList& multiples = call.attribute(0).AsIntList();
+  Shape shape = call.input(0).shape();
+  const auto refuse = [&](const char* reason) {
+    return InvalidArgument("`multiples` ", multiples.ToString(), reason, call.Describe(0));
+  };
+  if (multiples.size() != shape.size()) return refuse(" must have an entry for each axis of ");
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (multiples[i] < 0) return refuse(" has a negative entry for ");
+    if (__builtin_mul_overflow(shape[i], multiples[i], &shape[i])) {
+      return refuse(" makes more than 2^58 elements of ");
+    }
+  }
+  call.SetOutput(0, call.input(0).dtype(), shape);
+  return absl::OkStatus();
+}
+
+const OpDef& TileOp() {
+  static const OpDef& op = DefineOp({
+      .name = "Tile",
+      .summary = "`input` repeated `multiples` times along each axis.",
+      .inputs = {{"input", kComputeTypes}},
+      .attributes = {{"multiples", AttributeKind::kIntList}},
+      .outputs = {"output"},
+      .shape_rule = TileShape,
+      .linearity = LinearIn({"input"}),
+  });
+  return op;
+}
+
+absl::Status ReverseShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(CheckAxes(call, 0, "axis", call.attribute(0).AsIntList()).status());
+  return SameAsFirstInput(call);
+}
+
+const OpDef& ReverseV2Op() {
+  static const OpDef& op = DefineOp({
+      .name = "ReverseV2",
+      .summary = "`tensor` back to front along each axis in `axis`.",
+      .inputs = {{"tensor", kComputeTypes}},
+      .attributes = {{"axis", AttributeKind::kIntList}},
+      .outputs = {"output"},
+      .shape_rule = ReverseShape,
+      .linearity = LinearIn({"tensor"}),
+  });
+  return op;
+}
+
 }  // namespace
 
 OpList SliceOps() {
-  return {&SliceOp(), &StridedSliceOp(), &TensorStridedSliceAddOp(), &PadOp(),
-          &PadV2Op(), &MirrorPadOp(),    &MirrorPadGradOp()};
+  return {&SliceOp(),         &StridedSliceOp(), &TensorStridedSliceAddOp(),
+          &PadOp(),           &PadV2Op(),        &MirrorPadOp(),
+          &MirrorPadGradOp(), &TileOp(),         &ReverseV2Op()};
 }
 
 Tensor RunStridedSlice(Operand input, Attributes attributes) {
@@ -268,6 +318,16 @@ Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode) {
         std::move(input),
         {internal::Flatten(paddings), mode == MirrorMode::kReflect ? "REFLECT" : "SYMMETRIC"});
   });
+}
+
+Tensor Tile(Operand input, const IntList& multiples) {
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::TileOp(), {&input, 1}, {multiples}); });
+}
+
+Tensor ReverseV2(Operand tensor, const IntList& axis) {
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::ReverseV2Op(), {&tensor, 1}, {axis}); });
 }
 
 }  // namespace backtape

@@ -1,5 +1,5 @@
-// Ops that cut a box out of a tensor, or pad one into a larger tensor. `Index`, in index_ops.h, is
-// the short way to write most slices.
+// Ops that cut a box out of a tensor, or pad, repeat or reverse it. `Index`, in indexing.h, is the
+// short way to write most slices.
 //
 // The gradient of a slice costs as much as the slice, however large the tensor is.
 
@@ -11,7 +11,7 @@
 
 #include "absl/types/span.h"
 #include "c/core/attribute.h"
-#include "c/core/shape.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -54,6 +54,12 @@ enum class MirrorMode : uint8_t { kReflect, kSymmetric };
 
 // `input` in a border of its mirror images, none of which is longer than it.
 Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode);
+
+// `input` repeated `multiples[i]` times along each axis i.
+Tensor Tile(Operand input, const IntList& multiples);
+
+// `tensor` back to front along each of the listed axes.
+Tensor ReverseV2(Operand tensor, const IntList& axis);
 
 namespace internal {
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -10,30 +11,6 @@
 namespace backtape {
 namespace internal {
 namespace {
-
-absl::Status BiasAddShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
-  BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
-  BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 1));
-  if (call.input(0).shape().back() != call.input(1).shape()[0]) {
-    return InvalidArgument(call.Describe(1), " must be as long as the last axis of ",
-                           call.Describe(0));
-  }
-  return SameAsFirstInput(call);
-}
-
-const OpDef& BiasAddOp() {
-  static const OpDef& op = DefineOp({
-      .name = "BiasAdd",
-      .summary = "`value` plus the vector `bias` along its last axis.",
-      .inputs = {{"value", kRealTypes}, {"bias", kRealTypes}},
-      .outputs = {"output"},
-      .shape_rule = BiasAddShape,
-      .broadcasts = true,
-      .linearity = LinearIn({"value", "bias"}),
-  });
-  return op;
-}
 
 absl::Status SoftmaxShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
@@ -111,18 +88,50 @@ Tensor Loss(const OpDef& op, Operand logits, Operand labels) {
   return std::move(outputs[0]);
 }
 
+absl::Status RowDifferenceShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
+  BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 0, 1));
+  return SameAsFirstInput(call);
+}
+
+const OpDef& DefineRowDifference(const char* name, const char* summary) {
+  return DefineOp({.name = name,
+                   .summary = summary,
+                   .inputs = {{"values", kFloatTypes}, {"weights", kFloatTypes}},
+                   .outputs = {"output"},
+                   .shape_rule = RowDifferenceShape,
+                   .linearity = LinearInEach({"values", "weights"})});
+}
+
+const OpDef& CenterRowsOp() {
+  static const OpDef& op = DefineRowDifference(
+      "CenterRows", "values * Sum(weights) - Sum(values * weights), along the last axis.");
+  return op;
+}
+
+const OpDef& BalanceRowsOp() {
+  static const OpDef& op = DefineRowDifference(
+      "BalanceRows", "values * Sum(weights) - weights * Sum(values), along the last axis.");
+  return op;
+}
+
 }  // namespace
 
-OpList NnOps() {
-  return {&BiasAddOp(), &SoftmaxOp(), &LogSoftmaxOp(), &SoftmaxCrossEntropyOp(),
-          &SparseSoftmaxCrossEntropyOp()};
+OpList SoftmaxOps() {
+  return {
+      &SoftmaxOp(),    &LogSoftmaxOp(), &SoftmaxCrossEntropyOp(), &SparseSoftmaxCrossEntropyOp(),
+      &CenterRowsOp(), &BalanceRowsOp()};
+}
+
+Tensor CenterRows(Operand values, Operand weights) {
+  return RunOp(CenterRowsOp(), {std::move(values), std::move(weights)});
+}
+
+Tensor BalanceRows(Operand values, Operand weights) {
+  return RunOp(BalanceRowsOp(), {std::move(values), std::move(weights)});
 }
 
 }  // namespace internal
-
-Tensor BiasAdd(Operand value, Operand bias) {
-  return RunOp(internal::BiasAddOp(), {std::move(value), std::move(bias)});
-}
 
 Tensor Softmax(Operand logits) { return RunOp(internal::SoftmaxOp(), {&logits, 1}); }
 

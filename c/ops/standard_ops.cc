@@ -7,14 +7,11 @@
 namespace backtape::internal {
 
 absl::Status RegisterStandardOps(OpRegistry& registry) {
-  for (const auto family : {
-           ArrayOps,         AttentionOps,   BandOps,          ComplexOps,
-           DeviceOps,        ElementwiseOps, FactorizationOps, GatherOps,
-           ImageOps,         JoinOps,        LinalgOps,        NnOps,
-           NormalizationOps, OptimizerOps,   PositionOps,      RandomOps,
-           ReductionOps,     ScanOps,        SegmentOps,       SliceOps,
-           VariableOps,      WindowOps,      RowDifferenceOps,
-       }) {
+  OpList (*const families[])() = {
+#define BACKTAPE_FAMILY(name, kernels) name##Ops,
+#include "c/ops/families.def"
+  };
+  for (const auto family : families) {
     for (const OpDef* op : family()) BACKTAPE_RETURN_IF_ERROR(registry.Register(*op));
   }
   return absl::OkStatus();

@@ -13,29 +13,8 @@ namespace backtape::internal {
 
 using OpList = std::vector<const OpDef*>;
 
-OpList ArrayOps();
-OpList AttentionOps();
-OpList BandOps();
-OpList ComplexOps();
-OpList DeviceOps();
-OpList ElementwiseOps();
-OpList FactorizationOps();
-OpList GatherOps();
-OpList ImageOps();
-OpList JoinOps();
-OpList LinalgOps();
-OpList NnOps();
-OpList NormalizationOps();
-OpList OptimizerOps();
-OpList PositionOps();
-OpList RandomOps();
-OpList ReductionOps();
-OpList RowDifferenceOps();
-OpList ScanOps();
-OpList SegmentOps();
-OpList SliceOps();
-OpList VariableOps();
-OpList WindowOps();
+#define BACKTAPE_FAMILY(name, kernels) OpList name##Ops();
+#include "c/ops/families.def"
 
 absl::Status RegisterStandardOps(OpRegistry& registry);
 

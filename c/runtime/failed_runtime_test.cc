@@ -1,7 +1,7 @@
 // A process in which the default runtime cannot be made.
 
 #include "absl/status/status.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/runtime/runtime.h"
 #include "c/testing/tensor_matchers.h"
 #include "gmock/gmock.h"

@@ -9,12 +9,13 @@
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
 #include "c/kernels/cpu/cpu_backend.h"
-#include "c/ops/device_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/standard_ops.h"
 #include "c/runtime/devices.h"
+#include "c/tensor/current_context.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 

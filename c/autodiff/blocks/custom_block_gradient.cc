@@ -17,7 +17,7 @@
 #include "c/eager/read_variable_op.h"
 #include "c/eager/traced_handle.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/current_context.h"
 
 namespace backtape::internal {

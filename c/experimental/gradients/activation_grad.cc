@@ -1,11 +1,13 @@
-#include "c/experimental/gradients/activation_grad.h"
-
+#include <cstddef>
 #include <numbers>
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
+#include "c/experimental/gradients/nn_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 namespace {
@@ -15,9 +17,14 @@ using internal::GeluGrad;
 using internal::GeluTanhGrad;
 using internal::LeakyReluGrad;
 using internal::Relu6Grad;
+using internal::ReluGrad;
 using internal::SeluBackward;
 using internal::SigmoidBackward;
+using internal::SigmoidGrad;
 using internal::SiluGrad;
+using internal::TanhGrad;
+using internal::TanhGradGrad;
+using internal::TanhGradV2;
 
 GradientFunction* Relu6GradRegisterer(const ForwardOperation& op) {
   return MakeGradient(
@@ -78,6 +85,63 @@ GradientFunction* GatedBackwardRegisterer(const ForwardOperation& op) {
       });
 }
 
+// The rule of `y` in dy * (1 - y^2).
+auto TanhCurvatureRule(const ForwardOperation& op) {
+  return [y = SavedInput(op, 0), dy = SavedInput(op, 1)](Tensor g) {
+    return TanhGradGrad(y, dy, std::move(g));
+  };
+}
+
+GradientFunction* TanhGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, TanhCurvatureRule(op),
+                      [y = SavedInput(op, 0)](Tensor g) { return TanhGrad(y, std::move(g)); });
+}
+
+// The gradient of `y` reaches `x` through Tanh, so every order has the accurate slope as a factor.
+GradientFunction* TanhGradV2Registerer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, TanhCurvatureRule(op),
+      [y = SavedInput(op, 0), x = SavedInput(op, 2)](Tensor g) {
+        return TanhGradV2(y, std::move(g), x);
+      },
+      kNoGradient);
+}
+
+// The op is a product of its three inputs.
+GradientFunction* TanhGradGradRegisterer(const ForwardOperation& op) {
+  const auto times = [&op](size_t first, size_t second) {
+    return [a = SavedInput(op, first), b = SavedInput(op, second)](Tensor g) {
+      return TanhGradGrad(a, b, std::move(g));
+    };
+  };
+  return MakeGradient(op, times(1, 2), times(0, 2), times(0, 1));
+}
+
+// The curvature is the slope times 1 - 2 Sigmoid(x), which would cancel near 0 in that form.
+GradientFunction* SigmoidBackwardRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [features = SavedInput(op, 1)](Tensor g) { return SigmoidBackward(std::move(g), features); },
+      [features = SavedInput(op, 1), z = SavedOutput(op)](Tensor g) {
+        return std::move(g) * (Tanh(features * -0.5) * z);
+      });
+}
+
+GradientFunction* SigmoidGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [y = SavedInput(op, 0), dy = SavedInput(op, 1)](Tensor g) {
+        return std::move(g) * (1 - 2 * y) * dy;
+      },
+      [y = SavedInput(op, 0)](Tensor g) { return SigmoidGrad(y, std::move(g)); });
+}
+
+GradientFunction* ReluGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, [features = SavedInput(op, 1)](Tensor g) { return ReluGrad(std::move(g), features); },
+      kNoGradient);
+}
+
 }  // namespace
 
 GradientFunction* Relu6Registerer(const ForwardOperation& op) {
@@ -132,6 +196,21 @@ GradientFunction* SiluRegisterer(const ForwardOperation& op) {
       op, [features = SavedInput(op, 0)](Tensor g) { return SiluGrad(std::move(g), features); });
 }
 
+GradientFunction* TanhRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [x = SavedInput(op, 0), y = SavedOutput(op)](Tensor g) {
+    return TanhGradV2(y, std::move(g), x);
+  });
+}
+
+GradientFunction* SigmoidRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, [x = SavedInput(op, 0)](Tensor g) { return SigmoidBackward(std::move(g), x); });
+}
+
+GradientFunction* ReluRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [y = SavedOutput(op)](Tensor g) { return ReluGrad(std::move(g), y); });
+}
+
 absl::Status internal::RegisterActivationGradients(GradientRegistry* registry) {
   return RegisterRows(
       registry, {
@@ -143,14 +222,23 @@ absl::Status internal::RegisterActivationGradients(GradientRegistry* registry) {
                     {"GeluTanhGrad", GatedBackwardRegisterer<GeluTanhGrad, GeluTanhCurvature>},
                     {"LeakyRelu", LeakyReluRegisterer},
                     {"LeakyReluGrad", LeakyReluGradRegisterer},
+                    {"Relu", ReluRegisterer, kAllInputs},
                     {"Relu6", Relu6Registerer, kAllInputs},
                     {"Relu6Grad", Relu6GradRegisterer, InputBit(0)},
+                    {"ReluGrad", ReluGradRegisterer, InputBit(0)},
                     {"Selu", SeluRegisterer},
                     {"SeluBackward", ExponentialBackwardRegisterer<SeluBackward>, InputBit(0)},
+                    {"Sigmoid", SigmoidRegisterer},
+                    {"SigmoidBackward", SigmoidBackwardRegisterer, InputBit(0)},
+                    {"SigmoidGrad", SigmoidGradRegisterer},
                     {"Silu", SiluRegisterer},
                     {"SiluGrad", GatedBackwardRegisterer<SiluGrad, SiluCurvature>},
                     {"Softplus", SoftplusRegisterer},
                     {"Softsign", SoftsignRegisterer},
+                    {"Tanh", TanhRegisterer},
+                    {"TanhGrad", TanhGradRegisterer},
+                    {"TanhGradGrad", TanhGradGradRegisterer},
+                    {"TanhGradV2", TanhGradV2Registerer},
                 });
 }
 

@@ -1,23 +1,23 @@
 // The backward op works the attention weights out anew, so the tape saves only the inputs. What
 // that op does not give is written in plain ops over all the scores.
 
-#include "c/experimental/gradients/attention_grad.h"
-
 #include <cstdint>
 #include <limits>
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/joint_rule.h"
+#include "c/experimental/gradients/nn_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/attention_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/row_difference_ops.h"
 #include "c/ops/softmax_ops.h"
+#include "c/ops/transpose_ops.h"
 #include "c/tensor/device_scope.h"
 
 namespace backtape {

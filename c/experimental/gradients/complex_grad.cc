@@ -1,13 +1,12 @@
 // No rule forms a modulus or its square, either of which may overflow where the gradient fits.
 
-#include "c/experimental/gradients/complex_grad.h"
-
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/complex_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 namespace {

@@ -1,14 +1,14 @@
-#include "c/experimental/gradients/convolution_grad.h"
-
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/nn_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
-#include "c/ops/window_ops.h"
+#include "c/ops/convolution_ops.h"
+#include "c/ops/formula_ops.h"
+#include "c/ops/window_attributes.h"
 
 namespace backtape {
 namespace {
 
 using internal::Convolution;
-using internal::Pooling;
 using internal::WindowAttributesOf;
 
 // The sum of the output times its gradient is linear in the input, the filter and that gradient.
@@ -58,24 +58,6 @@ GradientFunction* DepthwiseBackpropFilterRegisterer(const ForwardOperation& op) 
   return FilterGradient(op, /*depthwise=*/true);
 }
 
-Pooling PoolingOf(const ForwardOperation& op) { return {WindowAttributesOf(op.attrs)}; }
-
-GradientFunction* MaxPoolGradRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, kNoGradient, kNoGradient,
-                      [pool = PoolingOf(op), x = SavedInput(op, 0), y = SavedInput(op, 1)](
-                          const Tensor& g) { return pool.MaxGradGrad(x, y, g); });
-}
-
-GradientFunction* MaxPoolGradGradRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, kNoGradient, kNoGradient,
-                      [pool = PoolingOf(op), x = SavedInput(op, 0),
-                       y = SavedInput(op, 1)](const Tensor& g) { return pool.MaxGrad(x, y, g); });
-}
-
-GradientFunction* AvgPoolGradRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [pool = PoolingOf(op)](const Tensor& g) { return pool.Average(g); });
-}
-
 }  // namespace
 
 GradientFunction* Conv2DRegisterer(const ForwardOperation& op) {
@@ -90,31 +72,15 @@ GradientFunction* DepthwiseConv2dNativeRegisterer(const ForwardOperation& op) {
   return OutputGradient(op, /*depthwise=*/true);
 }
 
-GradientFunction* MaxPoolRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [pool = PoolingOf(op), x = SavedInput(op, 0),
-                           y = SavedOutput(op)](const Tensor& g) { return pool.MaxGrad(x, y, g); });
-}
-
-GradientFunction* AvgPoolRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [pool = PoolingOf(op), shape = op.inputs[0]->shape()](const Tensor& g) {
-    return pool.AverageGrad(shape, g);
-  });
-}
-
 absl::Status internal::RegisterConvolutionGradients(GradientRegistry* registry) {
   return RegisterRows(
       registry, {
-                    {"AvgPool", AvgPoolRegisterer, kAllInputs},
-                    {"AvgPoolGrad", AvgPoolGradRegisterer, kAllInputs},
                     {"Conv2D", Conv2DRegisterer},
                     {"Conv2DBackpropFilter", Conv2DBackpropFilterRegisterer},
                     {"Conv2DBackpropInput", Conv2DBackpropInputRegisterer},
                     {"DepthwiseConv2dNative", DepthwiseConv2dNativeRegisterer},
                     {"DepthwiseConv2dNativeBackpropFilter", DepthwiseBackpropFilterRegisterer},
                     {"DepthwiseConv2dNativeBackpropInput", DepthwiseBackpropInputRegisterer},
-                    {"MaxPool", MaxPoolRegisterer},
-                    {"MaxPoolGrad", MaxPoolGradRegisterer, InputBit(2)},
-                    {"MaxPoolGradGrad", MaxPoolGradGradRegisterer, InputBit(2)},
                 });
 }
 

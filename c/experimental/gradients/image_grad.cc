@@ -12,10 +12,12 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/image_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/tensor/device_scope.h"
 #include "c/tensor/whole_list.h"
 
 namespace backtape {

@@ -1,9 +1,9 @@
-// The registerers of the ops that resample images.
+// The public registerers of the ops that resample images.
+// Each is defined in its op's <family>_grad.cc. `GradientRegistry::Lookup` reaches all others.
 
 #ifndef BACKTAPE_C_EXPERIMENTAL_GRADIENTS_IMAGE_GRAD_H_
 #define BACKTAPE_C_EXPERIMENTAL_GRADIENTS_IMAGE_GRAD_H_
 
-#include "absl/status/status.h"
 #include "c/eager/gradients.h"
 
 namespace backtape {
@@ -13,9 +13,6 @@ GradientFunction* ImageProjectiveTransformV3Registerer(const ForwardOperation& o
 GradientFunction* ResizeBilinearRegisterer(const ForwardOperation& op);
 GradientFunction* ResizeNearestNeighborRegisterer(const ForwardOperation& op);
 
-namespace internal {
-absl::Status RegisterImageGradients(GradientRegistry* registry);
-}  // namespace internal
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_EXPERIMENTAL_GRADIENTS_IMAGE_GRAD_H_

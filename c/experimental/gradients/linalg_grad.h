@@ -1,9 +1,9 @@
-// Gradients of batched products, Einsum, determinants and the other factorising ops.
+// The public registerers of batched products, Einsum and the factorisations.
+// Each is defined in its op's <family>_grad.cc. `GradientRegistry::Lookup` reaches all others.
 
 #ifndef BACKTAPE_C_EXPERIMENTAL_GRADIENTS_LINALG_GRAD_H_
 #define BACKTAPE_C_EXPERIMENTAL_GRADIENTS_LINALG_GRAD_H_
 
-#include "absl/status/status.h"
 #include "c/eager/gradients.h"
 
 namespace backtape {
@@ -16,10 +16,6 @@ GradientFunction* MatrixDeterminantRegisterer(const ForwardOperation& op);
 GradientFunction* MatrixInverseRegisterer(const ForwardOperation& op);
 GradientFunction* MatrixSolveRegisterer(const ForwardOperation& op);
 GradientFunction* MatrixTriangularSolveRegisterer(const ForwardOperation& op);
-
-namespace internal {
-absl::Status RegisterLinalgGradients(GradientRegistry* registry);
-}  // namespace internal
 
 }  // namespace backtape
 

@@ -1,7 +1,5 @@
 // The backward ops work the statistics out anew from `x`, so the tape saves no by-product.
 
-#include "c/experimental/gradients/normalization_grad.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -9,9 +7,10 @@
 
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/joint_rule.h"
+#include "c/experimental/gradients/nn_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/normalization_ops.h"
 #include "c/ops/reduction_ops.h"
 

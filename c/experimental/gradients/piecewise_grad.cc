@@ -1,10 +1,10 @@
-#include "c/experimental/gradients/piecewise_grad.h"
-
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 namespace {
@@ -62,12 +62,6 @@ absl::Status internal::RegisterPiecewiseGradients(GradientRegistry* registry) {
                                     {"Floor", nullptr},
                                     {"FloorDiv", nullptr},
                                     {"FloorMod", FloorModRegisterer},
-                                    {"IsFinite", nullptr},
-                                    {"IsInf", nullptr},
-                                    {"IsNan", nullptr},
-                                    {"LogicalAnd", nullptr},
-                                    {"LogicalNot", nullptr},
-                                    {"LogicalOr", nullptr},
                                     {"Maximum", MaximumRegisterer},
                                     {"Minimum", MinimumRegisterer},
                                     {"Round", nullptr},

@@ -1,10 +1,10 @@
-#include "c/experimental/gradients/power_grad.h"
-
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 namespace {
@@ -50,13 +50,6 @@ GradientFunction* ScaledPowRegisterer(const ForwardOperation& op) {
 
 }  // namespace
 
-GradientFunction* ReciprocalRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [saved = SavedOutput(op)](Tensor g) {
-    const Tensor y = ConjIfComplex(saved);
-    return -(std::move(g) * y * y);
-  });
-}
-
 GradientFunction* RsqrtRegisterer(const ForwardOperation& op) {
   return MakeGradient(op, [y = SavedOutput(op)](Tensor g) { return RsqrtGrad(y, std::move(g)); });
 }
@@ -77,31 +70,6 @@ GradientFunction* PowRegisterer(const ForwardOperation& op) {
       });
 }
 
-GradientFunction* SquaredDifferenceRegisterer(const ForwardOperation& op) {
-  return MakeGradient(
-      op,
-      [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {
-        return std::move(g) * (x - y) * 2;
-      },
-      [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {
-        return std::move(g) * (y - x) * 2;
-      });
-}
-
-GradientFunction* MulNoNanRegisterer(const ForwardOperation& op) {
-  return MakeGradient(
-      op, [y = SavedInput(op, 1)](Tensor g) { return MulNoNan(std::move(g), y); },
-      [x = SavedInput(op, 0)](Tensor g) { return MulNoNan(x, std::move(g)); });
-}
-
-GradientFunction* XdivyRegisterer(const ForwardOperation& op) {
-  return MakeGradient(
-      op, [y = SavedInput(op, 1)](Tensor g) { return Xdivy(std::move(g), y); },
-      [y = SavedInput(op, 1), z = SavedOutput(op)](Tensor g) {
-        return -(std::move(g) * Xdivy(z, y));
-      });
-}
-
 GradientFunction* XlogyRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op, [y = SavedInput(op, 1)](Tensor g) { return Xlogy(std::move(g), y); },
@@ -118,17 +86,36 @@ GradientFunction* Xlog1pyRegisterer(const ForwardOperation& op) {
       });
 }
 
+GradientFunction* SqrtRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, [y = SavedOutput(op)](Tensor g) { return std::move(g) / ConjIfComplex(y + y); });
+}
+
+GradientFunction* ExpRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op,
+                      [y = SavedOutput(op)](Tensor g) { return std::move(g) * ConjIfComplex(y); });
+}
+
+GradientFunction* LogRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op, [x = SavedInput(op, 0)](Tensor g) { return std::move(g) / ConjIfComplex(x); });
+}
+
+GradientFunction* Log1pRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [x = SavedInput(op, 0)](Tensor g) { return std::move(g) / (1 + x); });
+}
+
 absl::Status internal::RegisterPowerGradients(GradientRegistry* registry) {
   return RegisterRows(registry, {
+                                    {"Exp", ExpRegisterer, kAllInputs},
                                     {"Expm1", Expm1Registerer},
-                                    {"MulNoNan", MulNoNanRegisterer},
+                                    {"Log", LogRegisterer},
+                                    {"Log1p", Log1pRegisterer},
                                     {"Pow", PowRegisterer},
-                                    {"Reciprocal", ReciprocalRegisterer, kAllInputs},
                                     {"Rsqrt", RsqrtRegisterer, kAllInputs},
                                     {"RsqrtGrad", RsqrtGradRegisterer},
                                     {"ScaledPow", ScaledPowRegisterer},
-                                    {"SquaredDifference", SquaredDifferenceRegisterer},
-                                    {"Xdivy", XdivyRegisterer, InputBit(0)},
+                                    {"Sqrt", SqrtRegisterer, kAllInputs},
                                     {"Xlog1py", Xlog1pyRegisterer},
                                     {"Xlogy", XlogyRegisterer},
                                 });

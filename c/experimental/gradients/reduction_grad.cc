@@ -1,16 +1,16 @@
-#include "c/experimental/gradients/reduction_grad.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/experimental/gradients/scan_runs.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/reduction_ops.h"
 

@@ -3,6 +3,8 @@
 #ifndef BACKTAPE_C_EXPERIMENTAL_GRADIENTS_RULE_HELPERS_H_
 #define BACKTAPE_C_EXPERIMENTAL_GRADIENTS_RULE_HELPERS_H_
 
+#include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <utility>
 
@@ -10,11 +12,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "c/eager/gradients.h"
-#include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
-#include "c/ops/device_ops.h"
-#include "c/ops/elementwise_ops.h"
-#include "c/tensor/current_context.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/tensor.h"
 
 namespace backtape::internal {
@@ -27,6 +26,10 @@ struct GradientRow {
 };
 
 absl::Status RegisterRows(GradientRegistry* registry, std::initializer_list<GradientRow> rows);
+
+#define BACKTAPE_FAMILY(name, kernels) \
+  absl::Status Register##name##Gradients(GradientRegistry* registry);
+#include "c/ops/families.def"
 
 inline absl::StatusOr<HandlePtr> ToHandle(Tensor tensor) {
   if (!tensor.ok()) return tensor.status();
@@ -44,6 +47,16 @@ inline Tensor AddGradients(Tensor a, Tensor b) {
   if (a.is_null()) return b;
   return b.is_null() ? std::move(a) : std::move(a) + std::move(b);
 }
+
+inline IntList Repeated(int64_t value, size_t count) {
+  IntList list;
+  list.resize(count, value);
+  return list;
+}
+
+// The batched product, summed over the axes along which a tensor of `shape` was broadcast.
+Tensor ProductSummedTo(const Shape& shape, const Tensor& x, const Tensor& y, bool adj_x,
+                       bool adj_y);
 
 }  // namespace backtape::internal
 

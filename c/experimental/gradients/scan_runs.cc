@@ -5,6 +5,7 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/cumulative_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/segment_ops.h"
 
 namespace backtape::internal {

@@ -7,6 +7,9 @@
 #include <utility>
 
 #include "c/core/dtype.h"
+#include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/rule_helpers.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/tensor.h"
 
 namespace backtape::internal {
@@ -47,6 +50,24 @@ Tensor Widen(Tensor x);
 
 // `x` as `dtype`, without an op if it is that already.
 Tensor AsDType(Tensor x, DType dtype);
+
+inline auto CoefficientsRule(const ForwardOperation& op, ScanRuns runs) {
+  return [runs = std::move(runs), coefficients = SavedInput(op, 0), y = SavedOutput(op)](Tensor g) {
+    return runs.ThroughRecurrence(coefficients, std::move(g)) * ConjIfComplex(y);
+  };
+}
+
+inline auto TermsRule(const ForwardOperation& op, ScanRuns runs) {
+  return [runs = std::move(runs), coefficients = SavedInput(op, 0)](Tensor g) {
+    return runs.ThroughRecurrence(coefficients, std::move(g));
+  };
+}
+
+inline auto FactorsRule(const ForwardOperation& op, ScanRuns runs, bool exclusive) {
+  return [runs = std::move(runs), x = SavedInput(op, 0), exclusive](Tensor g) {
+    return runs.ThroughRunningProduct(x, std::move(g), exclusive);
+  };
+}
 
 }  // namespace backtape::internal
 

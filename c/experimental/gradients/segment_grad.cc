@@ -1,21 +1,21 @@
-#include "c/experimental/gradients/segment_grad.h"
+// The rules call only the ops for unsorted ids, which never wait for the device.
 
-#include <cstdint>
 #include <limits>
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/experimental/gradients/scan_runs.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/segment_ops.h"
-
-// The rules call only the ops for unsorted ids, which never wait for the device.
 
 namespace backtape {
 namespace {
 
+using internal::ScanRuns;
 using internal::SegmentSpread;
 
 GradientFunction* SegmentSpreadRegisterer(const ForwardOperation& op) {
@@ -25,6 +25,21 @@ GradientFunction* SegmentSpreadRegisterer(const ForwardOperation& op) {
         return UnsortedSegmentSum(std::move(g), ids, num_segments);
       },
       kNoGradient);
+}
+
+// The runs of an op that scans within segments, whose last input is the ids.
+ScanRuns SegmentsOf(const ForwardOperation& op) {
+  return ScanRuns::InSegments(SavedInput(op, op.inputs.size() - 1), op.attrs[0].AsInt(),
+                              op.attrs[1].AsBool());
+}
+
+GradientFunction* SegmentRecurrenceRegisterer(const ForwardOperation& op) {
+  const ScanRuns runs = SegmentsOf(op);
+  return MakeGradient(op, CoefficientsRule(op, runs), TermsRule(op, runs), kNoGradient);
+}
+
+GradientFunction* SegmentPrefixProdRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, FactorsRule(op, SegmentsOf(op), /*exclusive=*/true), kNoGradient);
 }
 
 }  // namespace
@@ -83,7 +98,9 @@ absl::Status internal::RegisterSegmentGradients(GradientRegistry* registry) {
                                     {"SegmentMax", SegmentMaxRegisterer},
                                     {"SegmentMean", SegmentMeanRegisterer, InputBit(0)},
                                     {"SegmentMin", SegmentMinRegisterer},
+                                    {"SegmentPrefixProd", SegmentPrefixProdRegisterer},
                                     {"SegmentProd", SegmentProdRegisterer},
+                                    {"SegmentRecurrence", SegmentRecurrenceRegisterer, InputBit(1)},
                                     {"SegmentSpread", SegmentSpreadRegisterer, InputBit(0)},
                                     {"SegmentSum", SegmentSumRegisterer, InputBit(0)},
                                     {"UnsortedSegmentMax", SegmentMaxRegisterer},

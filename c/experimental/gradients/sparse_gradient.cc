@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "c/experimental/gradients/rule_helpers.h"
-#include "c/ops/device_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/experimental/gradients/scan_runs.h"
+#include "c/ops/array_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/current_context.h"
 
 namespace backtape::internal {

@@ -1,10 +1,9 @@
-#include "c/experimental/gradients/special_grad.h"
-
 #include <utility>
 
 #include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/math_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 
 namespace backtape {
 namespace {

@@ -5,58 +5,22 @@
 
 #include "c/core/status_macros.h"
 #include "c/eager/users_rules.h"
-#include "c/experimental/gradients/activation_grad.h"
-#include "c/experimental/gradients/array_grad.h"
-#include "c/experimental/gradients/attention_grad.h"
-#include "c/experimental/gradients/complex_grad.h"
-#include "c/experimental/gradients/convolution_grad.h"
-#include "c/experimental/gradients/image_grad.h"
-#include "c/experimental/gradients/index_grad.h"
-#include "c/experimental/gradients/layout_grad.h"
-#include "c/experimental/gradients/linalg_grad.h"
-#include "c/experimental/gradients/math_grad.h"
-#include "c/experimental/gradients/nn_grad.h"
-#include "c/experimental/gradients/normalization_grad.h"
-#include "c/experimental/gradients/piecewise_grad.h"
-#include "c/experimental/gradients/power_grad.h"
-#include "c/experimental/gradients/reduction_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
-#include "c/experimental/gradients/scan_grad.h"
-#include "c/experimental/gradients/segment_grad.h"
-#include "c/experimental/gradients/special_grad.h"
-#include "c/experimental/gradients/trigonometric_grad.h"
 #include "c/ops/array_ops.h"
-#include "c/ops/device_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/current_context.h"
+#include "c/tensor/device_scope.h"
 
 namespace backtape {
 namespace {
-
-// A read passes its gradient to the variable. Nothing flows through an update or a random draw.
-absl::Status RegisterStateGradients(GradientRegistry* registry) {
-  return internal::RegisterRows(registry, {
-                                              {"AdamUpdate", nullptr},
-                                              {"MomentumUpdate", nullptr},
-                                              {"SgdUpdate", nullptr},
-                                              {"RefuseStepIf", nullptr},
-                                              {"AssignAddVariableOp", nullptr},
-                                              {"AssignSubVariableOp", nullptr},
-                                              {"AssignVariableOp", nullptr},
-                                              {"KeyedRandomNormal", nullptr},
-                                              {"KeyedRandomUniform", nullptr},
-                                              {"NextRandomKey", nullptr},
-                                              {"ReadVariableOp", IdentityRegisterer},
-                                          });
-}
 
 // A good part of a backward pass's ops are these sums, so they go straight to the context.
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the caller gives both up.
 absl::StatusOr<HandlePtr> AddIn(AbstractContext* ctx, HandlePtr x, HandlePtr y) {
   static const OpDef* const add = [] {
-    const internal::OpList ops = internal::ElementwiseOps();
+    const internal::OpList ops = internal::ArithmeticOps();
     return *std::ranges::find(ops, "Add", &OpDef::name);
   }();
   AbstractTensorHandle* const terms[] = {x.get(), y.get()};
@@ -90,30 +54,11 @@ absl::StatusOr<HandlePtr> CopyToDeviceIn(AbstractContext* ctx, HandlePtr x, cons
 absl::Status RegisterStandardGradients(GradientRegistry* registry) {
   if (registry == nullptr) return absl::InvalidArgumentError("the registry is null");
   const internal::RegisteringLibraryRules registering;
-  for (const auto family : {
-           internal::RegisterActivationGradients,
-           internal::RegisterArrayGradients,
-           internal::RegisterAttentionGradients,
-           internal::RegisterImageGradients,
-           internal::RegisterIndexGradients,
-           internal::RegisterLayoutGradients,
-           internal::RegisterComplexGradients,
-           internal::RegisterConvolutionGradients,
-           internal::RegisterLinalgGradients,
-           internal::RegisterMathGradients,
-           internal::RegisterNnGradients,
-           internal::RegisterNormalizationGradients,
-           internal::RegisterPiecewiseGradients,
-           internal::RegisterPowerGradients,
-           internal::RegisterReductionGradients,
-           internal::RegisterScanGradients,
-           internal::RegisterSegmentGradients,
-           internal::RegisterSpecialGradients,
-           internal::RegisterTrigonometricGradients,
-           RegisterStateGradients,
-       }) {
-    BACKTAPE_RETURN_IF_ERROR(family(registry));
-  }
+  absl::Status (*const families[])(GradientRegistry*) = {
+#define BACKTAPE_FAMILY(name, kernels) internal::Register##name##Gradients,
+#include "c/ops/families.def"
+  };
+  for (const auto family : families) BACKTAPE_RETURN_IF_ERROR(family(registry));
   return absl::OkStatus();
 }
 

@@ -54,13 +54,14 @@ backtape_library(
         "broadcast.h",
         "check_indices.h",
         "cpu_backend.cc",
-        "cpu_kernels.h",
+        "formula_kernels.h",
         "fused_map.cc",
         "patches.cc",
         "patches.h",
     ] + glob(["*_kernels.cc"]),
     hdrs = [
         "cpu_backend.h",
+        "cpu_kernels.h",
         "fused_map.h",
     ],
     deps = [

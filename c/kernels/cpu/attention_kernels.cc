@@ -301,7 +301,7 @@ absl::Status AttentionKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddAttentionKernels(KernelSet& kernels) {
+void AddAttentionCpuKernels(KernelSet& kernels) {
   kernels.Add("ScaledDotProductAttention", AttentionKernel</*kIsBackward=*/false>);
   kernels.Add("ScaledDotProductAttentionGrad", AttentionKernel</*kIsBackward=*/true>);
 }

@@ -293,7 +293,7 @@ Kernel ConvolutionKernel(ConvolutionPart part, bool depthwise) {
 
 }  // namespace
 
-void AddConvolutionKernels(KernelSet& kernels) {
+void AddConvolutionCpuKernels(KernelSet& kernels) {
   using enum ConvolutionPart;
   kernels.Add("Conv2D", ConvolutionKernel(kOutput, false));
   kernels.Add("Conv2DBackpropFilter", ConvolutionKernel(kFilter, false));

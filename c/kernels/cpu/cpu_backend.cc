@@ -36,23 +36,9 @@ absl::StatusOr<std::unique_ptr<CpuBackend>> CpuBackend::Create(const OpRegistry&
   BACKTAPE_RETURN_IF_ERROR(backend->SetInstructionSet(InstructionSet::kBest));
 
   KernelSet kernels(ops, backend->kernels());
-  AddAttentionKernels(kernels);
-  AddBroadcastKernels(kernels);
-  AddCheckNumericsKernels(kernels);
-  AddConvolutionKernels(kernels);
-  AddElementwiseKernels(kernels);
-  AddFactorizationKernels(kernels);
-  AddGatherKernels(kernels);
-  AddImageKernels(kernels);
-  AddMatMulKernels(kernels);
-  AddNormalizationKernels(kernels);
-  AddOptimizerKernels(kernels);
-  AddPoolingKernels(kernels);
-  AddRandomKernels(kernels);
-  AddReductionKernels(kernels);
-  AddSoftmaxKernels(kernels);
-  AddTopKKernels(kernels);
-  AddTransposeKernels(kernels);
+#define BACKTAPE_FAMILY(name, folders) \
+  if constexpr (((folders) & kCpu) != 0) Add##name##CpuKernels(kernels);
+#include "c/ops/families.def"
   AddViewKernels(kernels);
   BACKTAPE_RETURN_IF_ERROR(kernels.status());
   PortableKernelSet portable_kernels(ops, *backend);

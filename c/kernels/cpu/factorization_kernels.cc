@@ -230,7 +230,7 @@ absl::Status CholeskyKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddFactorizationKernels(KernelSet& kernels) {
+void AddFactorizationCpuKernels(KernelSet& kernels) {
   kernels.Add("Cholesky", CholeskyKernel);
   kernels.Add("LogMatrixDeterminant", DeterminantKernel);
   kernels.Add("MatrixCofactors", CofactorsKernel);

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -12,7 +12,6 @@
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
-#include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/plans/broadcast_plan.h"
 
 namespace backtape::internal {
@@ -21,16 +20,14 @@ namespace {
 constexpr int64_t kFusedTileBytes = 2048;
 constexpr size_t kMaxOperands = kMaxFusedSteps * (kMaxBroadcastInputs + 1);
 
-using Loops = LoopsByDType ElementwiseLoops::*;
-
-// Null if it is no entry of elementwise.def.
-Loops LoopsNamed(absl::string_view op_name) {
-  static constexpr std::pair<absl::string_view, Loops> kEntries[] = {
-#define BACKTAPE_ENTRY(name, ...) {#name, &ElementwiseLoops::name},
-#include "c/ops/elementwise.def"
+std::optional<Formula> FormulaNamed(absl::string_view op_name) {
+  static constexpr absl::string_view kNames[] = {
+#define BACKTAPE_ENTRY(name, ...) #name,
+#include "c/ops/formula_ops.def"
   };
-  const auto* entry = std::ranges::find(kEntries, op_name, [](const auto& e) { return e.first; });
-  return entry != std::end(kEntries) ? entry->second : nullptr;
+  const auto* name = std::ranges::find(kNames, op_name);
+  if (name == std::end(kNames)) return std::nullopt;
+  return static_cast<Formula>(name - kNames);
 }
 
 class FusedMap {
@@ -38,7 +35,7 @@ class FusedMap {
   FusedMap(const std::vector<FusedStep>& steps, size_t num_operands) : num_operands_(num_operands) {
     for (const FusedStep& step : steps) {
       Instruction& instruction = program_.emplace_back(Instruction{
-          .loops = LoopsNamed(step.op_name), .output = static_cast<uint8_t>(step.output)});
+          .formula = *FormulaNamed(step.op_name), .output = static_cast<uint8_t>(step.output)});
       std::ranges::copy(step.inputs, instruction.inputs);
     }
   }
@@ -52,7 +49,7 @@ class FusedMap {
 
  private:
   struct Instruction {
-    Loops loops;
+    Formula formula;
     // Those that the op does not take are 0, and are passed all the same.
     uint8_t inputs[kMaxBroadcastInputs] = {};
     uint8_t output;
@@ -84,7 +81,7 @@ class FusedMap {
       for (const Instruction& step : program_) {
         LoopInput inputs[kMaxBroadcastInputs];
         for (int i = 0; i < kMaxBroadcastInputs; ++i) inputs[i] = operands[step.inputs[i]];
-        (loops.*step.loops)[dtype](inputs, const_cast<void*>(operands[step.output].data), count);
+        loops[step.formula][dtype](inputs, const_cast<void*>(operands[step.output].data), count);
       }
       begin += count;
       if (begin == end) return;
@@ -101,7 +98,7 @@ class FusedMap {
 
 }  // namespace
 
-bool IsFusable(absl::string_view op_name) { return LoopsNamed(op_name) != nullptr; }
+bool IsFusable(absl::string_view op_name) { return FormulaNamed(op_name).has_value(); }
 
 Kernel FusedMapKernel(const std::vector<FusedStep>& steps, size_t num_operands) {
   return FusedMap(steps, num_operands);

@@ -133,7 +133,7 @@ absl::Status ScatterAddKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddGatherKernels(KernelSet& kernels) {
+void AddGatherCpuKernels(KernelSet& kernels) {
   kernels.Add("GatherV2", GatherKernel);
   kernels.Add("AxisScatterAdd", ScatterAddKernel, {.may_overwrite = InputBit(0)});
 }

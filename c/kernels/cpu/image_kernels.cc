@@ -79,7 +79,7 @@ absl::Status ScatterKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddImageKernels(KernelSet& kernels) {
+void AddImageCpuKernels(KernelSet& kernels) {
   kernels.Add("ImageProjectiveTransformGrad", ScatterKernel);
   kernels.Add("ImageProjectiveTransformSlope", SampleKernel</*kHasSlopes=*/true>);
   kernels.Add("ImageProjectiveTransformV2", SampleKernel</*kHasSlopes=*/false>);

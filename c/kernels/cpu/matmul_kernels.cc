@@ -35,6 +35,6 @@ absl::Status MatMulKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddMatMulKernels(KernelSet& kernels) { kernels.Add("MatMul", MatMulKernel); }
+void AddMatmulCpuKernels(KernelSet& kernels) { kernels.Add("MatMul", MatMulKernel); }
 
 }  // namespace backtape::internal

@@ -162,7 +162,7 @@ absl::Status NormKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddNormalizationKernels(KernelSet& kernels) {
+void AddNormalizationCpuKernels(KernelSet& kernels) {
   constexpr KernelOptions kOverX = {.may_overwrite = InputBit(0)};
   constexpr KernelOptions kOverDy = {.may_overwrite = InputBit(2)};
   kernels.Add("LayerNorm", NormKernel<LayerNorm<float>, LayerNorm<double>>, kOverX);

@@ -1,16 +1,14 @@
-// Assignment and the optimizers' updates. Nothing here can fail once a value has changed, so a step
+// The optimizers' updates. Nothing here can fail once a value has changed, so a step
 // that has begun is completed.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <tuple>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "c/core/dtype_dispatch.h"
 #include "c/core/status_macros.h"
-#include "c/eager/dense_tensor.h"
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
@@ -87,17 +85,9 @@ absl::Status RefuseStepKernel(const KernelCall& call) {
                   ComplaintOfRefusal(call.attribute(0).AsString()));
 }
 
-// The variable's next update copies the buffer if the value still holds it.
-absl::Status AssignVariableKernel(const KernelCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(RefPtr<Buffer> buffer, VariableHandle::BufferFor(call.dense_input(1)));
-  static_cast<VariableHandle&>(call.dense_input(0)).set_buffer(std::move(buffer));
-  return absl::OkStatus();
-}
-
 }  // namespace
 
-void AddOptimizerKernels(KernelSet& kernels) {
-  kernels.Add("AssignVariableOp", AssignVariableKernel);
+void AddOptimizerCpuKernels(KernelSet& kernels) {
   kernels.Add("SgdUpdate", SgdKernel</*kMomentum=*/false>);
   kernels.Add("MomentumUpdate", SgdKernel</*kMomentum=*/true>);
   kernels.Add("AdamUpdate", AdamKernel);

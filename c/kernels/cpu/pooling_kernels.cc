@@ -79,7 +79,7 @@ Kernel PoolingKernel(PoolingOp op) {
 
 }  // namespace
 
-void AddPoolingKernels(KernelSet& kernels) {
+void AddPoolingCpuKernels(KernelSet& kernels) {
   kernels.Add("AvgPool", PoolingKernel(PoolingOp::kAverage));
   kernels.Add("AvgPoolGrad", PoolingKernel(PoolingOp::kAverageGrad));
   kernels.Add("MaxPool", PoolingKernel(PoolingOp::kMax));

@@ -51,7 +51,7 @@ absl::Status DropoutKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddRandomKernels(KernelSet& kernels) {
+void AddRandomCpuKernels(KernelSet& kernels) {
   kernels.Add("NextRandomKey", NextKeyKernel);
   kernels.Add("KeyedRandomUniform", DrawKernel</*kNormal=*/false>);
   kernels.Add("KeyedRandomNormal", DrawKernel</*kNormal=*/true>);

@@ -281,7 +281,7 @@ absl::Status SearchKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddReductionKernels(KernelSet& kernels) {
+void AddReductionCpuKernels(KernelSet& kernels) {
   kernels.Add("Sum", ReductionKernel<SumReducer>);
   kernels.Add("Mean", MeanKernel);
   kernels.Add("Max", ReductionKernel<MaxReducer>);

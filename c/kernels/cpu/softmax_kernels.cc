@@ -91,7 +91,7 @@ absl::Status SparseCrossEntropyKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddSoftmaxKernels(KernelSet& kernels) {
+void AddSoftmaxCpuKernels(KernelSet& kernels) {
   kernels.Add("Softmax", SoftmaxKernel</*kLogarithm=*/false>, {.may_overwrite = InputBit(0)});
   kernels.Add("LogSoftmax", SoftmaxKernel</*kLogarithm=*/true>, {.may_overwrite = InputBit(0)});
   kernels.Add("CenterRows", RowDifferenceKernel</*kCenters=*/true>,

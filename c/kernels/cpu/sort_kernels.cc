@@ -81,6 +81,6 @@ absl::Status TopKKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddTopKKernels(KernelSet& kernels) { kernels.Add("TopKV2", TopKKernel); }
+void AddSortCpuKernels(KernelSet& kernels) { kernels.Add("TopKV2", TopKKernel); }
 
 }  // namespace backtape::internal

@@ -22,6 +22,7 @@
 #include "c/ops/random_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/softmax_ops.h"
+#include "c/ops/transpose_ops.h"
 #include "c/runtime/runtime.h"
 #include "c/tensor/current_context.h"
 #include "c/tensor/device_scope.h"

@@ -116,6 +116,6 @@ absl::Status TransposeKernel(const KernelCall& call) {
 
 }  // namespace
 
-void AddTransposeKernels(KernelSet& kernels) { kernels.Add("Transpose", TransposeKernel); }
+void AddTransposeCpuKernels(KernelSet& kernels) { kernels.Add("Transpose", TransposeKernel); }
 
 }  // namespace backtape::internal

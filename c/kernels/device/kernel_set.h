@@ -13,6 +13,9 @@
 
 namespace backtape::internal {
 
+// The folders in which a family has kernels, as c/ops/families.def lists them.
+enum KernelFolders : uint8_t { kCpu = 1, kGpu = 2, kPortable = 4 };
+
 // Registers kernels by op name, and keeps the first error.
 class KernelSet {
  public:

@@ -32,7 +32,7 @@ backtape_library(
     testonly = True,
     srcs = KERNELS,
     copts = ["-O1"],
-    visibility = ["//c/testing/emulator:__pkg__"],
+    visibility = ["//c/testing:__subpackages__"],
     deps = [
         ":headers",
         "//c/kernels/portable:host_kernels",

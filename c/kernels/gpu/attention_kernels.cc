@@ -286,7 +286,7 @@ void AttentionGradKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddAttentionKernels(PortableKernelSet& kernels) {
+void AddAttentionGpuKernels(PortableKernelSet& kernels) {
   constexpr PortableOptions kScalarMask = {.host_scalars = InputBit(3)};
   kernels.Add("ScaledDotProductAttention", AttentionKernel, kScalarMask);
   kernels.Add("ScaledDotProductAttentionGrad", AttentionGradKernel, kScalarMask);

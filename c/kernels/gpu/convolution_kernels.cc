@@ -345,7 +345,7 @@ void ConvolutionKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddConvolutionKernels(PortableKernelSet& kernels) {
+void AddConvolutionGpuKernels(PortableKernelSet& kernels) {
   using Part = ConvolutionPart;
   kernels.Add("Conv2D", ConvolutionKernel<Part::kOutput, false>);
   kernels.Add("Conv2DBackpropFilter", ConvolutionKernel<Part::kFilter, false>);

@@ -1,74 +1,21 @@
-// The entries of elementwise.def, and the other ops that map elements to elements.
+// Cast, SelectV2, AddN and BiasAdd.
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <type_traits>
 
-#include "c/kernels/device/value_errors.h"
+#include "c/kernels/gpu/formula_kernels.h"
 #include "c/kernels/gpu/gpu_families.h"
+#include "c/kernels/math/arithmetic_formulas.h"
 #include "c/kernels/math/complex_math.h"
-#include "c/kernels/math/elementwise_functors.h"
 #include "c/kernels/math/half_cast.h"
+#include "c/kernels/math/math.h"
+#include "c/kernels/portable/build.h"
+#include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/map.h"
+#include "c/kernels/portable/words.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
-
-template <typename Functor>
-void RunFunctor(DeviceCall& call, const MapPlan& plan) {
-  Dispatch(AllTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    if constexpr (Functor::kDTypes.Contains(DTypeOf<T>())) {
-      using Result = std::conditional_t<Functor::kIsComparison, bool, T>;
-      if constexpr (Functor::kArity == 1) {
-        Map<Result, T>(call, plan, Functor{});
-      } else if constexpr (Functor::kArity == 2) {
-        Map<Result, T, T>(call, plan, Functor{});
-      } else {
-        Map<Result, T, T, T>(call, plan, Functor{});
-      }
-    }
-  });
-}
-
-template <typename Rule, typename T>
-struct IntegerRuleBody {
-  const T* values;
-  ValueCheck check;
-
-  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    if (!Rule::Accepts(values[i])) check.Report(i, values[i]);
-  }
-};
-
-template <typename Rule>
-void CheckIntegerRule(DeviceCall& call) {
-  const AbstractTensorHandle& input = call.input(1);
-  if (!kIntegerTypes.Contains(input.dtype()) || call.output(0).num_elements() == 0) return;
-  Dispatch(IntegerTypes{}, input.dtype(), [&]<typename T>() {
-    const T* values = call.input_data<T>(1);
-    if (input.rank() != 0 || !call.IsOnHost(1)) {
-      ForEach(call, input.num_elements(),
-              IntegerRuleBody<Rule, T>{values, call.CheckValues(1, Rule::kComplaint)});
-    } else if (!Rule::Accepts(*values)) {
-      call.Update(BadValue(Rule::kArgument, input.shape(), 0, *values, Rule::kComplaint));
-    }
-  });
-}
-
-template <typename Functor>
-void FunctorKernel(DeviceCall& call) {
-  if constexpr (HasIntegerRule<Functor>) CheckIntegerRule<IntegerRule<Functor>>(call);
-  RunFunctor<Functor>(call, PlanMap(call));
-}
-
-// Combines a variable with a value, in place.
-template <typename Functor>
-void UpdateKernel(DeviceCall& call) {
-  MapPlan plan = PlanMap(call, {0, 1}, call.input(0), call.variable_data<void>(0));
-  plan.guard = call.GuardUpdates();
-  RunFunctor<Functor>(call, plan);
-}
 
 template <typename To>
 struct ConvertTo {
@@ -107,30 +54,6 @@ void SelectKernel(DeviceCall& call) {
   });
 }
 
-struct Same {
-  template <typename Word>
-  BACKTAPE_HOST_DEVICE Word operator()(Word word) const {
-    return word;
-  }
-};
-
-void Repeat(DeviceCall& call, const MapPlan& plan) {
-  DispatchWord(DTypeSize(call.output(0).dtype()),
-               [&]<typename Word>() { Map<Word, Word>(call, plan, Same{}); });
-}
-
-void BroadcastKernel(DeviceCall& call) { Repeat(call, PlanMap(call)); }
-
-template <int kValue>
-void ConstantKernel(DeviceCall& call) {
-  MapPlan plan = PlanMap(call, {}, call.output(0), call.output_data<void>(0));
-  Dispatch(AllTypes{}, call.output(0).dtype(), [&]<typename T>() {
-    const auto value = static_cast<T>(kValue);
-    std::memcpy(plan.sources[0].value, &value, sizeof(value));
-  });
-  Repeat(call, plan);
-}
-
 template <typename T>
 struct AddNBody {
   static constexpr int kMaxTerms = 16;
@@ -164,21 +87,11 @@ void AddNKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddElementwiseKernels(PortableKernelSet& kernels) {
-  constexpr PortableOptions kInPlace = {.may_overwrite = kAllInputs, .host_scalars = kAllInputs};
-#define BACKTAPE_ENTRY(name, ...) kernels.Add(#name, FunctorKernel<name##Functor>, kInPlace);
-#include "c/ops/elementwise.def"
-
+void AddElementwiseGpuKernels(PortableKernelSet& kernels) {
   kernels.Add("BiasAdd", FunctorKernel<AddFunctor>, kInPlace);
   kernels.Add("SelectV2", SelectKernel, kInPlace);
   kernels.Add("Cast", CastKernel);
   kernels.Add("AddN", AddNKernel, {.may_overwrite = InputBit(0) | InputBit(1)});
-  kernels.Add("BroadcastTo", BroadcastKernel);
-  kernels.Add("Fill", BroadcastKernel, {.host_scalars = InputBit(0)});
-  kernels.Add("ZerosLike", ConstantKernel<0>, kInPlace);
-  kernels.Add("OnesLike", ConstantKernel<1>, kInPlace);
-  kernels.Add("AssignAddVariableOp", UpdateKernel<AddFunctor>, {.host_scalars = InputBit(1)});
-  kernels.Add("AssignSubVariableOp", UpdateKernel<SubFunctor>, {.host_scalars = InputBit(1)});
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

@@ -1,24 +1,19 @@
-// The families of portable kernels that only GPUs run, since the CPU has tuned ones for their ops.
+// The families of kernels that only GPUs run, since the CPU has tuned ones for their ops. They are
+// written against the drivers in c/kernels/portable, in the *_kernels.cc files here.
 
 #ifndef BACKTAPE_C_KERNELS_GPU_GPU_FAMILIES_H_
 #define BACKTAPE_C_KERNELS_GPU_GPU_FAMILIES_H_
 
-#include "c/kernels/portable/drivers.h"  // IWYU pragma: export
+#include "c/kernels/device/portable_backend.h"
+#include "c/kernels/portable/build.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
-void AddAttentionKernels(PortableKernelSet& kernels);
-void AddConvolutionKernels(PortableKernelSet& kernels);
-void AddElementwiseKernels(PortableKernelSet& kernels);
-void AddExtremeKernels(PortableKernelSet& kernels);
-void AddImageKernels(PortableKernelSet& kernels);
-void AddLayoutKernels(PortableKernelSet& kernels);
-void AddNonlinearReductionKernels(PortableKernelSet& kernels);
-void AddNormalizationKernels(PortableKernelSet& kernels);
-void AddPoolingKernels(PortableKernelSet& kernels);
-void AddReductionKernels(PortableKernelSet& kernels);
-void AddStateKernels(PortableKernelSet& kernels);
-void AddTopKKernels(PortableKernelSet& kernels);
+#define BACKTAPE_FAMILY(name, folders) void Add##name##GpuKernels(PortableKernelSet& kernels);
+#include "c/ops/families.def"
+
+// All of them, and the portable ones.
+void AddGpuKernels(PortableKernelSet& kernels);
 
 }  // namespace backtape::internal::BACKTAPE_BUILD
 

@@ -217,7 +217,7 @@ void ScatterKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddImageKernels(PortableKernelSet& kernels) {
+void AddImageGpuKernels(PortableKernelSet& kernels) {
   kernels.Add("ImageProjectiveTransformGrad", ScatterKernel);
   kernels.Add("ImageProjectiveTransformSlope", SampleKernel</*kHasSlopes=*/true>,
               {.host_scalars = InputBit(2)});

@@ -236,7 +236,7 @@ void BatchNormInferenceKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddNormalizationKernels(PortableKernelSet& kernels) {
+void AddNormalizationGpuKernels(PortableKernelSet& kernels) {
   constexpr PortableOptions kOverX = {.may_overwrite = InputBit(0)};
   kernels.Add("LayerNorm", LayerNormKernel</*kIsBackward=*/false>, kOverX);
   kernels.Add("LayerNormGrad", LayerNormKernel</*kIsBackward=*/true>);

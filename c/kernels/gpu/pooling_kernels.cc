@@ -209,7 +209,7 @@ void AvgPoolGradKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddPoolingKernels(PortableKernelSet& kernels) {
+void AddPoolingGpuKernels(PortableKernelSet& kernels) {
   kernels.Add("AvgPool", AvgPoolKernel);
   kernels.Add("AvgPoolGrad", AvgPoolGradKernel);
   kernels.Add("MaxPool", ReadAtMaxKernel);

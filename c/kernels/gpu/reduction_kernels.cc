@@ -1,22 +1,17 @@
-// Sum, Mean, and the ops that are built on reductions: softmax, its losses and CheckNumerics.
+// The reductions along axes, and ArgMax and ArgMin.
 
 #include <cstdint>
-#include <optional>
 
-#include "c/kernels/device/value_errors.h"
 #include "c/kernels/gpu/gpu_families.h"
-#include "c/kernels/math/cross_entropy.h"
 #include "c/kernels/math/math.h"
 #include "c/kernels/math/reducers.h"
-#include "c/kernels/math/row_differences.h"
-#include "c/kernels/math/wide_sum.h"
-#include "c/kernels/portable/indices.h"
+#include "c/kernels/math/square_sum.h"
+#include "c/kernels/portable/build.h"
+#include "c/kernels/portable/map.h"
 #include "c/kernels/portable/reduce.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
-
-constexpr int64_t kNowhere = math::kHighest<int64_t>;
 
 void SumKernel(DeviceCall& call) {
   const DType dtype = call.input(0).dtype();
@@ -67,242 +62,171 @@ void MeanKernel(DeviceCall& call) {
              parts);
 }
 
-struct FirstNotFinite {
-  int64_t nan, infinity;
+void ProdKernel(DeviceCall& call) {
+  Dispatch(NumberTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    ReduceAxes(
+        call, AxesOf(call),
+        ReducerFold<ProdReducer<T>, KeepTotal>{call.input_data<T>(0), call.output_data<T>(0)});
+  });
+}
+
+// Serves a real dtype, and the complex one with such parts.
+template <typename Part>
+struct NormFold {
+  using Accumulator = SquareSum;
+
+  const Part* input;
+  Part* output;
+  bool is_complex;
+
+  BACKTAPE_HOST_DEVICE static SquareSum Identity() { return {}; }
+  BACKTAPE_HOST_DEVICE SquareSum Load(int64_t offset, int64_t /*position*/) const {
+    return is_complex ? SquareSum(input[2 * offset]) + SquareSum(input[2 * offset + 1])
+                      : SquareSum(input[offset]);
+  }
+  BACKTAPE_HOST_DEVICE static SquareSum Combine(SquareSum a, SquareSum b) { return a + b; }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, SquareSum total) const {
+    output[is_complex ? 2 * offset : offset] = static_cast<Part>(total.Root());
+    if (is_complex) output[2 * offset + 1] = 0;
+  }
 };
 
+void EuclideanNormKernel(DeviceCall& call) {
+  const DType dtype = call.input(0).dtype();
+  Dispatch(FloatTypes{}, PartDType(dtype), [&]<typename Part>() {
+    ReduceAxes(
+        call, AxesOf(call),
+        NormFold<Part>{call.input_data<Part>(0), call.output_data<Part>(0), IsComplex(dtype)});
+  });
+}
+
 template <typename T>
-struct NotFiniteFold {
-  using Accumulator = FirstNotFinite;
+struct LogSumExpFold {
+  // Stands for (1 + rest) * exp(maximum). A sum that held the 1 would round a small rest away.
+  struct Accumulator {
+    double maximum, rest;
+  };
 
   const T* input;
-  Accumulator* output;
+  T* output;
 
-  BACKTAPE_HOST_DEVICE static Accumulator Identity() { return {kNowhere, kNowhere}; }
+  BACKTAPE_HOST_DEVICE static Accumulator Identity() { return {-math::kInfinity<double>, -1}; }
   BACKTAPE_HOST_DEVICE Accumulator Load(int64_t offset, int64_t /*position*/) const {
-    const T size = math::Abs(input[offset]);
-    return {size <= math::kInfinity<T> ? kNowhere : offset,
-            size == math::kInfinity<T> ? offset : kNowhere};
+    return {input[offset], 0};
   }
   BACKTAPE_HOST_DEVICE static Accumulator Combine(Accumulator a, Accumulator b) {
-    return {a.nan < b.nan ? a.nan : b.nan, a.infinity < b.infinity ? a.infinity : b.infinity};
+    const Accumulator larger = a.maximum > b.maximum ? a : b;
+    const Accumulator smaller = a.maximum > b.maximum ? b : a;
+    // Equal infinities have no difference. A NaN maximum makes the rest NaN.
+    const double gap = a.maximum == b.maximum ? 0 : smaller.maximum - larger.maximum;
+    return {larger.maximum, larger.rest + (1 + smaller.rest) * math::Exp(gap)};
   }
-  BACKTAPE_HOST_DEVICE void Store(int64_t /*offset*/, Accumulator first) const { *output = first; }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, Accumulator sum) const {
+    output[offset] = static_cast<T>(sum.maximum + math::Log1p(sum.rest));
+  }
 };
 
-// Waits for the device, so that the error comes from the call that has the message.
-void CheckNumericsKernel(DeviceCall& call) {
-  const AbstractTensorHandle& input = call.input(0);
-  if (input.num_elements() == 0) return;
-  auto* on_device = call.Temporary<FirstNotFinite>(1);
-  Dispatch(FloatTypes{}, input.dtype(), [&]<typename T>() {
-    ReduceAxis(call, {1, input.num_elements(), 1},
-               NotFiniteFold<T>{call.input_data<T>(0), on_device});
+void LogSumExpKernel(DeviceCall& call) {
+  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    ReduceAxes(call, AxesOf(call), LogSumExpFold<T>{call.input_data<T>(0), call.output_data<T>(0)});
   });
-  FirstNotFinite first{};
-  if (!call.Download(on_device, sizeof(first), &first)) return;
-  if (first.nan == kNowhere && first.infinity == kNowhere) return;
-  const auto found = [](int64_t offset) {
-    return offset == kNowhere ? std::nullopt : std::optional(offset);
+}
+
+// Max, Min, All, Any, ArgMax and ArgMin. All are maxima under some `Orientation`, so each dtype has
+// just one fold for the values and one for their positions.
+
+template <typename T>
+struct ExtremeFold {
+  using Accumulator = T;
+
+  const T* input;
+  T* output;
+  Orientation<T> orient;
+
+  BACKTAPE_HOST_DEVICE static T Identity() { return MaxReducer<T>::Identity(); }
+  BACKTAPE_HOST_DEVICE T Load(int64_t offset, int64_t /*position*/) const {
+    return orient(input[offset]);
+  }
+  BACKTAPE_HOST_DEVICE static T Combine(T a, T b) { return MaxReducer<T>::Combine(a, b); }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, T total) const { output[offset] = orient(total); }
+};
+
+template <typename T>
+void ReduceToExtreme(DeviceCall& call, Orientation<T> orient) {
+  ReduceAxes(call, AxesOf(call),
+             ExtremeFold<T>{call.input_data<T>(0), call.output_data<T>(0), orient});
+}
+
+template <Extreme kExtreme>
+void ExtremeKernel(DeviceCall& call) {
+  Dispatch(RealTypes{}, call.input(0).dtype(),
+           [&]<typename T>() { ReduceToExtreme(call, Orientation<T>::Toward(kExtreme)); });
+}
+
+template <Extreme kExtreme>
+void LogicalKernel(DeviceCall& call) {
+  ReduceToExtreme(call, Orientation<uint8_t>::Toward(kExtreme, /*reverser=*/1));
+}
+
+template <typename T>
+struct SearchFold {
+  struct Accumulator {
+    T value;
+    int64_t position;
   };
-  call.Update(NotFinite(call.attribute(0).AsString(), input.shape(), found(first.nan),
-                        found(first.infinity)));
-}
 
-// A sum of exp(logit - maximum), in which the terms of 1 are counted apart, since they would round
-// small ones away.
-struct ExponentialSum {
-  BACKTAPE_HOST_DEVICE ExponentialSum operator+(const ExponentialSum& other) const {
-    return {ones + other.ones, others + other.others};
+  const T* input;
+  void* output;
+  bool is_wide;
+  Orientation<T> orient;
+
+  BACKTAPE_HOST_DEVICE static Accumulator Identity() {
+    return {MaxReducer<T>::Identity(), math::kHighest<int64_t>};
   }
-
-  double ones, others;
-};
-
-// A row of logits, with what its softmax needs to know of the whole. Each thread of the team reads
-// only its own columns, so that the results may overwrite the logits.
-template <typename T>
-struct SoftmaxRow {
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE SoftmaxRow(const Team& team, const T* row, int64_t classes) : logits(row) {
-    T own_maximum = MaxReducer<T>::Identity();
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      own_maximum = MaxReducer<T>::Combine(own_maximum, logits[j]);
-    }
-    maximum = team.Reduce(own_maximum, CombineBy<MaxReducer<T>>{});
-    int64_t ones = 0;
-    WideSum<T> others{};
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      const T shifted = Shifted(j);
-      ones += shifted == 0 ? 1 : 0;
-      others.Add(shifted == 0 ? 0 : math::Exp(shifted));
-    }
-    const ExponentialSum sum = team.Reduce(
-        ExponentialSum{static_cast<double>(ones), others.Total()}, CombineBy<SumReducer<double>>{});
-    const double rest = (sum.ones - 1) + sum.others;
-    scale = static_cast<T>(1 / (1 + rest));
-    log_total = static_cast<T>(math::Log1p(rest));
-    other_probabilities = static_cast<T>(rest) * scale;
+  BACKTAPE_HOST_DEVICE Accumulator Load(int64_t offset, int64_t position) const {
+    return {orient(input[offset]), position};
   }
-
-  BACKTAPE_HOST_DEVICE T Shifted(int64_t j) const { return logits[j] - maximum; }
-  BACKTAPE_HOST_DEVICE T Probability(int64_t j) const { return math::Exp(Shifted(j)) * scale; }
-
-  const T* logits;
-  T maximum, scale, log_total;
-  // 1 minus the greatest probability.
-  T other_probabilities;
-};
-
-template <typename T, bool kLogarithm>
-struct SoftmaxBody {
-  const T* logits;
-  int64_t classes;
-  T* output;
-
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
-    const SoftmaxRow<T> row(team, logits + i * classes, classes);
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      output[i * classes + j] = kLogarithm ? row.Shifted(j) - row.log_total : row.Probability(j);
+  BACKTAPE_HOST_DEVICE static Accumulator Combine(Accumulator a, Accumulator b) {
+    const Accumulator earlier = a.position < b.position ? a : b;
+    const Accumulator later = a.position < b.position ? b : a;
+    return IsNewMaximum(later.value, earlier.value) ? later : earlier;
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, Accumulator best) const {
+    if (is_wide) {
+      static_cast<int64_t*>(output)[offset] = best.position;
+    } else {
+      static_cast<int32_t*>(output)[offset] = static_cast<int32_t>(best.position);
     }
   }
 };
 
-template <bool kLogarithm>
-void SoftmaxKernel(DeviceCall& call) {
-  const AbstractTensorHandle& logits = call.input(0);
-  if (logits.num_elements() == 0) return;
-  const int64_t classes = logits.shape().back();
-  Dispatch(FloatTypes{}, logits.dtype(), [&]<typename T>() {
-    ForEachRow(call, logits.num_elements() / classes, classes,
-               SoftmaxBody<T, kLogarithm>{call.input_data<T>(0), classes, call.output_data<T>(0)});
-  });
-}
-
-template <typename T, RowDifference kKind>
-struct RowDifferenceBody {
-  const T* values;
-  const T* weights;
-  int64_t classes;
-  T* output;
-
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t row) const {
-    const int64_t first = row * classes + team.rank();
-    const int64_t end = (row + 1) * classes;
-    double sizes = 0;
-    for (int64_t i = first; i < end; i += team.size()) sizes += math::Abs(weights[i]);
-    sizes = team.Reduce(sizes, CombineBy<SumReducer<double>>{});
-    DifferenceSums<kKind> sums{};
-    for (int64_t i = first; i < end; i += team.size()) sums.Add(values[i], weights[i], sizes);
-    sums = team.Reduce(sums, CombineBy<SumReducer<double>>{});
-    for (int64_t i = first; i < end; i += team.size()) {
-      output[i] = static_cast<T>(sums.Result(values[i], weights[i], sizes));
-    }
-  }
-};
-
-template <RowDifference kKind>
-void RowDifferenceKernel(DeviceCall& call) {
-  const AbstractTensorHandle& values = call.input(0);
-  if (values.num_elements() == 0) return;
-  const int64_t classes = values.shape().back();
-  Dispatch(FloatTypes{}, values.dtype(), [&]<typename T>() {
-    ForEachRow(call, values.num_elements() / classes, classes,
-               RowDifferenceBody<T, kKind>{call.input_data<T>(0), call.input_data<T>(1), classes,
-                                           call.output_data<T>(0)});
-  });
-}
-
-template <typename T>
-struct CrossEntropyBody {
-  const T* logits;
-  const T* all_labels;
-  int64_t classes;
-  T* loss;
-  T* backprop;
-
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
-    const SoftmaxRow<T> row(team, logits + i * classes, classes);
-    const T* labels = all_labels + i * classes;
-    RunningSum<T> terms;
-    RunningSum<T> weights;
-    RunningSum<T> other_weights;
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      terms.Add(CrossEntropyTerm(labels[j], row.logits[j], row.maximum, row.log_total));
-      weights.Add(labels[j]);
-      // Only a maximum can be dominant.
-      if (row.Shifted(j) != 0) other_weights.Add(labels[j]);
-    }
-    const double total = terms.Total(team);
-    const CrossEntropyRow<T> sums = {static_cast<T>(weights.Total(team)),
-                                     static_cast<T>(other_weights.Total(team)),
-                                     row.other_probabilities};
-    if (team.rank() == 0) loss[i] = static_cast<T>(total);
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      backprop[i * classes + j] = sums.Gradient(labels[j], row.Probability(j));
-    }
-  }
-};
-
-void CrossEntropyKernel(DeviceCall& call) {
-  const int64_t classes = call.input(0).shape().back();
-  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    ForEachRow(call, call.output(0).num_elements(), classes,
-               CrossEntropyBody<T>{call.input_data<T>(0), call.input_data<T>(1), classes,
-                                   call.output_data<T>(0), call.output_data<T>(1)});
-  });
-}
-
-template <typename T>
-struct SparseCrossEntropyBody {
-  const T* logits;
-  IndexInput labels;
-  ValueCheck check;
-  int64_t classes;
-  T* loss;
-  T* backprop;
-
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
-    const SoftmaxRow<T> row(team, logits + i * classes, classes);
-    const int64_t label = labels[i];
-    if (team.rank() == 0) {
-      loss[i] = check.Accepts(i, label) ? row.log_total - row.Shifted(label) : T{0};
-    }
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      const T own_label = j == label ? 1 : 0;
-      const CrossEntropyRow<T> sums = {1, 1 - own_label, row.other_probabilities};
-      backprop[i * classes + j] = sums.Gradient(own_label, row.Probability(j));
-    }
-  }
-};
-
-void SparseCrossEntropyKernel(DeviceCall& call) {
-  const int64_t classes = call.input(0).shape().back();
-  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    ForEachRow(call, call.output(0).num_elements(), classes,
-               SparseCrossEntropyBody<T>{call.input_data<T>(0), IndexInput(call, 1),
-                                         call.CheckIndices(1, classes), classes,
-                                         call.output_data<T>(0), call.output_data<T>(1)});
+template <Extreme kExtreme>
+void SearchKernel(DeviceCall& call) {
+  const AbstractTensorHandle& input = call.input(0);
+  const ReductionPass pass =
+      PassAlong(input.shape(), WrapAxis(call.attribute(0).AsInt(), input.rank()));
+  Dispatch(RealTypes{}, input.dtype(), [&]<typename T>() {
+    ReduceAxis(
+        call, pass,
+        SearchFold<T>{call.input_data<T>(0), call.output_data<void>(0),
+                      call.output(0).dtype() == DType::kInt64, Orientation<T>::Toward(kExtreme)});
   });
 }
 
 }  // namespace
 
-void AddReductionKernels(PortableKernelSet& kernels) {
+void AddReductionGpuKernels(PortableKernelSet& kernels) {
   kernels.Add("Sum", SumKernel);
   kernels.Add("Mean", MeanKernel);
-  kernels.Add("CheckNumerics", CheckNumericsKernel, {.outputs_are_views = true});
-  kernels.Add("Softmax", SoftmaxKernel</*kLogarithm=*/false>, {.may_overwrite = InputBit(0)});
-  kernels.Add("LogSoftmax", SoftmaxKernel</*kLogarithm=*/true>, {.may_overwrite = InputBit(0)});
-  constexpr PortableOptions kOverEither = {.may_overwrite = InputBit(0) | InputBit(1)};
-  kernels.Add("CenterRows", RowDifferenceKernel<RowDifference::kCenter>, kOverEither);
-  kernels.Add("BalanceRows", RowDifferenceKernel<RowDifference::kBalance>, kOverEither);
-  kernels.Add("SoftmaxCrossEntropyWithLogits", CrossEntropyKernel);
-  kernels.Add("SparseSoftmaxCrossEntropyWithLogits", SparseCrossEntropyKernel);
+  kernels.Add("Prod", ProdKernel);
+  kernels.Add("EuclideanNorm", EuclideanNormKernel);
+  kernels.Add("LogSumExp", LogSumExpKernel);
+  kernels.Add("Max", ExtremeKernel<Extreme::kMaximum>);
+  kernels.Add("Min", ExtremeKernel<Extreme::kMinimum>);
+  kernels.Add("Any", LogicalKernel<Extreme::kMaximum>);
+  kernels.Add("All", LogicalKernel<Extreme::kMinimum>);
+  kernels.Add("ArgMax", SearchKernel<Extreme::kMaximum>);
+  kernels.Add("ArgMin", SearchKernel<Extreme::kMinimum>);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

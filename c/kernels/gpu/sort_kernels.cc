@@ -77,6 +77,6 @@ void TopKKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddTopKKernels(PortableKernelSet& kernels) { kernels.Add("TopKV2", TopKKernel); }
+void AddSortGpuKernels(PortableKernelSet& kernels) { kernels.Add("TopKV2", TopKKernel); }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

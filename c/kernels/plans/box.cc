@@ -5,17 +5,17 @@
 
 namespace backtape::internal {
 
-Window Window::Of(const Shape& shape) {
-  Window window = {.sizes = shape, .strides = shape};
+Box Box::Of(const Shape& shape) {
+  Box box = {.sizes = shape, .strides = shape};
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
-    window.strides[axis] = stride;
+    box.strides[axis] = stride;
     stride *= shape[axis];
   }
-  return window;
+  return box;
 }
 
-MovePlan::MovePlan(const Window& from, const Window& to, int64_t units_per_element) : axes{} {
+MovePlan::MovePlan(const Box& from, const Box& to, int64_t units_per_element) : axes{} {
   axes[0] = {units_per_element, 1, 1};
   for (size_t i = to.sizes.size(); i-- > 0;) {
     if (to.sizes[i] == 1) continue;

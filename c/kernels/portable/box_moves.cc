@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "c/kernels/plans/box.h"
 #include "c/kernels/plans/strided_layout.h"
+#include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/words.h"
@@ -88,17 +90,17 @@ void Move(DeviceCall& call, const MovePlan& plan, const void* from, void* to) {
 
 int64_t BytesOf(DType dtype) { return static_cast<int64_t>(DTypeSize(dtype)); }
 
-const void* Start(const void* array, const Window& window, DType dtype) {
-  return static_cast<const std::byte*>(array) + window.offset * BytesOf(dtype);
+const void* Start(const void* array, const Box& box, DType dtype) {
+  return static_cast<const std::byte*>(array) + box.offset * BytesOf(dtype);
 }
 
-void* Start(void* array, const Window& window, DType dtype) {
-  return static_cast<std::byte*>(array) + window.offset * BytesOf(dtype);
+void* Start(void* array, const Box& box, DType dtype) {
+  return static_cast<std::byte*>(array) + box.offset * BytesOf(dtype);
 }
 
 // After a failure, an array may be null.
-bool HasWork(const DeviceCall& call, const Window& window) {
-  return call.ok() && NumElements(window.sizes) != 0;
+bool HasWork(const DeviceCall& call, const Box& box) {
+  return call.ok() && NumElements(box.sizes) != 0;
 }
 
 // Changes a plan from bytes to the widest words that it and the addresses allow, and gives their
@@ -116,8 +118,8 @@ void CopyWords(DeviceCall& call, const MovePlan& plan, int64_t word, const void*
 
 }  // namespace
 
-void CopyWindow(DeviceCall& call, DType dtype, const void* from, const Window& source, void* to,
-                const Window& target) {
+void CopyBox(DeviceCall& call, DType dtype, const void* from, const Box& source, void* to,
+             const Box& target) {
   if (!HasWork(call, target)) return;
   from = Start(from, source, dtype);
   to = Start(to, target, dtype);
@@ -131,8 +133,8 @@ void CopyWindow(DeviceCall& call, DType dtype, const void* from, const Window& s
   CopyWords(call, plan, word, from, to);
 }
 
-void AddWindow(DeviceCall& call, DType dtype, const void* from, const Window& source, void* to,
-               const Window& target) {
+void AddBox(DeviceCall& call, DType dtype, const void* from, const Box& source, void* to,
+            const Box& target) {
   if (!HasWork(call, target)) return;
   const MovePlan plan(source, target, IsComplex(dtype) ? 2 : 1);
   Dispatch(RealTypes{}, PartDType(dtype), [&]<typename T>() {
@@ -140,12 +142,12 @@ void AddWindow(DeviceCall& call, DType dtype, const void* from, const Window& so
   });
 }
 
-void FillWindow(DeviceCall& call, DType dtype, const void* value, void* to, const Window& target) {
+void FillBox(DeviceCall& call, DType dtype, const void* value, void* to, const Box& target) {
   if (!HasWork(call, target)) return;
   if (value != nullptr) {
-    Window repeated = {.sizes = target.sizes};
+    Box repeated = {.sizes = target.sizes};
     repeated.strides.resize(target.sizes.size(), 0);
-    return CopyWindow(call, dtype, value, repeated, to, target);
+    return CopyBox(call, dtype, value, repeated, to, target);
   }
   // Zero is the same in words of any size.
   static constexpr WideWord kZero = {};
@@ -155,6 +157,16 @@ void FillWindow(DeviceCall& call, DType dtype, const void* value, void* to, cons
   const int64_t word = WidenToWords(plan, nullptr, to);
   for (MovePlan::Axis& axis : plan.axes) axis.from_stride = 0;
   CopyWords(call, plan, word, zero, to);
+}
+
+void Extract(DeviceCall& call, const void* from, const Box& source, size_t output) {
+  CopyBox(call, call.input(0).dtype(), from, source, call.output_data<void>(output),
+          Box::Of(source.sizes));
+}
+
+void Insert(DeviceCall& call, const Box& target, size_t input) {
+  CopyBox(call, call.input(0).dtype(), call.input_data<void>(input), Box::Of(target.sizes),
+          call.output_data<void>(0), target);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

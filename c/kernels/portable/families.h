@@ -1,4 +1,4 @@
-// The families of portable kernels. Each is defined in a *_kernels.cc file.
+// The families of portable kernels. Those that exist are defined in the *_kernels.cc files here.
 
 #ifndef BACKTAPE_C_KERNELS_PORTABLE_FAMILIES_H_
 #define BACKTAPE_C_KERNELS_PORTABLE_FAMILIES_H_
@@ -8,19 +8,11 @@
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
-void AddComplexKernels(PortableKernelSet& kernels);
-void AddPositionKernels(PortableKernelSet& kernels);
-void AddProductKernels(PortableKernelSet& kernels);
-void AddResizeKernels(PortableKernelSet& kernels);
-void AddScanKernels(PortableKernelSet& kernels);
-void AddScatterKernels(PortableKernelSet& kernels);
-void AddWindowKernels(PortableKernelSet& kernels);
+#define BACKTAPE_FAMILY(name, folders) void Add##name##Kernels(PortableKernelSet& kernels);
+#include "c/ops/families.def"
 
-// The families in this folder, which serve the CPU too.
+// All of them. They serve the CPU and GPUs alike.
 void AddSharedKernels(PortableKernelSet& kernels);
-
-// Those, and the families in gpu/, all of whose ops have tuned kernels for the CPU.
-void AddGpuKernels(PortableKernelSet& kernels);
 
 }  // namespace backtape::internal::BACKTAPE_BUILD
 

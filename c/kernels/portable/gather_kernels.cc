@@ -237,8 +237,7 @@ Places StartScatter(DeviceCall& call) {
   if (call.num_inputs() == 3) {
     call.Copy(call.input_data<void>(0), output.num_bytes(), call.output_data<void>(0));
   } else {
-    FillWindow(call, output.dtype(), nullptr, call.output_data<void>(0),
-               Window::Of(output.shape()));
+    FillBox(call, output.dtype(), nullptr, call.output_data<void>(0), Box::Of(output.shape()));
   }
   return places;
 }
@@ -262,7 +261,7 @@ void ScatterUpdateKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddScatterKernels(PortableKernelSet& kernels) {
+void AddGatherKernels(PortableKernelSet& kernels) {
   kernels.Add("GatherNd", GatherNdKernel);
   kernels.Add("ScatterNd", ScatterAddKernel);
   kernels.Add("TensorScatterAdd", ScatterAddKernel, {.may_overwrite = InputBit(0)});

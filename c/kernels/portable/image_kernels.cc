@@ -255,7 +255,7 @@ void NearestKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddResizeKernels(PortableKernelSet& kernels) {
+void AddImageKernels(PortableKernelSet& kernels) {
   kernels.Add("ResizeBilinear", SeparableKernel</*kIsBilinear=*/true, /*kIsAdjoint=*/false>);
   kernels.Add("ResizeBilinearGrad", SeparableKernel</*kIsBilinear=*/true, /*kIsAdjoint=*/true>);
   kernels.Add("ResizeNearestNeighbor", NearestKernel);

@@ -104,8 +104,8 @@ class BatchAxes {
 };
 
 void ZeroOutput(DeviceCall& call) {
-  FillWindow(call, call.output(0).dtype(), nullptr, call.output_data<void>(0),
-             Window::Of(call.output(0).shape()));
+  FillBox(call, call.output(0).dtype(), nullptr, call.output_data<void>(0),
+          Box::Of(call.output(0).shape()));
 }
 
 // Finishes a call that has an empty tensor, and tells whether this is one.
@@ -192,12 +192,12 @@ class Contraction {
   }
 
   void Copy(const View& from, const View& to) {
-    const auto window = [&](const View& view) {
-      Window whole = {.sizes = plan_.ShapeOf(to.labels)};
+    const auto box = [&](const View& view) {
+      Box whole = {.sizes = plan_.ShapeOf(to.labels)};
       for (int64_t label : to.labels) whole.strides.push_back(view.strides[label]);
       return whole;
     };
-    CopyWindow(call_, dtype_, from.data, window(from), to.data, window(to));
+    CopyBox(call_, dtype_, from.data, box(from), to.data, box(to));
   }
 
   // `view` as a dense tensor with its axes in this order.
@@ -289,7 +289,7 @@ void EinsumKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddProductKernels(PortableKernelSet& kernels) {
+void AddMatmulKernels(PortableKernelSet& kernels) {
   kernels.Add("BatchMatMulV2", BatchMatMulKernel);
   kernels.Add("Einsum", EinsumKernel);
 }

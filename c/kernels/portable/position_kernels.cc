@@ -1,4 +1,4 @@
-// The ops whose elements follow from their positions: Range, OneHot and MatrixBandPart.
+// The ops whose elements follow from their positions: Range and OneHot.
 
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include "c/kernels/math/math.h"
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/box_moves.h"
+#include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/indices.h"
@@ -56,7 +57,7 @@ void OneHotKernel(DeviceCall& call) {
   const Shape& shape = call.output(0).shape();
   const DType dtype = call.output(0).dtype();
   const size_t axis = WrapAxis(call.attribute(1).AsInt(), shape.size());
-  FillWindow(call, dtype, call.input_data<void>(2), call.output_data<void>(0), Window::Of(shape));
+  FillBox(call, dtype, call.input_data<void>(2), call.output_data<void>(0), Box::Of(shape));
   DispatchBySize(dtype, [&]<typename Element>() {
     ForEach(call, call.input(0).num_elements(),
             MarkBody<Element>{IndexInput(call, 0), call.input_data<Element>(1), shape[axis],
@@ -65,45 +66,11 @@ void OneHotKernel(DeviceCall& call) {
   });
 }
 
-template <typename Element>
-struct BandBody {
-  const Element* input;
-  Element* output;
-  Divisor rows;
-  int64_t columns, num_lower, num_upper;
-
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t task) const {
-    const int64_t row = rows.Divide(task).remainder;
-    const int64_t start = task * columns;
-    for (int64_t column = team.rank(); column < columns; column += team.size()) {
-      const bool in_band = row - column <= num_lower && column - row <= num_upper;
-      output[start + column] = in_band ? input[start + column] : Element{};
-    }
-  }
-};
-
-void BandPartKernel(DeviceCall& call) {
-  const AbstractTensorHandle& input = call.input(0);
-  if (input.num_elements() == 0) return;
-  const int64_t columns = input.shape().back();
-  const auto reach = [&](size_t i) {
-    return call.attribute(i).AsInt() < 0 ? kMaxElements : call.attribute(i).AsInt();
-  };
-  DispatchBySize(input.dtype(), [&]<typename Element>() {
-    ForEachRow(
-        call, input.num_elements() / columns, columns,
-        BandBody<Element>{call.input_data<Element>(0), call.output_data<Element>(0),
-                          Divisor(input.shape()[input.rank() - 2]), columns, reach(0), reach(1)});
-  });
-}
-
 }  // namespace
 
 void AddPositionKernels(PortableKernelSet& kernels) {
   kernels.Add("Range", RangeKernel, {.host_scalars = kAllInputs});
   kernels.Add("OneHot", OneHotKernel);
-  kernels.Add("MatrixBandPart", BandPartKernel, {.may_overwrite = InputBit(0)});
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

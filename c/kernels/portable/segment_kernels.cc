@@ -1,51 +1,24 @@
-// Running sums and products, and the segment ops. They are one file so that they share the
-// instantiations of the scan driver.
+// The segment ops, as scans over rows that are grouped by id.
 
 #include <algorithm>
 #include <bit>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
 #include "c/kernels/math/complex_math.h"
 #include "c/kernels/math/reducers.h"
+#include "c/kernels/portable/build.h"
+#include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/indices.h"
+#include "c/kernels/portable/map.h"
 #include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/scan.h"
+#include "c/kernels/portable/scan_folds.h"
 #include "c/kernels/portable/words.h"
-#include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
-
-template <typename Reducer>
-struct ReducerScan {
-  using T = typename Reducer::Input;
-  using State = typename Reducer::Accumulator;
-
-  static constexpr bool kTotalsInPairs =
-      std::same_as<Reducer, SumReducer<double>> || std::same_as<Reducer, SumReducer<Complex128>>;
-
-  const T* input;
-  T* output;
-
-  BACKTAPE_HOST_DEVICE static State Identity() { return Reducer::Identity(); }
-  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
-    return static_cast<State>(input[offset]);
-  }
-  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
-    return Reducer::Combine(earlier, later);
-  }
-  BACKTAPE_HOST_DEVICE static State Average(State total, double rows)
-    requires(!std::integral<T>)
-  {
-    return total / rows;
-  }
-  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
-    output[offset] = static_cast<T>(state);
-  }
-};
 
 // A sum of doubles can overflow where their mean fits, so a scaled one is kept beside it.
 struct DoubleMeanScan {
@@ -87,76 +60,6 @@ struct ExtremeScan {
   }
   BACKTAPE_HOST_DEVICE void Store(int64_t offset, T state) const { output[offset] = orient(state); }
 };
-
-// Composes the steps y -> coefficient * y + term. The first y is 0, so the result is the term.
-template <typename T>
-struct RecurrenceScan {
-  using Wide = Widened<T>;
-  struct State {
-    Wide coefficient, term;
-  };
-
-  const T* coefficients;
-  const T* terms;
-  T* output;
-
-  BACKTAPE_HOST_DEVICE static State Identity() { return {1, 0}; }
-  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
-    return {static_cast<Wide>(coefficients[offset]), static_cast<Wide>(terms[offset])};
-  }
-  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
-    // A piece's coefficient may have overflowed where every y in it is 0.
-    return {later.coefficient * earlier.coefficient,
-            earlier.term == 0 ? later.term : later.coefficient * earlier.term + later.term};
-  }
-  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
-    output[offset] = static_cast<T>(state.term);
-  }
-};
-
-// A scan stores nothing for an empty segment or a dropped row, so those get `value` beforehand.
-template <typename T>
-void FillGaps(DeviceCall& call, const ScanPlan& plan, T value) {
-  if (plan.result < ScanResult::kTotals && !plan.segments.HasIds()) return;
-  ForEach(call, call.output(0).num_elements(), FillBody<T>{call.output_data<T>(0), value});
-}
-
-template <template <typename> typename Reducer>
-void ScanBy(DeviceCall& call, const ScanPlan& plan) {
-  Dispatch(NumberTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    FillGaps(call, plan,
-             plan.result == ScanResult::kTotals ? static_cast<T>(Reducer<T>::Identity()) : T{0});
-    RunScan(call, plan, ReducerScan<Reducer<T>>{call.input_data<T>(0), call.output_data<T>(0)});
-  });
-}
-
-void ScanRecurrence(DeviceCall& call, const ScanPlan& plan) {
-  Dispatch(InexactTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    FillGaps(call, plan, T{0});
-    RunScan(
-        call, plan,
-        RecurrenceScan<T>{call.input_data<T>(0), call.input_data<T>(1), call.output_data<T>(0)});
-  });
-}
-
-ReductionPass AlongAxis(const DeviceCall& call) {
-  const AbstractTensorHandle& x = call.input(0);
-  return PassAlong(x.shape(), WrapAxis(call.attribute(0).AsInt(), x.rank()));
-}
-
-template <template <typename> typename Reducer>
-void RunningKernel(DeviceCall& call) {
-  const bool exclusive = call.attribute(1).AsBool();
-  ScanBy<Reducer>(call, {.shape = AlongAxis(call),
-                         .result = exclusive ? ScanResult::kExclusive : ScanResult::kInclusive,
-                         .reverse = call.attribute(2).AsBool()});
-}
-
-void LinearRecurrenceKernel(DeviceCall& call) {
-  ScanRecurrence(call, {.shape = AlongAxis(call),
-                        .result = ScanResult::kExclusive,
-                        .reverse = call.attribute(1).AsBool()});
-}
 
 // Reads ids that may be in any order. A negative one drops its row, and so does a bad one, which is
 // reported.
@@ -285,12 +188,9 @@ void SegmentSpreadKernel(DeviceCall& call) {
 
 }  // namespace
 
-void AddScanKernels(PortableKernelSet& kernels) {
+void AddSegmentKernels(PortableKernelSet& kernels) {
   constexpr IdOrder kSorted = IdOrder::kSorted;
   constexpr IdOrder kUnsorted = IdOrder::kUnsorted;
-  kernels.Add("Cumsum", RunningKernel<SumReducer>);
-  kernels.Add("Cumprod", RunningKernel<ProdReducer>);
-  kernels.Add("LinearRecurrence", LinearRecurrenceKernel);
   kernels.Add("SegmentSum", SegmentKernel<SumReducer, kSorted>);
   kernels.Add("SegmentMean", SegmentMeanKernel);
   kernels.Add("SegmentMin", SegmentExtremeKernel<Extreme::kMinimum, kSorted>);

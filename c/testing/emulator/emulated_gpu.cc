@@ -13,8 +13,8 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/kernels/gpu/gpu_device.h"
+#include "c/kernels/gpu/gpu_families.h"
 #include "c/kernels/plans/strided_layout.h"
-#include "c/kernels/portable/families.h"
 #include "c/runtime/gpus.h"
 #include "c/testing/emulator/emulated_cublas.h"
 

@@ -1,4 +1,5 @@
 load("//tools:rules.bzl", "backtape_library")
+load(":shards.bzl", "family_tests")
 
 package(
     default_testonly = True,
@@ -20,6 +21,9 @@ backtape_library(
         "op_table.cc",
         "running_fold.cc",
         "running_fold.h",
+        "scan_references.cc",
+        "scan_references.h",
+        "unit_axes.h",
         "window_reference.cc",
         "window_reference.h",
     ] + glob(["*_rows.cc"]),
@@ -43,3 +47,5 @@ backtape_library(
     srcs = ["gamma_reference.cc"],
     hdrs = ["gamma_reference.h"],
 )
+
+[family_tests(name = rows.removesuffix("_rows.cc")) for rows in glob(["*_rows.cc"])]

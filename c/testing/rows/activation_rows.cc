@@ -1,4 +1,4 @@
-// Rows for the activations beyond Relu, Sigmoid and Tanh.
+// Rows for the activations and their backward ops.
 
 #include <algorithm>
 #include <cmath>
@@ -72,6 +72,23 @@ Row GatedBackwardRow(const char* op, X (*reference)(X, X)) {
           {{Call({Given({}, {1}), Given({4}, {-kInf, -3e38, 3e38, kInf})}), {{2}, {0, 0, 0, 0}}}});
 }
 
+double SquaredSech(long double x) { return static_cast<double>(1 / std::cosh(x) / std::cosh(x)); }
+
+// Drawn values of `y` stay clear of saturation, where `x` is not read. Given ones belong together.
+Row TanhGradV2Row() {
+  const auto reference = [](double y, double dy, double x) {
+    return dy * (std::abs(y) > 0.9 ? SquaredSech(x) : std::fma(-y, y, 1));
+  };
+  Row row = Ternary("TanhGradV2", reference, 4, Between(-0.85, 0.85));
+  std::erase_if(row.cases, [](const Case& call) { return !call.inputs[0].values.empty(); });
+  const Input x =
+      Given({131}, {0, 0.5, 1.5, -3, 6, -8.5, 10, 0.25, -20, 40, 1e30, kInf, -kInf, kNan});
+  Input y = x;
+  for (double& value : y.values) value = std::tanh(value);
+  row.cases.push_back(Call({y, In({131}), x}));
+  return row;
+}
+
 }  // namespace
 
 Rows ActivationRows() {
@@ -79,7 +96,23 @@ Rows ActivationRows() {
   const Case at_zero = Call({Given({4}, {-40, -0.0, 0, 1})});
   const Case far_out = Call({Given({4}, {-kInf, -1e30, 1e30, kInf})});
   const X tail = std::exp(-40);
+  const Case at_kink = Call({Given({4}, {-1, -0.0, 0, 1})});
   return {
+      Unary("Tanh", std::tanh, 4),
+      Unary(
+          "Sigmoid", [](X x) { return 1 / (1 + std::exp(-x)); }, 4),
+      Unary("Relu", [](X x) { return x > 0 || std::isnan(x) ? x : 0; })
+          .With({{at_kink, {{0, 0, 0, 1}}}}),
+      Binary(
+          "TanhGrad", [](X y, X dy) { return dy * std::fma(-y, y, 1); }, 3, Only(-1, 1)),
+      Binary(
+          "SigmoidGrad", [](X y, X dy) { return dy * std::fma(-y, y, y); }, 3, Only(0, 1)),
+      TanhGradV2Row(),
+      Ternary(
+          "TanhGradGrad", [](X y, X dy, X g) { return -2 * y * dy * g; }, 2),
+      Binary("SigmoidBackward", [](X g, X x) { return g * SquaredSech(x / 2) / 4; }, 4, Only(-4, 4),
+             {.high = 8}),
+      Binary("ReluGrad", [](X g, X x) { return x > 0 || std::isnan(x) ? g : 0; }),
       Unary(
           "Relu6", [](X x) { return x <= 0 ? 0 : std::min<X>(x, 6); }, 0, kAroundSix)
           .With({{Call({Given({5}, {-1, 0, 3, 6, 7})}), {{0, 0, 1, 0, 0}}}}),
@@ -102,7 +135,6 @@ Rows ActivationRows() {
       Unary(
           "Silu", [](X x) { return Gated(x, Logistic(x)); }, 4)
           .With({{far_out, {{0, 0, 1, 1}}}}),
-
       Binary(
           "Relu6Grad", [](X g, X x) { return (x > 0 && x < 6) || std::isnan(x) ? g : 0; }, 0, {},
           kAroundSix),

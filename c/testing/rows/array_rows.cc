@@ -1,8 +1,10 @@
-// Rows for the ops that make, reshape and rearrange tensors.
+// Rows for the ops that make, copy and reshape tensors.
 
 #include <algorithm>
+#include <cstdint>
 
 #include "c/testing/rows/op_table.h"
+#include "c/testing/rows/unit_axes.h"
 
 namespace backtape::internal::op_table {
 namespace {
@@ -87,35 +89,6 @@ Row ReshapeRow() {
                         {Call({In({0})}, {Shape{0, -1}}), "-1 could be any size"}}};
 }
 
-Arrays TransposeReference(const Arrays& in, Attributes attributes) {
-  IntList perm = attributes[0].AsIntList();
-  Shape shape;
-  for (int64_t& axis : perm) {
-    if (axis < 0) axis += static_cast<int64_t>(perm.size());
-    shape.push_back(in[0].shape[axis]);
-  }
-  IntList source = perm;
-  return {Generate(in[0].dtype, shape, [&](const IntList& i) {
-    for (size_t axis = 0; axis < perm.size(); ++axis) source[perm[axis]] = i[axis];
-    return in[0].At(source);
-  })};
-}
-
-Row TransposeRow() {
-  const IntList reversed = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
-  return {.op = "Transpose",
-          .reference = TransposeReference,
-          .cases = {Call({In({})}, {IntList{}}), Call({In({2, 3})}, {IntList{0, 1}}),
-                    Call({In({2, 3, 2})}, {IntList{1, -1, 0}}), Call({In({0, 3})}, {IntList{1, 0}}),
-                    Call({In(Rank16())}, {reversed}), Call({In({17, 33})}, {IntList{1, 0}}),
-                    Call({In({3, 5, 7, 9})}, {IntList{2, 0, 3, 1}}),
-                    Call({In({515, 257})}, {IntList{1, 0}}),
-                    Call({In({67, 61, 17})}, {IntList{1, 0, 2}})},
-          .bad_calls = {{Call({In({2, 3})}, {IntList{0}}), "must list each axis"},
-                        {Call({In({2, 3})}, {IntList{1, -1}}), "repeats an axis"},
-                        {Call({In({2, 3})}, {IntList{0, 2}}), "`perm` 2 is out of range"}}};
-}
-
 Row BroadcastToRow() {
   return {.op = "BroadcastTo",
           .reference = BroadcastReference,
@@ -136,10 +109,31 @@ Row FillRow() {
                         {Call({In({})}, {Shape{2, -1}}), "[2, -1]"}}};
 }
 
+Row ExpandDimsRow() {
+  return {.op = "ExpandDims",
+          .reference = ExpandDimsReference,
+          .cases = {Call({In({2, 3})}, {1}), Call({In({2, 3})}, {-1}), Call({In({0, 3})}, {-3}),
+                    Call({In({})}, {0})},
+          .bad_calls = {{Call({In({2})}, {2}), "`axis` 2 is out of range for a new axis"},
+                        {Call({In({2})}, {-3}), "`axis` -3 is out of range"},
+                        {Call({In(Rank16())}, {0}), "rank 17 is above the limit"}}};
+}
+
+Row SqueezeRow() {
+  return {.op = "Squeeze",
+          .reference = SqueezeReference,
+          .cases = {Call({In({1, 3, 1, 1})}, {IntList{0, -2}}), Call({In({})}, {IntList{}}),
+                    Call({In({1, 0})}, {IntList{}}), Call({In(Rank16())}, {IntList{}})},
+          .bad_calls = {{Call({In({2, 1})}, {IntList{0}}), "whose size is not 1"},
+                        {Call({In({1})}, {IntList{1}}), "`axis` 1 is out of range"}}};
+}
+
 }  // namespace
 
 Rows ArrayRows() {
   return {
+      ExpandDimsRow(),
+      SqueezeRow(),
       Unary("Identity", [](double x) { return x; }),
       ConstantLikeRow("ZerosLike", [](double /*x*/) { return 0.0; }),
       ConstantLikeRow("OnesLike", [](double /*x*/) { return 1.0; }),
@@ -148,7 +142,6 @@ Rows ArrayRows() {
       IdentityNRow(),
       CheckNumericsRow(),
       ReshapeRow(),
-      TransposeRow(),
       BroadcastToRow(),
       FillRow(),
   };

@@ -1,10 +1,9 @@
-// Rows for the elementwise ops.
+// Rows for Cast, SelectV2, AddN and BiasAdd.
 
 #include <algorithm>
 #include <cmath>
-#include <complex>
+#include <cstddef>
 
-#include "c/testing/rows/elementwise_row_makers.h"
 #include "c/testing/rows/op_table.h"
 
 namespace backtape::internal::op_table {
@@ -91,75 +90,27 @@ Row CastRow() {
   return row;
 }
 
-double SquaredSech(long double x) { return static_cast<double>(1 / std::cosh(x) / std::cosh(x)); }
+Arrays BiasAddReference(const Arrays& in, Attributes /*attributes*/) {
+  return {Generate(in[0].dtype, in[0].shape,
+                   [&](const IntList& i) { return in[0].At(i) + in[1].At(i); })};
+}
 
-// Drawn values of `y` stay clear of saturation, where `x` is not read. Given ones belong together.
-Row TanhGradV2Row() {
-  const auto reference = [](double y, double dy, double x) {
-    return dy * (std::abs(y) > 0.9 ? SquaredSech(x) : std::fma(-y, y, 1));
-  };
-  Row row = Ternary("TanhGradV2", reference, 4, Between(-0.85, 0.85));
-  std::erase_if(row.cases, [](const Case& call) { return !call.inputs[0].values.empty(); });
-  const Input x =
-      Given({131}, {0, 0.5, 1.5, -3, 6, -8.5, 10, 0.25, -20, 40, 1e30, kInf, -kInf, kNan});
-  Input y = x;
-  for (double& value : y.values) value = std::tanh(value);
-  row.cases.push_back(Call({y, In({131}), x}));
-  return row;
+Row BiasAddRow() {
+  return {.op = "BiasAdd",
+          .reference = BiasAddReference,
+          .cases = {Call({In({3}), In({3})}), Call({In({2, 3}), In({3})}),
+                    Call({In({0, 3}), In({3})}), Call({In({2, 0}), In({0})}),
+                    Call({In(Rank16()), In({3})}), Call({In({259, 257}), In({257})})},
+          .bad_calls = {{Call({In({2, 3}), In({1})}), "must be as long as the last axis"},
+                        {Call({In({}), In({1})}), "must have rank 1 or more"},
+                        {Call({In({2, 3}), In({1, 3})}), "[1, 3]) must have rank 1"}}};
 }
 
 }  // namespace
 
 Rows ElementwiseRows() {
-  using X = double;
-  using Z = ComplexValue;
-  const Case at_kink = Call({Given({4}, {-1, -0.0, 0, 1})});
-  const Case by_zero = Call({Given({3}, {1, 0, 6}), Given({3}, {0, 0, 2})});
-  const Case huge = Call({Given({}, {1e20}), Given({}, {1e20})});
   return {
-      Unary("Neg", [](X x) { return -x; }),
-      Unary("Square", [](X x) { return x * x; }).WithComplex([](Z z) { return z * z; }, 2),
-      Unary("Sqrt", std::sqrt, 0, kPositive).WithComplex([](Z z) { return std::sqrt(z); }, 3),
-      Unary("Exp", std::exp, 2).WithComplex([](Z z) { return std::exp(z); }, 4),
-      Unary("Log", std::log, 2, kPositive).WithComplex([](Z z) { return std::log(z); }, 4),
-      Unary("Log1p", std::log1p, 2, Between(-0.5, 3)),
-      Unary("Tanh", std::tanh, 4),
-      Unary(
-          "Sigmoid", [](X x) { return 1 / (1 + std::exp(-x)); }, 4),
-      Unary("Relu", [](X x) { return x > 0 || std::isnan(x) ? x : 0; })
-          .With({{at_kink, {{0, 0, 0, 1}}}}),
-
-      Binary("Add", [](X x, X y) { return x + y; }),
-      Binary("Sub", [](X x, X y) { return x - y; }),
-      Binary("Mul", [](X x, X y) { return x * y; }).WithComplex([](Z x, Z y) { return x * y; }, 2),
-      Binary("Div", [](X x, X y) { return x / y; })
-          .WithComplex([](Z x, Z y) { return x / y; }, 5)
-          .With({{huge, {{1e-20}, {-1e-20}}}}),
-      Binary("DivNoNan", [](X x, X y) { return y != 0 ? x / y : 0; })
-          .WithComplex([](Z x, Z y) { return y != 0.0 ? x / y : 0; }, 5)
-          .With({{by_zero, {{0, 0, 0.5}, {0, 0, -1.5}}}, {huge, {{1e-20}, {-1e-20}}}}),
-      Comparison("Equal", [](X x, X y) { return x == y; }).WithComplex([](Z x, Z y) {
-        return x == y;
-      }),
-      Comparison("NotEqual", [](X x, X y) { return x != y; }).WithComplex([](Z x, Z y) {
-        return x != y;
-      }),
-      Comparison("Less", [](X x, X y) { return x < y; }),
-      Comparison("LessEqual", [](X x, X y) { return x <= y; }),
-      Comparison("Greater", [](X x, X y) { return x > y; }),
-      Comparison("GreaterEqual", [](X x, X y) { return x >= y; }),
-
-      Binary(
-          "TanhGrad", [](X y, X dy) { return dy * std::fma(-y, y, 1); }, 3, Only(-1, 1)),
-      Binary(
-          "SigmoidGrad", [](X y, X dy) { return dy * std::fma(-y, y, y); }, 3, Only(0, 1)),
-      TanhGradV2Row(),
-      Ternary(
-          "TanhGradGrad", [](X y, X dy, X g) { return -2 * y * dy * g; }, 2),
-      Binary("SigmoidBackward", [](X g, X x) { return g * SquaredSech(x / 2) / 4; }, 4, Only(-4, 4),
-             {.high = 8}),
-      Binary("ReluGrad", [](X g, X x) { return x > 0 || std::isnan(x) ? g : 0; }),
-
+      BiasAddRow(),
       SelectRow(),
       AddNRow(),
       CastRow(),

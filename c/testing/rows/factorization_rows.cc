@@ -11,7 +11,8 @@
 
 #include "c/ops/array_ops.h"
 #include "c/ops/complex_ops.h"
-#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
+#include "c/ops/transpose_ops.h"
 #include "c/testing/rows/op_table.h"
 
 namespace backtape::internal::op_table {

@@ -1,52 +1,16 @@
-// Rows for the ops that join and cut tensors, and for those that add and drop axes of size 1.
+// Rows for the ops that join and cut tensors.
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <numeric>
 
 #include "c/testing/rows/op_table.h"
+#include "c/testing/rows/unit_axes.h"
 
 namespace backtape::internal::op_table {
 namespace {
-
-size_t AxisAmong(size_t rank, const Attribute& axis) { return (axis.AsInt() + rank) % rank; }
-
-Array WithUnitAxis(Array x, size_t axis) {
-  x.shape.push_back(1);
-  std::rotate(x.shape.begin() + axis, x.shape.end() - 1, x.shape.end());
-  return x;
-}
-
-Arrays ExpandDimsReference(const Arrays& in, Attributes attributes) {
-  return {WithUnitAxis(in[0], AxisAmong(in[0].shape.size() + 1, attributes[0]))};
-}
-
-Row ExpandDimsRow() {
-  return {.op = "ExpandDims",
-          .reference = ExpandDimsReference,
-          .cases = {Call({In({2, 3})}, {1}), Call({In({2, 3})}, {-1}), Call({In({0, 3})}, {-3}),
-                    Call({In({})}, {0})},
-          .bad_calls = {{Call({In({2})}, {2}), "`axis` 2 is out of range for a new axis"},
-                        {Call({In({2})}, {-3}), "`axis` -3 is out of range"},
-                        {Call({In(Rank16())}, {0}), "rank 17 is above the limit"}}};
-}
-
-Arrays SqueezeReference(const Arrays& in, Attributes attributes) {
-  const IntList& axes = attributes[0].AsIntList();
-  std::vector<int64_t> sizes(in[0].shape.begin(), in[0].shape.end());
-  for (int64_t axis : axes) sizes[AxisAmong(sizes.size(), axis)] = -1;
-  std::erase(sizes, axes.empty() ? 1 : -1);
-  return {{in[0].dtype, sizes, in[0].values}};
-}
-
-Row SqueezeRow() {
-  return {.op = "Squeeze",
-          .reference = SqueezeReference,
-          .cases = {Call({In({1, 3, 1, 1})}, {IntList{0, -2}}), Call({In({})}, {IntList{}}),
-                    Call({In({1, 0})}, {IntList{}}), Call({In(Rank16())}, {IntList{}})},
-          .bad_calls = {{Call({In({2, 1})}, {IntList{0}}), "whose size is not 1"},
-                        {Call({In({1})}, {IntList{1}}), "`axis` 1 is out of range"}}};
-}
 
 Arrays ConcatReference(const Arrays& in, Attributes attributes) {
   const size_t axis = AxisAmong(in[0].shape.size(), attributes[0]);
@@ -165,8 +129,9 @@ Row UnpackRow() {
 }  // namespace
 
 Rows JoinRows() {
-  return {ExpandDimsRow(), SqueezeRow(), ConcatRow(), PackRow(),
-          SplitRow(),      SplitVRow(),  UnpackRow()};
+  return {
+      ConcatRow(), PackRow(), SplitRow(), SplitVRow(), UnpackRow(),
+  };
 }
 
 }  // namespace backtape::internal::op_table

@@ -254,6 +254,6 @@ Row EinsumRow() {
 
 }  // namespace
 
-Rows LinalgRows() { return {BatchMatMulRow(), EinsumRow(), MatMulRow()}; }
+Rows MatmulRows() { return {BatchMatMulRow(), EinsumRow(), MatMulRow()}; }
 
 }  // namespace backtape::internal::op_table

@@ -178,6 +178,11 @@ Array AddAt(Array x, const Array& offsets, const Array& terms);
 // Over a long row, a sum from left to right would be less exact than the kernels.
 double PairwiseSum(absl::Span<const double> terms);
 
+// The shapes of the variables in the rows of assignments and updates.
+inline std::vector<Shape> VariableShapes() {
+  return {{}, {2, 3}, {0, 2}, Rank16(), {131}, {66563}};
+}
+
 }  // namespace backtape::internal::op_table
 
 #endif  // BACKTAPE_C_TESTING_ROWS_OP_ROW_H_

@@ -2,24 +2,30 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
+
 namespace backtape::internal::op_table {
 
 const Rows& AllRows() {
   static const Rows* const rows = [] {
     auto* all = new Rows;
-    for (const auto family : {
-             ActivationRows,    ArrayRows,         AttentionRows,   ComplexRows,
-             ElementwiseRows,   FactorizationRows, GatherRows,      ImageRows,
-             JoinRows,          LinalgRows,        NnRows,          NormalizationRows,
-             PiecewiseRows,     PositionRows,      PowerRows,       RandomRows,
-             ReductionRows,     ScanRows,          SliceRows,       SpecialRows,
-             TrigonometricRows, VariableRows,      ConvolutionRows, PoolingRows,
-         }) {
+    Rows (*const families[])() = {
+#define BACKTAPE_FAMILY(name, kernels) name##Rows,
+#include "c/ops/families.def"
+    };
+    for (const auto family : families) {
       for (Row& row : family()) all->push_back(std::move(row));
     }
     return all;
   }();
   return *rows;
+}
+
+Rows RowsOfFamily(absl::string_view family) {
+#define BACKTAPE_FAMILY(name, kernels) \
+  if (family == absl::AsciiStrToLower(#name)) return name##Rows();
+#include "c/ops/families.def"
+  return {};
 }
 
 }  // namespace backtape::internal::op_table

@@ -3,36 +3,18 @@
 #ifndef BACKTAPE_C_TESTING_ROWS_OP_TABLE_H_
 #define BACKTAPE_C_TESTING_ROWS_OP_TABLE_H_
 
+#include "absl/strings/string_view.h"
 #include "c/testing/rows/op_row.h"
 
 namespace backtape::internal::op_table {
 
 const Rows& AllRows();
 
-Rows ActivationRows();
-Rows ArrayRows();
-Rows AttentionRows();
-Rows ComplexRows();
-Rows ConvolutionRows();
-Rows ElementwiseRows();
-Rows FactorizationRows();
-Rows GatherRows();
-Rows ImageRows();
-Rows JoinRows();
-Rows LinalgRows();
-Rows NnRows();
-Rows NormalizationRows();
-Rows PiecewiseRows();
-Rows PoolingRows();
-Rows PositionRows();
-Rows PowerRows();
-Rows RandomRows();
-Rows ReductionRows();
-Rows ScanRows();
-Rows SliceRows();
-Rows SpecialRows();
-Rows TrigonometricRows();
-Rows VariableRows();
+// Those of the family with this name, in lower case. None if there is no such family.
+Rows RowsOfFamily(absl::string_view family);
+
+#define BACKTAPE_FAMILY(name, kernels) Rows name##Rows();
+#include "c/ops/families.def"
 
 }  // namespace backtape::internal::op_table
 

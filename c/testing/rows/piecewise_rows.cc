@@ -1,9 +1,9 @@
-// Rows for the elementwise functions that are linear or constant in pieces, and for logic.
+// Rows for the elementwise functions that are linear or constant in pieces.
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "c/testing/rows/elementwise_row_makers.h"
 #include "c/testing/rows/op_table.h"
@@ -84,12 +84,6 @@ Row DivisionRow(const char* op, X (*of_floats)(X, X), int64_t (*of_integers)(int
   return row;
 }
 
-Row LogicRow(const char* op, bool (*reference)(X, X)) {
-  Row row = Comparison(op, reference);
-  row.bad_calls = {{Call({In({2, 3}), In({2})}), "do not broadcast"}};
-  return row;
-}
-
 Row ClipRow() {
   const auto clip = [](X t, X low, X high) {
     return MaximumReference(MinimumReference(t, high), low);
@@ -112,20 +106,12 @@ Rows PiecewiseRows() {
       Binary("Maximum", MaximumReference).With({{tie, {{0, 1, 1}, {1}}}}),
       Binary("Minimum", MinimumReference).With({{tie, {{1, 1, 0}, {1}}}}),
       ClipRow(),
-
       RoundingRow("Floor", std::floor),
       RoundingRow("Ceil", std::ceil),
       RoundingRow("Round", RoundReference),
       // Only quotients too large for their dtype to count in ones are inexact.
       Stepped(DivisionRow("FloorDiv", FloorDivReference, FloorDivOfIntegers, 2)),
       DivisionRow("FloorMod", FloorModReference, FloorModOfIntegers, 0),
-
-      Predicate("IsNan", [](X x) { return std::isnan(x); }),
-      Predicate("IsInf", [](X x) { return std::isinf(x); }),
-      Predicate("IsFinite", [](X x) { return std::isfinite(x); }),
-      Predicate("LogicalNot", [](X x) { return x == 0; }),
-      LogicRow("LogicalAnd", [](X x, X y) { return x != 0 && y != 0; }),
-      LogicRow("LogicalOr", [](X x, X y) { return x != 0 || y != 0; }),
   };
 }
 

@@ -1,8 +1,7 @@
-// Rows for powers, logarithms, and products and quotients that give 0 for a 0.
+// Rows for powers, roots and logarithms.
 
 #include <cmath>
 #include <cstdint>
-#include <vector>
 
 #include "c/testing/rows/elementwise_row_makers.h"
 #include "c/testing/rows/op_table.h"
@@ -60,24 +59,15 @@ Row ScaledPowRow() {
   return row;
 }
 
-int64_t SquaredDifferenceOfIntegers(int64_t x, int64_t y) { return WrappedProduct(x - y, x - y); }
-
 }  // namespace
 
 Rows PowerRows() {
   const Case x_is_zero = Call({Given({3}, {0, 0, 6}), Given({3}, {0, 2, 2})});
   return {
-      Binary("MulNoNan", [](X x, X y) { return y != 0 ? x * y : 0; })
-          .With({{Call({Given({2}, {3, kNan}), Given({2}, {0, 2})}), {{0, 0}, {3, 0}}, {1, 0}}}),
-      Binary("Xdivy", [](X x, X y) { return x != 0 || std::isnan(y) ? x / y : 0; })
-          .With({{x_is_zero, {{kInf, 0.5, 0.5}, {0, 0, -1.5}}}}),
-      WithIntegers(Binary(
-                       "SquaredDifference", [](X x, X y) { return (x - y) * (x - y); }, 2),
-                   SquaredDifferenceOfIntegers),
-
-      Unary("Reciprocal", [](X x) { return 1 / x; })
-          .WithComplex([](Z z) { return 1.0 / z; }, 5)
-          .With({{Call({Given({}, {0x1p-70})}), {{-0x1p100}}, {0x1p-40}}}),
+      Unary("Sqrt", std::sqrt, 0, kPositive).WithComplex([](Z z) { return std::sqrt(z); }, 3),
+      Unary("Exp", std::exp, 2).WithComplex([](Z z) { return std::exp(z); }, 4),
+      Unary("Log", std::log, 2, kPositive).WithComplex([](Z z) { return std::log(z); }, 4),
+      Unary("Log1p", std::log1p, 2, Between(-0.5, 3)),
       Unary(
           "Rsqrt", [](X x) { return 1 / std::sqrt(x); }, 2, kPositive)
           .With({{Call({Given({}, {0x1p-100})}), {{-0x1p109}}, {0x1p-40}}}),
@@ -92,7 +82,6 @@ Rows PowerRows() {
           {}, Between(-0.5, 3))
           .With(
               {{Call({Given({2}, {0, 0}), Given({2}, {-1, 1})}), {{-kInf, std::log(2)}, {0, 0}}}}),
-
       Binary(
           "RsqrtGrad", [](X y, X dy) { return -dy * std::pow(y, 3) / 2; }, 3, Only(0.25, 4)),
       ScaledPowRow(),

@@ -1,28 +1,18 @@
-// Rows for running sums and products, and for the segment ops.
+// Rows for the segment ops.
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
-#include <map>
-#include <utility>
+#include <vector>
 
 #include "c/testing/rows/op_table.h"
 #include "c/testing/rows/running_fold.h"
+#include "c/testing/rows/scan_references.h"
 
 namespace backtape::internal::op_table {
 namespace {
-
-// The offsets of the elements of each line along an axis, or of each segment's column, in order.
-// The key is the run's offset in a result with one element per run.
-using Runs = std::map<int64_t, std::vector<int64_t>>;
-
-Runs AlongAxis(const Array& x, int64_t axis) {
-  Array lines = {.shape = x.shape};
-  lines.shape[axis < 0 ? axis + x.shape.size() : axis] = 1;
-  Runs runs;
-  ForEachIndex(x.shape, [&](const IntList& i) { runs[lines.Offset(i)].push_back(x.Offset(i)); });
-  return runs;
-}
 
 Shape WithRowShape(Shape leading, const Array& x, size_t row_axes) {
   leading.append(Sizes(x.shape, row_axes));
@@ -37,42 +27,6 @@ Runs InSegments(const Array& x, const Array& ids) {
     if (id >= 0) runs[id * inner + offset % inner].push_back(offset);
   }
   return runs;
-}
-
-Runs Directed(Runs runs, bool reverse) {
-  if (!reverse) return runs;
-  for (auto& [key, run] : runs) std::ranges::reverse(run);
-  return runs;
-}
-
-Array RunningResults(Fold fold, const Array& x, const Runs& runs, bool exclusive) {
-  Array y = ZerosWithMagnitudes(x.dtype, x.shape);
-  for (const auto& [key, run] : runs) {
-    RunningFold running(fold, x);
-    for (int64_t offset : run) {
-      if (exclusive) running.WriteTo(y, offset);
-      running.Take(offset);
-      if (!exclusive) running.WriteTo(y, offset);
-    }
-  }
-  return y;
-}
-
-Array Recurrence(const Array& coefficients, const Array& terms, const Runs& runs) {
-  Array y = ZerosWithMagnitudes(terms.dtype, terms.shape);
-  for (const auto& [key, run] : runs) {
-    ComplexValue value = 0;
-    double size = 0;
-    for (int64_t offset : run) {
-      y.values[offset] = value.real();
-      if (IsComplex(y.dtype)) y.imag[offset] = value.imag();
-      y.magnitudes[offset] = size;
-      value = coefficients.ComplexAtOffset(offset) * value + terms.ComplexAtOffset(offset);
-      size = std::abs(coefficients.ComplexAtOffset(offset)) * size +
-             std::abs(terms.ComplexAtOffset(offset));
-    }
-  }
-  return y;
 }
 
 double Highest(DType dtype) {
@@ -123,68 +77,6 @@ Arrays SpreadReference(const Arrays& in, Attributes /*attributes*/) {
     for (int64_t offset : run) y.values[offset] = in[0].values[source];
   }
   return {y};
-}
-
-// One reference serves real and complex dtypes.
-Row StartRow(const char* op, const Reference& reference) {
-  return {.op = op, .reference = reference, .epsilons = 4, .complex_reference = reference};
-}
-
-// A case for data of `shape`, followed by `others`.
-void AddCases(Row& row, Fold fold, const Shape& shape, const std::vector<Input>& others,
-              const std::vector<Attribute>& attributes) {
-  const std::vector<Factors> plain = {{kNumberTypes, In(shape)}};
-  for (const auto& [dtypes, data] : fold == Fold::kProd ? ModerateFactors(shape) : plain) {
-    row.cases.push_back({{data}, attributes, dtypes});
-    for (const Input& other : others) row.cases.back().inputs.push_back(other);
-  }
-}
-
-// The large ones cross a strip of columns, a thread's chunk and two levels of a GPU's pieces.
-std::vector<std::pair<Shape, int64_t>> ShapesAndAxes() {
-  return {{{5}, 0},       {{2, 3}, -1},    {{2, 3, 2}, 1}, {{3, 1}, 1},
-          {{0, 3}, 0},    {{0, 3}, 1},     {Rank16(), 14}, {{2, 1061}, 1},
-          {{35, 261}, 0}, {{3, 70, 7}, 1}, {{1100, 33}, 1}};
-}
-
-Row RunningRow(const char* op, Fold fold) {
-  Row row = StartRow(op, [fold](const Arrays& in, Attributes attributes) -> Arrays {
-    const Runs runs = Directed(AlongAxis(in[0], attributes[0].AsInt()), attributes[2].AsBool());
-    return {RunningResults(fold, in[0], runs, attributes[1].AsBool())};
-  });
-  int turn = 0;
-  for (const auto& [shape, axis] : ShapesAndAxes()) {
-    // A large shape gets one of the four modes.
-    for (int i = Count(shape) > 3000 ? 1 : 4; i > 0; --i, ++turn) {
-      AddCases(row, fold, shape, {}, {axis, turn % 2 == 1, turn % 4 >= 2});
-    }
-  }
-  const Input special = Given({2, 4}, {1, kInf, -2, kNan, 2, 0, -kInf, 1});
-  row.cases.push_back(For(kFloatTypes, Call({special}, {1, false, false})));
-  row.cases.push_back(For(kIntegerTypes, Call({Given({5}, {0x1p30 + 1})}, {0, false, false})));
-  row.bad_calls = {{Call({In({2})}, {1, false, false}), "`axis` 1 is out of range"},
-                   {Call({In({})}, {0, false, false}), "`axis` 0 is out of range"}};
-  return row;
-}
-
-// Keeps the recurrence stable, for complex coefficients too.
-constexpr Domain kDecay = {.low = 0.25, .high = 0.6};
-
-Row LinearRecurrenceRow() {
-  Row row = StartRow("LinearRecurrence", [](const Arrays& in, Attributes attributes) -> Arrays {
-    const Runs runs = Directed(AlongAxis(in[0], attributes[0].AsInt()), attributes[1].AsBool());
-    return {Recurrence(in[0], in[1], runs)};
-  });
-  for (const auto& [shape, axis] : ShapesAndAxes()) {
-    for (bool reverse : {false, true}) {
-      row.cases.push_back(Call({In(shape, kDecay), In(shape)}, {axis, reverse}));
-    }
-  }
-  // The coefficients' product overflows.
-  row.cases.push_back(Call({Given({100}, {1e30}), Given({100}, {0})}, {0, false}));
-  row.bad_calls = {{Call({In({2}), In({2})}, {-2, false}), "`axis` -2 is out of range"},
-                   {Call({In({2}), In({3})}, {0, false}), "must have the same"}};
-  return row;
 }
 
 struct Segmented {
@@ -317,16 +209,10 @@ PinnedGradient SharedByTies(double sign, const std::vector<Attribute>& attribute
 
 }  // namespace
 
-Rows ScanRows() {
+Rows SegmentRows() {
   // The products before the zero are too large for float32.
   const Input large = Given({4}, {0x1p100, 0x1p100, 0, 0});
-  const Input after_zeros = Given({5}, {0, 0, 0x1p100, 0x1p100, 1});
   return {
-      RunningRow("Cumsum", Fold::kSum),
-      RunningRow("Cumprod", Fold::kProd)
-          .With({{Call({after_zeros}, {0, false, false}), {{1, 0, 0, 0, 0}}},
-                 {Call({Given({3}, {2, 3, kInf})}, {0, true, false}), {{4, 2, 0}}}}),
-      LinearRecurrenceRow(),
       SortedRow("SegmentSum", Fold::kSum),
       SortedRow("SegmentMean", Fold::kMean),
       SortedRow("SegmentMin", Fold::kMin).With({SharedByTies(-1, {})}),

@@ -1,28 +1,15 @@
-// Rows for the ops of neural networks.
+// Rows for softmax, its losses and the ops of their gradients.
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
 
 #include "c/testing/rows/op_table.h"
 
 namespace backtape::internal::op_table {
 namespace {
-
-Arrays BiasAddReference(const Arrays& in, Attributes /*attributes*/) {
-  return {Generate(in[0].dtype, in[0].shape,
-                   [&](const IntList& i) { return in[0].At(i) + in[1].At(i); })};
-}
-
-Row BiasAddRow() {
-  return {.op = "BiasAdd",
-          .reference = BiasAddReference,
-          .cases = {Call({In({3}), In({3})}), Call({In({2, 3}), In({3})}),
-                    Call({In({0, 3}), In({3})}), Call({In({2, 0}), In({0})}),
-                    Call({In(Rank16()), In({3})}), Call({In({259, 257}), In({257})})},
-          .bad_calls = {{Call({In({2, 3}), In({1})}), "must be as long as the last axis"},
-                        {Call({In({}), In({1})}), "must have rank 1 or more"},
-                        {Call({In({2, 3}), In({1, 3})}), "[1, 3]) must have rank 1"}}};
-}
 
 Array LogProbabilities(const Array& logits) {
   Array y = logits;
@@ -188,9 +175,8 @@ Row RowDifferenceRow(const char* op, double (*subtrahend)(double v_k, double w_k
 
 }  // namespace
 
-Rows NnRows() {
+Rows SoftmaxRows() {
   return {
-      BiasAddRow(),
       SoftmaxRow("Softmax", Probabilities, {Call({Masked()}), {{0.25, 0, -0.25}}, {1, 5, 0}}),
       SoftmaxRow("LogSoftmax", LogProbabilities, {Call({Masked()}), {{0.5, 0, -0.5}}, {1, 0, 0}}),
       RowDifferenceRow("CenterRows",

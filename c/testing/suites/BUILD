@@ -30,18 +30,34 @@ backtape_library(
     ],
 )
 
+# The whole table. //c/testing/rows has a test for each family, which runs this on its rows.
 backtape_test(
     name = "op_table_test",
     size = "large",
-    any_device = True,
-    # Every kernel of a gradient has a row of its own, so sanitizers would see nothing new.
-    emulated_args = select({
-        "//tools:sanitized": ["--gtest_filter=-*.Gradients/*:*.Traced/*"],
-        "//conditions:default": [],
-    }),
+    srcs = [
+        "op_table_test.cc",
+        "targets_test_fixture.h",
+    ],
+    tags = ["manual"],
     deps = [
         ":suites",
         "//:backtape",
+        "//c/testing/emulator",
+        "//c/testing/rows",
+    ],
+)
+
+backtape_test(
+    name = "suites_test",
+    srcs = [
+        "families_test.cc",
+        "suites_test.cc",
+        "targets_test_fixture.h",
+    ],
+    deps = [
+        ":suites",
+        "//:backtape",
+        "//c/kernels/gpu:host_kernels",
         "//c/testing/rows",
     ],
 )

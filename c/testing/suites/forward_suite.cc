@@ -1,12 +1,10 @@
 #include "c/testing/suites/forward_suite.h"
 
-#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -15,6 +13,7 @@
 #include "c/autodiff/gradient_tape.h"
 #include "c/core/status_macros.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/device_scope.h"
 #include "c/testing/suites/op_calls.h"
 

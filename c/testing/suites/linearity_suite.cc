@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "c/core/status_macros.h"
 #include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
 #include "c/tensor/current_context.h"
 #include "c/tensor/device_scope.h"
 #include "c/testing/suites/op_calls.h"

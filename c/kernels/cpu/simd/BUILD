@@ -22,23 +22,26 @@ alias(
     }),
 )
 
+# What code outside the variants sees.
+TABLE_HEADERS = [
+    "attention_loops.h",
+    "convolution_loops.h",
+    "elementwise_loops.h",
+    "gemm_kernels.h",
+    "image_loops.h",
+    "normalization_loops.h",
+    "optimizer_loops.h",
+    "pooling_loops.h",
+    "random_loops.h",
+    "reduction_loops.h",
+    "simd_kernels.h",
+    "softmax_loops.h",
+    "transpose_loops.h",
+]
+
 backtape_library(
     name = "simd_kernels",
-    hdrs = [
-        "attention_loops.h",
-        "convolution_loops.h",
-        "elementwise_loops.h",
-        "gemm_kernels.h",
-        "image_loops.h",
-        "normalization_loops.h",
-        "optimizer_loops.h",
-        "pooling_loops.h",
-        "random_loops.h",
-        "reduction_loops.h",
-        "simd_kernels.h",
-        "softmax_loops.h",
-        "transpose_loops.h",
-    ],
+    hdrs = TABLE_HEADERS,
     deps = [
         "//c/core:types",
         "//c/kernels/math",
@@ -48,30 +51,13 @@ backtape_library(
 
 simd_variants(
     name = "variants",
-    srcs = [
-        "attention_loops.cc",
-        "complex_loops.h",
-        "convolution_loops.cc",
-        "double_lanes.h",
-        "elementwise_loops.cc",
-        "fill_kernels.cc",
-        "gemm_kernels.cc",
-        "gemm_pack.h",
-        "gemm_tile.h",
-        "gemm_vector.h",
-        "image_loops.cc",
-        "normalization_loops.cc",
-        "optimizer_loops.cc",
-        "pooling_loops.cc",
-        "random_loops.cc",
-        "reduce_row.h",
-        "reduction_loops.cc",
-        "softmax_loops.cc",
-        "transpose_loops.cc",
-        "vector.h",
-        "vector_functions.h",
-        "vector_math.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = TABLE_HEADERS,
+    ),
     deps = [
         ":simd_kernels",
         "//c/core:memory",

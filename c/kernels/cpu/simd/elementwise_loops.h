@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "c/core/dtype.h"
+#include "c/kernels/math/formula.h"
 
 namespace backtape::internal {
 
@@ -31,9 +32,10 @@ class LoopsByDType {
 };
 
 struct ElementwiseLoops {
-  // A member for each entry of elementwise.def, named as the op is.
-#define BACKTAPE_ENTRY(name, ...) LoopsByDType name;
-#include "c/ops/elementwise.def"
+  const LoopsByDType& operator[](Formula op) const { return formulas[static_cast<size_t>(op)]; }
+  LoopsByDType& operator[](Formula op) { return formulas[static_cast<size_t>(op)]; }
+
+  LoopsByDType formulas[kNumFormulas];
 
   // By the dtype of the values.
   LoopsByDType select;
@@ -46,6 +48,11 @@ struct ElementwiseLoops {
 // Defined in each variant. Only the baseline has the loops of formulas without a vector form,
 // so the others fill a table that the baseline has filled.
 void FillElementwiseLoops(ElementwiseLoops& loops);
+
+// Its parts, which are in <family>_loops.cc.
+#define BACKTAPE_BEGIN_FAMILY(family) void Fill##family##Loops(ElementwiseLoops& loops);
+#define BACKTAPE_END_FAMILY()
+#include "c/ops/formula_ops.def"
 
 }  // namespace backtape::internal
 

@@ -1,0 +1,112 @@
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "c/experimental/gradients/array_grad.h"
+#include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/rule_helpers.h"
+#include "c/experimental/gradients/sparse_gradient.h"
+#include "c/ops/array_ops.h"
+#include "c/ops/elementwise_ops.h"
+#include "c/ops/formula_ops.h"
+#include "c/ops/gather_ops.h"
+#include "c/ops/position_ops.h"
+#include "c/tensor/device_scope.h"
+
+namespace backtape {
+namespace {
+
+// The rule of the updates that a scatter adds at the coordinates in input `indices`.
+auto GatherRule(const ForwardOperation& op, size_t indices) {
+  return [at = SavedInput(op, indices)](const Tensor& g) { return GatherNd(g, at); };
+}
+
+// For each place in `indices`, whether no later one repeats it in a tensor of shape `indexed`.
+Tensor IsLastOfItsPlace(const Tensor& indices, const Shape& indexed) {
+  const Shape places = internal::Sizes(indices.shape(), 0, indices.rank() - 1);
+  const Tensor serial = Reshape(Range(0, internal::NumElements(places)), places);
+  Tensor last = Zeros(internal::Sizes(indexed, 0, indices.size(-1)), DType::kInt64);
+  return Equal(GatherNd(TensorScatterUpdate(std::move(last), indices, serial), indices), serial);
+}
+
+// The places that GatherV2 reads and that AxisScatterAdd, its adjoint, writes.
+struct AxisIndices {
+  explicit AxisIndices(const ForwardOperation& op)
+      : indices(SavedInput(op, 1)), axis(op.attrs[0].AsInt()), batch_dims(op.attrs[1].AsInt()) {}
+
+  Tensor indices;
+  int64_t axis;
+  int64_t batch_dims;
+};
+
+}  // namespace
+
+GradientFunction* GatherNdRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [shape = op.inputs[0]->shape(), indices = SavedInput(op, 1)](Tensor g) {
+        return internal::Defer(shape, std::move(g), [indices](Tensor sum, const Tensor& values) {
+          return TensorScatterAdd(std::move(sum), indices, values);
+        });
+      },
+      kNoGradient);
+}
+
+GradientFunction* ScatterNdRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, kNoGradient, GatherRule(op, 0));
+}
+
+GradientFunction* TensorScatterAddRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, kSameGradient, kNoGradient, GatherRule(op, 1));
+}
+
+GradientFunction* TensorScatterUpdateRegisterer(const ForwardOperation& op) {
+  const Tensor indices = SavedInput(op, 1);
+  const Shape& shape = op.inputs[2]->shape();
+  return MakeGradient(
+      op,
+      [indices, shape](Tensor g) {
+        const DeviceScope scope(g.device());
+        const Tensor zeros = Zeros(shape, g.dtype());
+        return TensorScatterUpdate(std::move(g), indices, zeros);
+      },
+      kNoGradient,
+      [indices, shape](const Tensor& g) {
+        const DeviceScope scope(g.device());
+        const Tensor counts = IsLastOfItsPlace(indices, g.shape());
+        Shape per_slice = counts.shape();
+        per_slice.resize(shape.size(), 1);
+        return SelectV2(Reshape(counts, per_slice), GatherNd(g, indices), 0);
+      });
+}
+
+GradientFunction* GatherV2Registerer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [shape = op.inputs[0]->shape(), at = AxisIndices(op)](Tensor g) {
+        return internal::Defer(shape, std::move(g), [at](Tensor sum, const Tensor& values) {
+          return AxisScatterAdd(std::move(sum), at.indices, values, at.axis, at.batch_dims);
+        });
+      },
+      kNoGradient);
+}
+
+GradientFunction* AxisScatterAddRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, kSameGradient, kNoGradient, [at = AxisIndices(op)](const Tensor& g) {
+    return GatherV2(g, at.indices, at.axis, at.batch_dims);
+  });
+}
+
+absl::Status internal::RegisterGatherGradients(GradientRegistry* registry) {
+  return RegisterRows(registry,
+                      {
+                          {"AxisScatterAdd", AxisScatterAddRegisterer, ~InputBit(1)},
+                          {"GatherNd", GatherNdRegisterer, InputBit(0)},
+                          {"GatherV2", GatherV2Registerer, InputBit(0)},
+                          {"ScatterNd", ScatterNdRegisterer, InputBit(1)},
+                          {"TensorScatterAdd", TensorScatterAddRegisterer, ~InputBit(1)},
+                          {"TensorScatterUpdate", TensorScatterUpdateRegisterer, ~InputBit(1)},
+                      });
+}
+
+}  // namespace backtape

@@ -1,0 +1,55 @@
+#include "c/experimental/gradients/gradient_rule.h"
+#include "c/experimental/gradients/nn_grad.h"
+#include "c/experimental/gradients/rule_helpers.h"
+#include "c/ops/formula_ops.h"
+#include "c/ops/pooling_ops.h"
+#include "c/ops/window_attributes.h"
+
+namespace backtape {
+namespace {
+
+using internal::Pooling;
+using internal::WindowAttributesOf;
+
+Pooling PoolingOf(const ForwardOperation& op) { return {WindowAttributesOf(op.attrs)}; }
+
+GradientFunction* MaxPoolGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, kNoGradient, kNoGradient,
+                      [pool = PoolingOf(op), x = SavedInput(op, 0), y = SavedInput(op, 1)](
+                          const Tensor& g) { return pool.MaxGradGrad(x, y, g); });
+}
+
+GradientFunction* MaxPoolGradGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, kNoGradient, kNoGradient,
+                      [pool = PoolingOf(op), x = SavedInput(op, 0),
+                       y = SavedInput(op, 1)](const Tensor& g) { return pool.MaxGrad(x, y, g); });
+}
+
+GradientFunction* AvgPoolGradRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [pool = PoolingOf(op)](const Tensor& g) { return pool.Average(g); });
+}
+
+}  // namespace
+
+GradientFunction* MaxPoolRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [pool = PoolingOf(op), x = SavedInput(op, 0),
+                           y = SavedOutput(op)](const Tensor& g) { return pool.MaxGrad(x, y, g); });
+}
+
+GradientFunction* AvgPoolRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [pool = PoolingOf(op), shape = op.inputs[0]->shape()](const Tensor& g) {
+    return pool.AverageGrad(shape, g);
+  });
+}
+
+absl::Status internal::RegisterPoolingGradients(GradientRegistry* registry) {
+  return RegisterRows(registry, {
+                                    {"AvgPool", AvgPoolRegisterer, kAllInputs},
+                                    {"AvgPoolGrad", AvgPoolGradRegisterer, kAllInputs},
+                                    {"MaxPool", MaxPoolRegisterer},
+                                    {"MaxPoolGrad", MaxPoolGradRegisterer, InputBit(2)},
+                                    {"MaxPoolGradGrad", MaxPoolGradGradRegisterer, InputBit(2)},
+                                });
+}
+
+}  // namespace backtape

@@ -1,0 +1,53 @@
+// Joining and cutting, as a move of one box per part.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "c/kernels/plans/box.h"
+#include "c/kernels/portable/box_moves.h"
+#include "c/kernels/portable/build.h"
+#include "c/kernels/portable/families.h"
+#include "c/ops/plans/shape_rules.h"
+
+namespace backtape::internal::BACKTAPE_BUILD {
+namespace {
+
+// The boxes of the parts that make up a tensor along an axis, one after another.
+class PartBoxes {
+ public:
+  PartBoxes(const DeviceCall& call, const Shape& whole)
+      : whole_(Box::Of(whole)), axis_(WrapAxis(call.attribute(0).AsInt(), whole.size())) {}
+
+  // A part that is stacked lacks the axis.
+  Box Next(const Shape& part) {
+    const int64_t size = part.size() == whole_.sizes.size() ? part[axis_] : 1;
+    begin_ += size;
+    return Box(whole_).Narrow(axis_, begin_ - size, size);
+  }
+
+ private:
+  Box whole_;
+  size_t axis_;
+  int64_t begin_ = 0;
+};
+
+void JoinKernel(DeviceCall& call) {
+  PartBoxes parts(call, call.output(0).shape());
+  for (size_t i = 0; i < call.num_inputs(); ++i) Insert(call, parts.Next(call.input(i).shape()), i);
+}
+
+void CutKernel(DeviceCall& call) {
+  PartBoxes parts(call, call.input(0).shape());
+  for (size_t i = 0; i < call.num_outputs(); ++i) {
+    Extract(call, call.input_data<void>(0), parts.Next(call.output(i).shape()), i);
+  }
+}
+
+}  // namespace
+
+void AddJoinKernels(PortableKernelSet& kernels) {
+  for (const char* name : {"ConcatV2", "Pack"}) kernels.Add(name, JoinKernel);
+  for (const char* name : {"Split", "SplitV", "Unpack"}) kernels.Add(name, CutKernel);
+}
+
+}  // namespace backtape::internal::BACKTAPE_BUILD

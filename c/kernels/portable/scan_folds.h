@@ -1,0 +1,98 @@
+// The scans that the cumulative ops and the segment ops share.
+
+#ifndef BACKTAPE_C_KERNELS_PORTABLE_SCAN_FOLDS_H_
+#define BACKTAPE_C_KERNELS_PORTABLE_SCAN_FOLDS_H_
+
+#include <concepts>
+#include <cstdint>
+
+#include "c/kernels/math/complex_math.h"
+#include "c/kernels/math/reducers.h"
+#include "c/kernels/portable/build.h"
+#include "c/kernels/portable/drivers.h"
+#include "c/kernels/portable/scan.h"
+
+namespace backtape::internal::BACKTAPE_BUILD {
+
+template <typename Reducer>
+struct ReducerScan {
+  using T = typename Reducer::Input;
+  using State = typename Reducer::Accumulator;
+
+  static constexpr bool kTotalsInPairs =
+      std::same_as<Reducer, SumReducer<double>> || std::same_as<Reducer, SumReducer<Complex128>>;
+
+  const T* input;
+  T* output;
+
+  BACKTAPE_HOST_DEVICE static State Identity() { return Reducer::Identity(); }
+  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
+    return static_cast<State>(input[offset]);
+  }
+  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
+    return Reducer::Combine(earlier, later);
+  }
+  BACKTAPE_HOST_DEVICE static State Average(State total, double rows)
+    requires(!std::integral<T>)
+  {
+    return total / rows;
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
+    output[offset] = static_cast<T>(state);
+  }
+};
+
+// Composes the steps y -> coefficient * y + term. The first y is 0, so the result is the term.
+template <typename T>
+struct RecurrenceScan {
+  using Wide = Widened<T>;
+  struct State {
+    Wide coefficient, term;
+  };
+
+  const T* coefficients;
+  const T* terms;
+  T* output;
+
+  BACKTAPE_HOST_DEVICE static State Identity() { return {1, 0}; }
+  BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
+    return {static_cast<Wide>(coefficients[offset]), static_cast<Wide>(terms[offset])};
+  }
+  BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
+    // A piece's coefficient may have overflowed where every y in it is 0.
+    return {later.coefficient * earlier.coefficient,
+            earlier.term == 0 ? later.term : later.coefficient * earlier.term + later.term};
+  }
+  BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
+    output[offset] = static_cast<T>(state.term);
+  }
+};
+
+// A scan stores nothing for an empty segment or a dropped row, so those get `value` beforehand.
+template <typename T>
+void FillGaps(DeviceCall& call, const ScanPlan& plan, T value) {
+  if (plan.result < ScanResult::kTotals && !plan.segments.HasIds()) return;
+  ForEach(call, call.output(0).num_elements(), FillBody<T>{call.output_data<T>(0), value});
+}
+
+template <template <typename> typename Reducer>
+void ScanBy(DeviceCall& call, const ScanPlan& plan) {
+  Dispatch(NumberTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    FillGaps(call, plan,
+             plan.result == ScanResult::kTotals ? static_cast<T>(Reducer<T>::Identity()) : T{0});
+    RunScan(call, plan, ReducerScan<Reducer<T>>{call.input_data<T>(0), call.output_data<T>(0)});
+  });
+}
+
+inline void ScanRecurrence(DeviceCall& call, const ScanPlan& plan) {
+  Dispatch(InexactTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    FillGaps(call, plan, T{0});
+    RunScan(
+        call, plan,
+        RecurrenceScan<T>{call.input_data<T>(0), call.input_data<T>(1), call.output_data<T>(0)});
+  });
+}
+
+}  // namespace backtape::internal::BACKTAPE_BUILD
+
+#endif  // BACKTAPE_C_KERNELS_PORTABLE_SCAN_FOLDS_H_

@@ -1,0 +1,23 @@
+"""Runs the op table a family at a time."""
+
+load("//tools:rules.bzl", "ON_THE_CPU")
+
+def family_tests(name):
+    """The suite `name`, which checks that family's rows on the CPU and on the emulated GPU."""
+    table = ["//c/testing/suites:op_table_test"]
+
+    # buildifier: disable=native-sh-test
+    native.sh_test(name = name + "_test", srcs = table, env = ON_THE_CPU | {"BACKTAPE_FAMILY": name})
+
+    # buildifier: disable=native-sh-test
+    native.sh_test(
+        name = "emulated_%s_test" % name,
+        srcs = table,
+        # Every kernel of a gradient has a row of its own, so sanitizers would see nothing new.
+        args = select({
+            "//tools:sanitized": ["--gtest_filter=-*.Gradients/*:*.Traced/*"],
+            "//conditions:default": [],
+        }),
+        env = {"BACKTAPE_DEVICE": "EMULATED", "BACKTAPE_FAMILY": name},
+    )
+    native.test_suite(name = name, tests = [name + "_test", "emulated_%s_test" % name])
