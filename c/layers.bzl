@@ -1,4 +1,8 @@
-"""The library's folders, in an order in which each depends only on those before it."""
+"""The library's folders, in an order in which each depends only on those before it.
+
+A folder that is missing here can depend on none of the others. So the list is always whole, and
+c/eager/origins.cc uses it to tell the library's lines from a user's.
+"""
 
 LAYERS = [
     "core",

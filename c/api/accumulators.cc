@@ -7,11 +7,11 @@
 #include "c/api/context.h"
 #include "c/api/conversions.h"
 #include "c/api/status.h"
+#include "c/autodiff/birthplace.h"
 #include "c/autodiff/forward_context.h"
-#include "c/autodiff/recording_scope.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
-#include "c/eager/identity_log.h"
+#include "c/eager/trace_recording.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/tensor/current_context.h"
@@ -94,7 +94,7 @@ BT_Status* BT_AccumulatorJvp(BT_Accumulator* accumulator, const BT_Tensor* targe
   BACKTAPE_REQUIRE(tangent);
   return Guard([&] {
     BACKTAPE_RETURN_IF_ERROR(accumulator->birthplace().RefuseInLaterTrace("BT_AccumulatorJvp"));
-    IdentityLog::Note(FromC(target)->id());
+    TraceRecording::NoteIdentity(FromC(target)->id());
     Tensor result = accumulator->forward().TangentOf(FromC(target));
     if (result.is_null()) {
       if ((flags & BT_GRADIENT_UNCONNECTED_ZERO) == 0) return absl::OkStatus();

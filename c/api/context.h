@@ -14,11 +14,10 @@
 #include "c/core/host_allocator.h"
 #include "c/core/ref_counted.h"
 #include "c/eager/abstract_context.h"
-#include "c/eager/forwarding_context.h"
 #include "c/runtime/runtime.h"
 
 // A link of a chain. It hands each op to one other context, which a subclass may choose.
-struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::Pooled {
+struct BT_Context : backtape::AbstractContext, backtape::internal::Pooled {
  public:
   // One without a parent, which runs ops in `target`.
   BT_Context(std::shared_ptr<backtape::Runtime> runtime, backtape::AbstractContext* target)
@@ -51,7 +50,9 @@ struct BT_Context : backtape::internal::ForwardingContext, backtape::internal::P
   // An error if a child of this would be nested too deep.
   absl::Status CheckRoomForChild() const;
 
-  backtape::AbstractContext* target() const final { return target_; }
+  backtape::AbstractContext* next() const final { return target_; }
+  backtape::internal::EagerContext* UnobservedEager() final { return target_->UnobservedEager(); }
+
   void set_target(backtape::AbstractContext* target) { target_ = target; }
 
  private:

@@ -13,7 +13,7 @@
 #include "c/api/conversions.h"
 #include "c/api/status.h"
 #include "c/api/strings.h"
-#include "c/autodiff/recording_scope.h"
+#include "c/autodiff/birthplace.h"
 #include "c/autodiff/tape_jacobian.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"

@@ -9,7 +9,7 @@
 #include "c/api/host_memory.h"
 #include "c/api/status.h"
 #include "c/api/user_data.h"
-#include "c/autodiff/blocks/followed_tensors.h"
+#include "c/autodiff/followed_tensors.h"
 #include "c/c_api.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"

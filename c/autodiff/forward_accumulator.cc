@@ -2,7 +2,7 @@
 
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
-#include "c/eager/identity_log.h"
+#include "c/eager/trace_recording.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
 
@@ -36,7 +36,7 @@ Tensor ForwardAccumulator::Jvp(const Tensor& target, UnconnectedGradients unconn
   if (!target.ok()) return Tensor(target.status());
   if (const absl::Status unseen = errors_.Take(); !unseen.ok()) return Tensor(unseen);
   return internal::CatchOutOfMemory([&] {
-    internal::IdentityLog::Note(target.handle()->id());
+    internal::TraceRecording::NoteIdentity(target.handle()->id());
     Tensor tangent = context_.TangentOf(target.handle());
     if (!tangent.is_null() || unconnected == UnconnectedGradients::kNone) return tangent;
     return internal::ZerosBeside(*target.handle());

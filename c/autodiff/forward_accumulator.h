@@ -12,9 +12,9 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "c/autodiff/birthplace.h"
 #include "c/autodiff/forward_context.h"
 #include "c/autodiff/gradient_tape.h"
-#include "c/autodiff/recording_scope.h"
 #include "c/eager/gradients.h"
 #include "c/tensor/current_context.h"
 #include "c/tensor/tensor.h"

@@ -18,9 +18,9 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/announcement.h"
-#include "c/eager/identity_log.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape.h"
+#include "c/eager/trace_recording.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/experimental/gradients/tape/tape_context.h"
 
@@ -138,7 +138,7 @@ absl::Status ForwardContext::SetPrimals(HandleSpan primals, absl::Span<const Ten
     return InvalidArgument("ForwardAccumulator: ", primals.size(), " primals, but ",
                            tangents.size(), " tangents");
   }
-  IdentityLog::Note(primals);
+  TraceRecording::NoteIdentities(primals);
   auto table = std::make_shared<Table>();
   for (size_t i = 0; i < primals.size(); ++i) {
     const auto refuse = [i](const std::string& reason) {
@@ -169,14 +169,20 @@ Tensor ForwardContext::TangentOf(const AbstractTensorHandle* tensor) const {
   return cut.ok() ? tangent : Postponed(Tensor(cut));
 }
 
-void ForwardContext::Spoil(AbstractTensorHandle& tensor, HandleSpan causes,
-                           const absl::Status& error) {
-  for (const AbstractTensorHandle* cause : causes) {
-    if (TangentOf(cause).is_null()) continue;
-    ObserveDeath(tensor, table_);
-    table_->Insert(tensor, Tensor(error));
-    return;
+Tracking ForwardContext::TrackingOf(const AbstractTensorHandle& tensor) const {
+  return TangentOf(&tensor).is_null() ? Tracking::kNone : Tracking::kTracked;
+}
+
+// The error takes the place of the tangent, unless the tensor has one already.
+absl::Status ForwardContext::RefuseDerivative(const EscapedTensor& escaped) {
+  const auto has_tangent = [&](const AbstractTensorHandle* cause) {
+    return !TangentOf(cause).is_null();
+  };
+  if (std::ranges::any_of(escaped.causes, has_tangent)) {
+    ObserveDeath(escaped.tensor, table_);
+    table_->Insert(escaped.tensor, Tensor(escaped.error));
   }
+  return WrappingContext::RefuseDerivative(escaped);
 }
 
 void ForwardContext::SetAnnounced(bool is_announced) {

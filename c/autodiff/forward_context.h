@@ -33,9 +33,6 @@ class ForwardContext final : public WrappingContext {
   // tangent of all that depends on it.
   Tensor TangentOf(const AbstractTensorHandle* tensor) const;
 
-  // Has `error` stand for the tangent of `tensor`, if it has none but one of `causes` does.
-  void Spoil(AbstractTensorHandle& tensor, HandleSpan causes, const absl::Status& error);
-
   // While it is announced, other threads can learn what it follows; see announcement.h. Call this
   // after `SetPrimals`.
   void SetAnnounced(bool is_announced);
@@ -45,6 +42,8 @@ class ForwardContext final : public WrappingContext {
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
+  Tracking TrackingOf(const AbstractTensorHandle& tensor) const override;
+  absl::Status RefuseDerivative(const EscapedTensor& escaped) override;
 
  private:
   class Table;

@@ -22,7 +22,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "c/autodiff/recording_scope.h"
+#include "c/autodiff/birthplace.h"
 #include "c/eager/failure.h"
 #include "c/eager/gradients.h"
 #include "c/eager/tape.h"

@@ -52,7 +52,7 @@ absl::StatusOr<std::vector<Tensor>> GradientsOn(Tape& tape, AbstractContext* ctx
 
 absl::StatusOr<std::vector<Tensor>> RunBlock(AbstractContext* ctx, HandleSpan inputs,
                                              HandleSpan values,
-                                             const RefPtr<BlockGradient>& gradient) {
+                                             const RefPtr<CarriedFunction>& gradient) {
   HandleList outputs(values.size());
   BACKTAPE_RETURN_IF_ERROR(ExecuteBlock(ctx, inputs, values, *gradient, absl::MakeSpan(outputs)));
   return AdoptAll(absl::MakeSpan(outputs));

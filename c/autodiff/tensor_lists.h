@@ -41,7 +41,7 @@ absl::StatusOr<std::vector<Tensor>> GradientsOn(Tape& tape, AbstractContext* ctx
 // `ExecuteBlock`, likewise.
 absl::StatusOr<std::vector<Tensor>> RunBlock(AbstractContext* ctx, HandleSpan inputs,
                                              HandleSpan values,
-                                             const RefPtr<BlockGradient>& gradient);
+                                             const RefPtr<CarriedFunction>& gradient);
 
 // The default runtime's, if `registry` is null.
 const GradientRegistry& RegistryOrDefault(const GradientRegistry* registry);

@@ -10,7 +10,7 @@
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
-#include "c/eager/block_call.h"
+#include "c/eager/carried_function.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/users_rules.h"
@@ -109,25 +109,24 @@ absl::StatusOr<std::vector<Tensor>> Transposer::Tangents(HandleSpan recorded,
 AbstractContext& Transposer::ContextFor(const OpDef& op, HandleSpan inputs, Attributes attributes) {
   if (!check_->KeepsLinear(op, inputs, attributes)) return *parent();
   if (LibraryGradients().Find(op) != nullptr) return with_library_rules_;
-  return registry_.Find(op) != nullptr ? with_registry_ : *parent();
+  return registry_.Find(op) != nullptr || op.carries_function() ? with_registry_ : *parent();
 }
 
 // A block's own gradient need not be the derivative of its values, as a straight-through estimator
 // shows. So its outputs count as copies of its values, whose ops the transposer has seen.
-absl::Status Transposer::LookThroughBlock(HandleSpan inputs, Attributes attributes,
-                                          HandleSpan outputs) {
-  const BlockArguments block(inputs, attributes);
+absl::Status Transposer::LookThroughBlock(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
+  const HandleParts block(op, inputs, outputs.size());
   std::vector<Tensor> reads;
-  for (size_t i = 0; i < block.inputs.size(); ++i) {
-    if (!block.gradient->WasReadOnHost(i)) continue;
-    check_->NoteReadOnHost(*block.inputs[i]);
-    reads.emplace_back(HandlePtr::Share(block.inputs[i]));
+  for (size_t i = 0; i < block.arguments.size(); ++i) {
+    if (!FunctionAmong(inputs)->WasReadOnHost(i)) continue;
+    check_->NoteReadOnHost(*block.arguments[i]);
+    reads.emplace_back(HandlePtr::Share(block.arguments[i]));
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     check_->NoteCopy(*block.values[i], *outputs[i]);
-    BACKTAPE_RETURN_IF_ERROR(tape_.RecordOperation(
-        {BlockOp().name(), block.values.subspan(i, 1), outputs.subspan(i, 1), {}},
-        std::make_unique<CopyGradient>(reads)));
+    BACKTAPE_RETURN_IF_ERROR(
+        tape_.RecordOperation({op.name(), block.values.subspan(i, 1), outputs.subspan(i, 1), {}},
+                              std::make_unique<CopyGradient>(reads)));
   }
   return absl::OkStatus();
 }
@@ -141,8 +140,8 @@ absl::Status Transposer::Execute(const OpDef& op, const OpInputs& inputs, Attrib
     BACKTAPE_RETURN_IF_ERROR(
         ContextFor(op, inputs.handles, attributes).Execute(op, kept, attributes, outputs));
     ReleaseGuard guard(outputs);
-    if (&op == &BlockOp()) {
-      BACKTAPE_RETURN_IF_ERROR(LookThroughBlock(inputs.handles, attributes, outputs));
+    if (op.schema().function_role == FunctionRole::kGradient) {
+      BACKTAPE_RETURN_IF_ERROR(LookThroughBlock(op, inputs.handles, outputs));
     } else {
       check_->NoteCall(op, inputs.handles, outputs);
     }

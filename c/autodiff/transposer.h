@@ -49,7 +49,7 @@ class Transposer final : public WrappingContext {
  private:
   // The context that records a call on `tape_`, or the parent if the call is not to be recorded.
   AbstractContext& ContextFor(const OpDef& op, HandleSpan inputs, Attributes attributes);
-  absl::Status LookThroughBlock(HandleSpan inputs, Attributes attributes, HandleSpan outputs);
+  absl::Status LookThroughBlock(const OpDef& op, HandleSpan inputs, HandleSpan outputs);
 
   const GradientRegistry& registry_;
   Tape tape_;

@@ -30,6 +30,7 @@ backtape_library(
         "int_list.h",
         "shape.h",
     ],
+    textual_hdrs = ["dtypes.def"],
     deps = [
         ":status_macros",
         "@com_google_absl//absl/status",

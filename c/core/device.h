@@ -3,6 +3,8 @@
 #ifndef BACKTAPE_C_CORE_DEVICE_H_
 #define BACKTAPE_C_CORE_DEVICE_H_
 
+#include <cstdint>
+
 #include "absl/strings/string_view.h"
 
 namespace backtape {
@@ -10,6 +12,8 @@ namespace backtape {
 namespace internal {
 class DeviceMemory;
 }  // namespace internal
+
+enum class DeviceKind : uint8_t { kCpu, kCuda };
 
 // Devices last as long as the process and belong to no context, so a tensor may outlive the
 // context that made it. Two devices are the same exactly when their addresses are.
@@ -20,6 +24,8 @@ class Device {
 
   // Such as "CPU:0".
   virtual absl::string_view name() const = 0;
+
+  virtual DeviceKind kind() const = 0;
 
  private:
   friend class internal::DeviceMemory;

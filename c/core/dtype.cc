@@ -1,18 +1,25 @@
 #include "c/core/dtype.h"
 
+#include <array>
+#include <cstddef>
 #include <optional>
 #include <ostream>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "c/core/dtype_dispatch.h"
+#include "c/core/status_macros.h"
 
 namespace backtape {
 namespace {
 
-constexpr absl::string_view kNames[internal::kNumDTypes] = {
-    "invalid", "bool",      "uint8",      "int32",   "int64",   "float32",
-    "float64", "complex64", "complex128", "float16", "bfloat16"};
+constexpr auto kNames = [] {
+  std::array<absl::string_view, internal::kNumDTypes> names = {"invalid"};
+#define BACKTAPE_DTYPE(dtype, name, ...) names[static_cast<size_t>(DType::dtype)] = name;
+#include "c/core/dtypes.def"
+  return names;
+}();
 
 }  // namespace
 
@@ -39,5 +46,7 @@ std::string DTypeSet::ToString() const {
   }
   return text;
 }
+
+void internal::RefuseDType(DType dtype) { throw UnsupportedDType(DTypeName(dtype).data()); }
 
 }  // namespace backtape

@@ -3,6 +3,7 @@
 #ifndef BACKTAPE_C_CORE_DTYPE_H_
 #define BACKTAPE_C_CORE_DTYPE_H_
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -32,14 +33,61 @@ enum class DType : uint8_t {
 };
 
 namespace internal {
-inline constexpr int kNumDTypes = 11;
-inline constexpr uint8_t kDTypeSizes[kNumDTypes] = {0, 1, 1, 4, 8, 4, 8, 8, 16, 2, 2};
+// One more than there are dtypes, for kInvalid.
+inline constexpr int kNumDTypes = 1
+#define BACKTAPE_DTYPE(...) +1
+#include "c/core/dtypes.def"
+    ;
+
+// The 16-bit floats, which half.h defines.
+template <int kFractionBits>
+struct Half;
 
 // The complex scalars of kernels, which c/kernels/math/complex_number.h defines.
 template <typename T>
 class ComplexNumber;
 using Complex64 = ComplexNumber<float>;
 using Complex128 = ComplexNumber<double>;
+
+// The C++ types in a dtype's row of dtypes.def.
+template <DType>
+struct DTypeTraits;
+
+#define BACKTAPE_DTYPE(dtype, name, kind, bytes, storage, compute, accumulator) \
+  template <>                                                                   \
+  struct DTypeTraits<DType::dtype> {                                            \
+    using Storage = storage;                                                    \
+    using Compute = compute;                                                    \
+    using Accumulator = accumulator;                                            \
+  };
+#include "c/core/dtypes.def"
+
+enum class NumberKind : uint8_t { kNone, kBool, kInteger, kFloat, kComplex };
+
+// The rest of that row.
+struct DTypeRow {
+  NumberKind kind = NumberKind::kNone;
+  uint8_t bytes = 0;
+  // False if arithmetic needs a wider type than the one in memory.
+  bool computes_as_stored = false;
+};
+
+// By the dtype's number.
+inline constexpr std::array<DTypeRow, kNumDTypes> kDTypeRows = [] {
+  std::array<DTypeRow, kNumDTypes> rows;
+#define BACKTAPE_DTYPE(dtype, name, kind, bytes, storage, compute, accumulator) \
+  rows[static_cast<size_t>(DType::dtype)] = {NumberKind::kind, bytes,           \
+                                             std::is_same_v<storage, compute>};
+#include "c/core/dtypes.def"
+  return rows;
+}();
+
+// The sizes again, where one load finds them.
+inline constexpr std::array<uint8_t, kNumDTypes> kDTypeSizes = [] {
+  std::array<uint8_t, kNumDTypes> sizes = {};
+  for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = kDTypeRows[i].bytes;
+  return sizes;
+}();
 
 // The type of a complex type's parts; any other type itself. std::complex is known by its form,
 // which spares every includer the cost of <complex>.
@@ -121,16 +169,29 @@ class DTypeSet {
   uint32_t bits_ = 0;
 };
 
-inline constexpr DTypeSet kBoolTypes = {DType::kBool};
+namespace internal {
+constexpr DTypeSet DTypesOfKind(NumberKind kind, bool computes_as_stored = true) {
+  DTypeSet set = {};
+  for (int i = 1; i < kNumDTypes; ++i) {
+    if (kDTypeRows[i].kind == kind && kDTypeRows[i].computes_as_stored == computes_as_stored) {
+      set = set | DTypeSet{static_cast<DType>(i)};
+    }
+  }
+  return set;
+}
+}  // namespace internal
+
+inline constexpr DTypeSet kBoolTypes = internal::DTypesOfKind(internal::NumberKind::kBool);
 inline constexpr DTypeSet kIndexTypes = {DType::kInt32, DType::kInt64};
-inline constexpr DTypeSet kIntegerTypes = kIndexTypes | DTypeSet{DType::kUInt8};
-inline constexpr DTypeSet kFloatTypes = {DType::kFloat32, DType::kFloat64};
+inline constexpr DTypeSet kIntegerTypes = internal::DTypesOfKind(internal::NumberKind::kInteger);
+inline constexpr DTypeSet kFloatTypes = internal::DTypesOfKind(internal::NumberKind::kFloat);
 inline constexpr DTypeSet kRealTypes = kIntegerTypes | kFloatTypes;
-inline constexpr DTypeSet kComplexTypes = {DType::kComplex64, DType::kComplex128};
+inline constexpr DTypeSet kComplexTypes = internal::DTypesOfKind(internal::NumberKind::kComplex);
 inline constexpr DTypeSet kInexactTypes = kFloatTypes | kComplexTypes;
 inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
 inline constexpr DTypeSet kComputeTypes = kNumberTypes | kBoolTypes;
-inline constexpr DTypeSet kHalfTypes = {DType::kFloat16, DType::kBFloat16};
+inline constexpr DTypeSet kHalfTypes =
+    internal::DTypesOfKind(internal::NumberKind::kFloat, /*computes_as_stored=*/false);
 inline constexpr DTypeSet kStoredTypes = kComputeTypes | kHalfTypes;
 
 // Whether tensors of this type have gradients.

@@ -2,13 +2,15 @@
 //
 //   Dispatch(FloatTypes{}, x.dtype(), [&]<typename T>() { Scale(x.data<T>()); });
 //
-// The dtype must be in the list, which the op's schema ensures before a kernel runs.
+// An op's schema normally keeps other dtypes from its kernel. If one gets through, the call fails
+// with an Unimplemented error; see `UnsupportedDType`.
 
 #ifndef BACKTAPE_C_CORE_DTYPE_DISPATCH_H_
 #define BACKTAPE_C_CORE_DTYPE_DISPATCH_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "c/core/dtype.h"
 
@@ -17,21 +19,38 @@ namespace backtape::internal {
 template <typename... Types>
 struct TypeList {};
 
-using FloatTypes = TypeList<float, double>;
-using IndexTypes = TypeList<int32_t, int64_t>;
-using IntegerTypes = TypeList<int32_t, int64_t, uint8_t>;
-using RealTypes = TypeList<float, double, int32_t, int64_t, uint8_t>;
+// Joins two lists. It is only for `decltype`.
+template <typename... First, typename... Second>
+TypeList<First..., Second...> operator+(TypeList<First...>, TypeList<Second...>);
+
+// The storage types of a set of dtypes.
+template <const DTypeSet& kSet>
+using TypesIn = decltype(TypeList<> {}
+#define BACKTAPE_DTYPE(dtype, name, kind, bytes, storage, ...)                      \
+  +std::conditional_t<kSet.Contains(DType::dtype), TypeList<storage>, TypeList<>> { \
+  }
+#include "c/core/dtypes.def"
+);
+
+using FloatTypes = TypesIn<kFloatTypes>;
+using IndexTypes = TypesIn<kIndexTypes>;
+using IntegerTypes = TypesIn<kIntegerTypes>;
+using RealTypes = TypesIn<kRealTypes>;
 // Code that computes with these includes c/kernels/math/complex_math.h.
-using ComplexTypes = TypeList<Complex64, Complex128>;
-using InexactTypes = TypeList<float, double, Complex64, Complex128>;
-using NumberTypes = TypeList<float, double, int32_t, int64_t, uint8_t, Complex64, Complex128>;
-using AllTypes = TypeList<float, double, int32_t, int64_t, uint8_t, bool, Complex64, Complex128>;
+using ComplexTypes = TypesIn<kComplexTypes>;
+using InexactTypes = TypesIn<kInexactTypes>;
+using NumberTypes = TypesIn<kNumberTypes>;
+using AllTypes = TypesIn<kComputeTypes>;
+
+// Throws `UnsupportedDType`.
+[[noreturn, gnu::cold]] void RefuseDType(DType dtype);
 
 template <typename First, typename... Rest, typename Body>
-decltype(auto) Dispatch(TypeList<First, Rest...> /*types*/, [[maybe_unused]] DType dtype,
-                        Body&& body) {
+decltype(auto) Dispatch(TypeList<First, Rest...> /*types*/, DType dtype, Body&& body) {
   if constexpr (sizeof...(Rest) > 0) {
     if (dtype != DTypeOf<First>()) return Dispatch(TypeList<Rest...>{}, dtype, body);
+  } else if (dtype != DTypeOf<First>()) [[unlikely]] {
+    RefuseDType(dtype);
   }
   return body.template operator()<First>();
 }

@@ -71,6 +71,7 @@ class BorrowedBuffer final : public Buffer, public Pooled {
 class HostDevice final : public DeviceMemory {
  public:
   absl::string_view name() const override { return "CPU:0"; }
+  DeviceKind kind() const override { return DeviceKind::kCpu; }
 
   RefPtr<Buffer> Allocate(size_t bytes) const override { return HostBuffer::Allocate(bytes); }
 

@@ -24,4 +24,12 @@ absl::Status WithPrefix(absl::string_view prefix, const absl::Status& status) {
   return result;
 }
 
+absl::Status UnsupportedDType::ToStatus() const noexcept {
+  try {
+    return absl::UnimplementedError(absl::StrCat("there is no code for ", name_));
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+}
+
 }  // namespace backtape::internal

@@ -4,6 +4,7 @@
 #ifndef BACKTAPE_C_CORE_STATUS_MACROS_H_
 #define BACKTAPE_C_CORE_STATUS_MACROS_H_
 
+#include <exception>
 #include <new>
 #include <utility>
 
@@ -46,13 +47,29 @@ absl::Status OutOfMemory();
 // `status` with "`prefix`: " before its message.
 [[gnu::cold]] absl::Status WithPrefix(absl::string_view prefix, const absl::Status& status);
 
-// Runs `body`, whose result can be made from a status, and turns std::bad_alloc into an error.
+// What `Dispatch` throws for a dtype that is not in its list. `what()` is the dtype's name. The
+// bodies that it calls mostly return nothing, and so have no other way to fail.
+class UnsupportedDType final : public std::exception {
+ public:
+  explicit UnsupportedDType(const char* name) : name_(name) {}
+  const char* what() const noexcept override { return name_; }
+
+  [[gnu::cold]] absl::Status ToStatus() const noexcept;
+
+ private:
+  const char* name_;
+};
+
+// Runs `body`, whose result can be made from a status, and turns the library's two exceptions into
+// errors: std::bad_alloc and `UnsupportedDType`.
 template <typename Body>
 [[gnu::always_inline]] inline auto CatchOutOfMemory(Body&& body) -> decltype(body()) {
   try {
     return body();
   } catch (const std::bad_alloc&) {
     return decltype(body())(OutOfMemory());
+  } catch (const UnsupportedDType& refusal) {
+    return decltype(body())(refusal.ToStatus());
   }
 }
 

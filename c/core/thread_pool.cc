@@ -10,6 +10,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <new>
 #include <vector>
@@ -142,7 +143,7 @@ class ThreadPool::Workers {
     finished_.Await(finished_before, kCallerSpin, /*yield=*/false);
 
     busy_.store(false, std::memory_order_release);
-    if (job.out_of_memory.load(std::memory_order_relaxed)) throw std::bad_alloc();
+    if (job.failure) std::rethrow_exception(job.failure);
     return true;
   }
 
@@ -151,7 +152,9 @@ class ThreadPool::Workers {
     absl::FunctionRef<void(int64_t)> task;
     FloatMode float_mode;
     std::atomic<int64_t> unfinished;
-    std::atomic<bool> out_of_memory{false};
+    // Of the chunks that throw, the one that sets the flag keeps its exception for the caller.
+    std::atomic<bool> has_failed{false};
+    std::exception_ptr failure;
   };
 
   // The chunks from `end - unclaimed` up to `end`.
@@ -215,8 +218,8 @@ class ThreadPool::Workers {
         }
         try {
           job->task(chunk);
-        } catch (const std::bad_alloc&) {
-          job->out_of_memory.store(true, std::memory_order_relaxed);
+        } catch (const std::exception&) {
+          if (!job->has_failed.exchange(true)) job->failure = std::current_exception();
         }
       }
     }

@@ -31,8 +31,8 @@ std::string Describe(absl::string_view op_name, const Origin& origin) {
 }
 
 // Null unless a tape is computing the gradient of an op.
-BackwardScope::Step* CurrentStep() {
-  BackwardScope::Step* step = BackwardScope::CurrentStep();
+GradientStep* CurrentStep() {
+  GradientStep* step = BackwardScope::CurrentStep();
   return step != nullptr && !step->op_name.empty() ? step : nullptr;
 }
 
@@ -119,7 +119,7 @@ absl::Status NumericsContext::Execute(const OpDef& op, const OpInputs& inputs,
     kept.donated = 0;
     BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, kept, attributes, outputs));
     // A read has no line of its own in C++, so its NaN is left for the op that uses it to report.
-    if (op.name() == "ReadVariableOp") return absl::OkStatus();
+    if (op.reads_variable()) return absl::OkStatus();
 
     absl::Status status = CatchOutOfMemory([&] {
       BACKTAPE_ASSIGN_OR_RETURN(const std::string fault,
@@ -136,7 +136,7 @@ absl::Status NumericsContext::Execute(const OpDef& op, const OpInputs& inputs,
 
 absl::StatusOr<OriginPtr> NumericsContext::OriginOfCall(const std::source_location& place) {
   const std::source_location users = IsUsersPlace(place) ? place : CallerScope::Current();
-  const BackwardScope::Step* step = CurrentStep();
+  const GradientStep* step = CurrentStep();
   Origin origin;
   if (users.line() != 0) {
     last_place_ = users;
@@ -151,7 +151,7 @@ absl::StatusOr<OriginPtr> NumericsContext::OriginOfCall(const std::source_locati
   return std::make_shared<const Origin>(std::move(origin));
 }
 
-absl::StatusOr<Origin> NumericsContext::OriginOfStep(const BackwardScope::Step& step) const {
+absl::StatusOr<Origin> NumericsContext::OriginOfStep(const GradientStep& step) const {
   if (step.origin != nullptr) return *step.origin;
   if (IsUsersPlace(step.place)) return Origin{Describe("at", step.place)};
   BACKTAPE_ASSIGN_OR_RETURN(const std::string place, Locate());
@@ -169,7 +169,7 @@ absl::StatusOr<std::string> NumericsContext::Locate() const {
 absl::Status NumericsContext::Blame(const OpDef& op, const std::string& fault,
                                     bool may_wait) const {
   const OriginPtr origin = OpCallScope::origin();
-  BackwardScope::Step* step = CurrentStep();
+  GradientStep* step = CurrentStep();
   if (step == nullptr || !step->in_rule || !may_wait) {
     return InvalidArgument(op.name(), ": ", fault, "; ", Describe(op.name(), *origin));
   }

@@ -42,7 +42,7 @@ class NumericsContext final : public WrappingContext {
 
  private:
   absl::StatusOr<OriginPtr> OriginOfCall(const std::source_location& place);
-  absl::StatusOr<Origin> OriginOfStep(const BackwardScope::Step& step) const;
+  absl::StatusOr<Origin> OriginOfStep(const GradientStep& step) const;
   absl::StatusOr<std::string> Locate() const;
   absl::Status Blame(const OpDef& op, const std::string& fault, bool may_wait) const;
 

@@ -41,7 +41,7 @@ absl::Status WaitFor(HandleSpan tensors) {
 }
 
 std::string CurrentPass() {
-  const BackwardScope::Step* step = BackwardScope::CurrentStep();
+  const GradientStep* step = BackwardScope::CurrentStep();
   if (step == nullptr) return std::string(kForward);
   return step->op_name.empty() ? std::string(kBackward)
                                : absl::StrCat("gradient of ", step->op_name);

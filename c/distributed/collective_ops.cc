@@ -18,6 +18,7 @@
 #include "c/distributed/transfers.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/origins.h"
+#include "c/eager/thread_state.h"
 #include "c/eager/traced_handle.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/ops/array_ops.h"
@@ -31,8 +32,6 @@
 
 namespace backtape::internal {
 namespace {
-
-constinit thread_local int64_t collectives_run = 0;
 
 // Each op's first attribute is the group's id, and its second is its own. In a backward pass, the
 // third numbers the forward call, so that the gradients of different calls are never summed.
@@ -113,7 +112,7 @@ template <typename Transfer>
 absl::Status Exchange(const OpDef& op, const KernelCall& call, Transfer transfer) {
   BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOf(call));
   const Lockstep lockstep(group->channel());
-  ++collectives_run;
+  ++thread_state.collectives_run;
   const int64_t forward_call = call.attribute(2).AsInt();
   const std::string facts = absl::StrCat(
       forward_call == 0 ? "a call of its own"
@@ -246,8 +245,6 @@ absl::Status RegisterCollectiveOps(Runtime& runtime) {
   }
   return absl::OkStatus();
 }
-
-int64_t CollectivesRunOnThisThread() { return collectives_run; }
 
 Tensor AllReduce(Group& group, Operand input, bool mean) {
   return RunCollective(AllReduceOp(), group, std::move(input), mean);

@@ -17,9 +17,6 @@ namespace backtape::internal {
 // Does nothing the second time.
 absl::Status RegisterCollectiveOps(Runtime& runtime);
 
-// How many of these ops this thread has run, in any group.
-int64_t CollectivesRunOnThisThread();
-
 Tensor AllReduce(Group& group, Operand input, bool mean);
 Tensor BroadcastFrom(Group& group, Operand input, int64_t root);
 Tensor AllGather(Group& group, Operand input);

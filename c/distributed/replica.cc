@@ -15,6 +15,7 @@
 #include "c/distributed/collective_ops.h"
 #include "c/distributed/shared_state.h"
 #include "c/eager/block_call.h"
+#include "c/eager/thread_state.h"
 #include "c/eager/traced_handle.h"
 #include "c/nn/model.h"
 #include "c/ops/formula_ops.h"
@@ -43,13 +44,13 @@ Tensor SeedFor(const Tensor& loss, int64_t examples) {
                                          : seed(static_cast<double>(examples));
 }
 
-class ExchangeGradient final : public BlockGradient {
+class ExchangeGradient final : public CarriedFunction {
  public:
-  ExchangeGradient() : BlockGradient(/*saves_outputs=*/false) {}
+  ExchangeGradient() : CarriedFunction(/*saves_outputs=*/false) {}
 
-  absl::Status Compute(AbstractContext* /*ctx*/, const BlockCall& /*call*/,
-                       HandleSpan /*grad_outputs*/,
-                       absl::Span<AbstractTensorHandle*> /*grad_inputs*/) const override {
+  absl::Status ComputeGradient(AbstractContext* /*ctx*/, const SavedCall& /*call*/,
+                               HandleSpan /*grad_outputs*/,
+                               absl::Span<AbstractTensorHandle*> /*grad_inputs*/) const override {
     return absl::FailedPreconditionError(
         "the gradients that DataParallel gives have no derivative; average those of a tape with "
         "AllReduce, or apply StopGradient if a constant is meant");
@@ -65,7 +66,7 @@ absl::Status TieToLosses(AbstractContext& ctx, absl::Span<const Tensor> losses,
   if (causes.empty() || values.empty()) return absl::OkStatus();
   BACKTAPE_ASSIGN_OR_RETURN(
       std::vector<Tensor> tied,
-      RunBlock(&ctx, causes, values, RefPtr<BlockGradient>::Adopt(new ExchangeGradient)));
+      RunBlock(&ctx, causes, values, RefPtr<CarriedFunction>::Adopt(new ExchangeGradient)));
   auto next = tied.begin();
   for (Tensor& mean : means) {
     if (!mean.is_null()) mean = std::move(*next++);
@@ -131,9 +132,9 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
   }
   examples_ += examples;
   losses_.push_back(loss);
-  const int64_t collectives = CollectivesRunOnThisThread();
+  const int64_t collectives = thread_state.collectives_run;
   // Without examples, only what other ranks send back counts.
-  const auto counts = [&] { return examples > 0 || CollectivesRunOnThisThread() != collectives; };
+  const auto counts = [&] { return examples > 0 || thread_state.collectives_run != collectives; };
   const auto add = [&](size_t i, const Tensor& gradient) {
     Tensor sum = std::exchange(sums_[i], Tensor());
     if (counts() && !gradient.is_null()) {

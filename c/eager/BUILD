@@ -1,4 +1,4 @@
-load("//c:layers.bzl", "later_layers")
+load("//c:layers.bzl", "LAYERS", "later_layers")
 load("//tools:rules.bzl", "backtape_library", "backtape_test")
 
 package(default_visibility = later_layers())
@@ -19,19 +19,19 @@ backtape_library(
         "op_registry.cc",
         "placement.cc",
         "read_variable_op.cc",
+        "trace_recording.cc",
     ],
     hdrs = [
         "abstract_context.h",
         "abstract_tensor_handle.h",
         "announcement.h",
         "block_call.h",
+        "carried_function.h",
         "delegated_reads.h",
         "dense_tensor.h",
         "failure.h",
         "following.h",
-        "forwarding_context.h",
         "host_reads.h",
-        "identity_log.h",
         "op_def.h",
         "op_map.h",
         "op_names.h",
@@ -40,6 +40,8 @@ backtape_library(
         "placement.h",
         "placing_context.h",
         "read_variable_op.h",
+        "thread_state.h",
+        "trace_recording.h",
         "traced_handle.h",
     ],
     deps = [
@@ -57,6 +59,7 @@ backtape_library(
     name = "origins",
     srcs = ["origins.cc"],
     hdrs = ["origins.h"],
+    local_defines = ["BACKTAPE_LIBRARY_FOLDERS=" + ",".join(['\\"c/%s/\\"' % layer for layer in LAYERS])],
     deps = [":abstract"],
 )
 

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "c/core/attribute.h"
 #include "c/core/device.h"
@@ -43,6 +44,34 @@ struct OpInputs {
   std::source_location place;
 };
 
+// What a context has to do with the derivatives of a tensor.
+enum class Tracking : uint8_t {
+  // Nothing. The contexts after it in the chain may still track the tensor.
+  kNone,
+  // It would follow an op on the tensor, as a tape does for a tensor that it watches.
+  kTracked,
+  // It supplies the derivative itself, as a block with a custom gradient does for its inputs. What
+  // the contexts after it track is then of no concern.
+  kCovered,
+};
+
+namespace internal {
+
+class EagerContext;
+
+// A tensor that was computed out of the tapes' sight, and that must not pass for a constant.
+struct EscapedTensor {
+  // It may be dying on another thread, so nobody may take a reference to it.
+  AbstractTensorHandle& tensor;
+  // What it was computed from.
+  HandleSpan causes;
+  // What it has escaped from, such as "RecomputeGrad", and the error for its derivatives.
+  absl::string_view source;
+  const absl::Status& error;
+};
+
+}  // namespace internal
+
 class AbstractContext {
  public:
   AbstractContext() = default;
@@ -60,6 +89,28 @@ class AbstractContext {
 
   // A backward pass that runs in this context asks from time to time, and ends with any error.
   virtual absl::Status CheckInterrupt() { return absl::OkStatus(); }
+
+  // The library learns about a chain of contexts through the questions below, and never by a cast.
+  // The default answers suit a context that runs its ops at once and keeps no derivatives.
+
+  // The context to which this one passes its ops. Null at the end of the chain.
+  virtual AbstractContext* next() const { return nullptr; }
+
+  // A binding refuses to let an array library read a tracked tensor, since the derivative of what
+  // that computes would be lost.
+  virtual Tracking TrackingOf(const AbstractTensorHandle& /*tensor*/) const {
+    return Tracking::kNone;
+  }
+
+  // From now on, a derivative of the tensor by one of its causes must fail. An override passes this
+  // on, unless the contexts after it will learn of it when it replays its ops.
+  virtual absl::Status RefuseDerivative(const internal::EscapedTensor& escaped) {
+    return next() != nullptr ? next()->RefuseDerivative(escaped) : absl::OkStatus();
+  }
+
+  // The eager context, if ops reach it from here without anything that needs to see them. A trace
+  // then calls its kernels directly. Otherwise null, and the trace sends each op through `Execute`.
+  virtual internal::EagerContext* UnobservedEager() { return nullptr; }
 };
 
 // A context that does its own work around a parent's `Execute`, as a tape does. Such contexts
@@ -74,6 +125,7 @@ class WrappingContext : public AbstractContext {
 
   absl::StatusOr<const Device*> device() const override { return parent_->device(); }
   absl::Status CheckInterrupt() override { return parent_->CheckInterrupt(); }
+  AbstractContext* next() const final { return parent_; }
 
  protected:
   explicit WrappingContext(AbstractContext* parent) : parent_(parent) {}

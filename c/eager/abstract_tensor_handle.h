@@ -23,7 +23,7 @@ class AbstractTensorHandle;
 namespace internal {
 
 // Lets the library tell its own handles apart without RTTI.
-enum class HandleKind : uint8_t { kDense, kVariable, kDeferred, kTraced, kForeign };
+enum class HandleKind : uint8_t { kDense, kVariable, kDeferred, kTraced, kFunction, kForeign };
 
 // See following.h.
 class Following;

@@ -9,6 +9,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/deferred_gradient.h"
 #include "c/eager/owned_handles.h"
+#include "c/eager/thread_state.h"
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
@@ -21,8 +22,6 @@ constexpr size_t kLookAhead = 4;
 // `kWorkPerRecord` more.
 constexpr int64_t kWorkPerCheck = 16384;
 constexpr int64_t kWorkPerRecord = 128;
-
-constinit thread_local bool is_interruptible = true;
 
 const DeferredGradient* AsDeferred(const HandlePtr& gradient) {
   if (!gradient || gradient->kind() != HandleKind::kDeferred) return nullptr;
@@ -45,13 +44,13 @@ BackwardPass::BackwardPass(TapeRecords& records, const TapeOps& ops, AbstractCon
       placing_(ctx, CpuDevice()),
       frees_records_(frees_records),
       num_records_(records.num_records()),
-      was_interruptible_(is_interruptible),
+      was_interruptible_(thread_state.is_interruptible),
       on_path_(records.num_nodes()),
       gradients_(records.num_nodes()) {
-  if (!allows_interrupts) is_interruptible = false;
+  if (!allows_interrupts) thread_state.is_interruptible = false;
 }
 
-BackwardPass::~BackwardPass() { is_interruptible = was_interruptible_; }
+BackwardPass::~BackwardPass() { thread_state.is_interruptible = was_interruptible_; }
 
 absl::Status BackwardPass::Run(HandleSpan targets, absl::Span<const NodeId> target_nodes,
                                HandleSpan sources, HandleSpan output_gradients,
@@ -146,7 +145,7 @@ absl::Status BackwardPass::Seed(HandleSpan targets, absl::Span<const NodeId> tar
 
 absl::Status BackwardPass::CheckInterrupt() {
   work_left_ = kWorkPerCheck;
-  return is_interruptible ? ctx_->CheckInterrupt() : absl::OkStatus();
+  return thread_state.is_interruptible ? ctx_->CheckInterrupt() : absl::OkStatus();
 }
 
 absl::Status BackwardPass::Step(size_t record_index) {
@@ -158,7 +157,7 @@ absl::Status BackwardPass::Step(size_t record_index) {
     return absl::OkStatus();
   }
   // Every use of a variable reads it anew, so its slices have no node in common but the variable's.
-  if (AsDeferred(upstream[0]) != nullptr && record.op_name == "ReadVariableOp") [[unlikely]] {
+  if (AsDeferred(upstream[0]) != nullptr && record.function->PassesGradientOn()) [[unlikely]] {
     return Accumulate(inputs[0], std::move(upstream[0]));
   }
   for (size_t i = 0; i < inputs.size(); ++i) wanted_[i] = IsOnPath(inputs[i]) ? 1 : 0;
@@ -212,7 +211,7 @@ absl::Status BackwardPass::DiagnosedStep(size_t record_index) {
 }
 
 absl::Status BackwardPass::Judge(absl::Span<AbstractTensorHandle*> grad_inputs) {
-  BackwardScope::Step& step = scope_->step();
+  GradientStep& step = scope_->step();
   for (size_t i = 0; step.judge && i < grad_inputs.size(); ++i) {
     if (wanted_[i] == 0 || grad_inputs[i] == nullptr) continue;
     HandlePtr gradient = HandlePtr::Share(grad_inputs[i]);

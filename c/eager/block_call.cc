@@ -9,8 +9,6 @@
 namespace backtape::internal {
 namespace {
 
-constinit thread_local int num_deferring = 0;
-
 absl::Status BlockShape(const ShapeCall& call) {
   const size_t first_value = call.num_inputs() - 1 - call.num_outputs();
   for (size_t i = 0; i < call.num_outputs(); ++i) {
@@ -33,27 +31,17 @@ const OpDef& BlockOp() {
       .shape_rule = BlockShape,
       .output_list_length = [](size_t /*num_inputs*/,
                                Attributes attributes) { return attributes[0].AsInt(); },
+      .function_role = FunctionRole::kGradient,
   });
   return *op;
 }
 
-BlockArguments::BlockArguments(HandleSpan all, Attributes attributes)
-    : inputs(all.first(all.size() - 1 - attributes[0].AsInt())),
-      values(all.subspan(inputs.size(), attributes[0].AsInt())),
-      gradient(static_cast<BlockGradient*>(all.back())) {}
-
 absl::Status ExecuteBlock(AbstractContext* ctx, HandleSpan inputs, HandleSpan values,
-                          BlockGradient& gradient, absl::Span<AbstractTensorHandle*> outputs) {
+                          CarriedFunction& gradient, absl::Span<AbstractTensorHandle*> outputs) {
   PooledVector<AbstractTensorHandle*> all(inputs.begin(), inputs.end());
   all.insert(all.end(), values.begin(), values.end());
   all.push_back(&gradient);
   return ctx->Execute(BlockOp(), {all}, {static_cast<int64_t>(values.size())}, outputs);
 }
-
-DeferMissingGradients::DeferMissingGradients() { ++num_deferring; }
-
-DeferMissingGradients::~DeferMissingGradients() { --num_deferring; }
-
-bool DeferMissingGradients::active() { return num_deferring > 0; }
 
 }  // namespace backtape::internal

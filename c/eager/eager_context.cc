@@ -11,10 +11,11 @@
 #include "c/core/buffer.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
-#include "c/eager/block_call.h"
+#include "c/eager/carried_function.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/following.h"
 #include "c/eager/owned_handles.h"
+#include "c/eager/placing_context.h"
 #include "c/eager/traced_handle.h"
 #include "c/eager/variable_locks.h"
 
@@ -50,7 +51,7 @@ struct SpecView {
 // One call on its way through the context.
 struct Launch {
   Backend& backend;
-  DeviceSet& devices;
+  EagerContext& context;
   const OpDef& op;
   const OpInputs& inputs;
   Attributes attributes;
@@ -89,11 +90,22 @@ struct Launch {
     return status;
   }
 
+  // For an op that has several kernels, or none.
+  [[gnu::noinline]] const KernelRegistry::Entry* ChooseKernel() const {
+    PooledVector<TensorSpec> types;
+    types.reserve(inputs.handles.size());
+    for (const AbstractTensorHandle* input : inputs.handles)
+      types.push_back({input->dtype(), input->shape()});
+    return backend.kernels().Choose(op, types, attributes);
+  }
+
   // For inputs that `backend` can read.
   [[gnu::always_inline]] absl::Status RunKernel(absl::Span<const TensorSpec> specs) const {
-    const KernelRegistry::Entry* entry = backend.kernels().Find(op);
+    const KernelRegistry::Entry* entry = backend.kernels().FindOnly(op);
     if (entry == nullptr) [[unlikely]] {
-      return absl::UnimplementedError(absl::StrCat("no kernel for ", backend.device().name()));
+      entry = ChooseKernel();
+      if (entry == nullptr)
+        return absl::UnimplementedError(absl::StrCat("no kernel for ", backend.device().name()));
     }
     if (!op.takes_variables()) return Compute(*entry, specs);
     VariableLocks locks;
@@ -114,7 +126,7 @@ struct Launch {
       BACKTAPE_ASSIGN_OR_RETURN(HandlePtr copy, Transfer(AsDense(handles[i]), target.device()));
       handles[i] = copies.emplace_back(std::move(copy)).get();
     }
-    return Launch{target, devices, op, {handles, donated}, attributes, outputs}.RunKernel(specs);
+    return Launch{target, context, op, {handles, donated}, attributes, outputs}.RunKernel(specs);
   }
 
   // Runs the CPU's kernel on copies of the inputs, and copies what it wrote back to `device`.
@@ -134,7 +146,7 @@ struct Launch {
       handles.push_back(copy.get());
     }
     BACKTAPE_RETURN_IF_ERROR(
-        Launch{backend, devices, op, {handles}, attributes, outputs}.RunKernel(specs));
+        Launch{backend, context, op, {handles}, attributes, outputs}.RunKernel(specs));
 
     ReleaseGuard guard(outputs);
     for (AbstractTensorHandle*& output : outputs) {
@@ -160,21 +172,46 @@ struct Launch {
   }
 
   [[gnu::noinline]] absl::Status Place(absl::Span<const TensorSpec> specs) const {
-    BACKTAPE_ASSIGN_OR_RETURN(const Device* device, ChooseDevice(op, inputs, attributes, devices));
+    BACKTAPE_ASSIGN_OR_RETURN(const Device* device,
+                              ChooseDevice(op, inputs, attributes, context.devices()));
     if (device == &backend.device()) return RunOn(backend, specs);
-    BACKTAPE_ASSIGN_OR_RETURN(Backend* const gpu, devices.BackendOf(*device));
+    BACKTAPE_ASSIGN_OR_RETURN(Backend* const gpu, context.devices().BackendOf(*device));
     if (gpu->kernels().Find(op) == nullptr) return RunThroughHost(*device, specs);
     return RunOn(*gpu, specs);
   }
 
-  // A block's outputs are views of its values, each on its own device.
-  [[gnu::noinline]] absl::Status RunBlock() const {
-    const HandleSpan values = BlockArguments(inputs.handles, attributes).values;
-    ReleaseGuard guard(outputs);
+  // Each value stays on its own device.
+  absl::Status ViewValues(HandleSpan values) const {
     for (size_t i = 0; i < values.size(); ++i) {
       const DenseTensor& value = AsDense(values[i]);
       outputs[i] = new DenseTensor(value.dtype(), value.shape(), value.device(), value.buffer());
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status CallFunction(HandleSpan arguments, absl::Span<const TensorSpec> specs) const {
+    PlacingContext placing(&context, inputs.device != nullptr ? *inputs.device : CpuDevice());
+    AbstractContext* const ctx =
+        inputs.device != nullptr ? static_cast<AbstractContext*>(&placing) : &context;
+    BACKTAPE_RETURN_IF_ERROR(
+        FunctionAmong(inputs.handles)->ComputeOutputs(ctx, arguments, outputs));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i] == nullptr || outputs[i]->dtype() != specs[i].dtype ||
+          outputs[i]->shape() != specs[i].shape) {
+        return InvalidArgument("output ", i, " of the function is not ", DTypeName(specs[i].dtype),
+                               specs[i].shape.ToString());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // For an op that carries a function, and so has no kernel.
+  [[gnu::noinline]] absl::Status RunFunction(absl::Span<const TensorSpec> specs) const {
+    const HandleParts parts(op, inputs.handles, outputs.size());
+    ReleaseGuard guard(outputs);
+    BACKTAPE_RETURN_IF_ERROR(op.schema().function_role == FunctionRole::kGradient
+                                 ? ViewValues(parts.values)
+                                 : CallFunction(parts.arguments, specs));
     guard.Dismiss();
     return absl::OkStatus();
   }
@@ -183,7 +220,8 @@ struct Launch {
     BACKTAPE_RETURN_IF_ERROR(op.Infer(inputs.handles, attributes, specs));
     for (const AbstractTensorHandle* input : inputs.handles) {
       if (input->kind() > HandleKind::kVariable) [[unlikely]] {
-        if (&op == &BlockOp() && input == inputs.handles.back()) return RunBlock();
+        if (op.carries_function() && input == FunctionAmong(inputs.handles))
+          return RunFunction(specs);
         if (const TracedHandle* traced = TracedHandle::Of(input)) return traced->OutsideItsTrace();
         return InvalidArgument("an input (", input->TypeString(),
                                ") comes from another kind of context, and has no value here");
@@ -194,7 +232,7 @@ struct Launch {
 
   absl::Status Run() const {
     if (outputs.size() == 1) {
-      const KernelRegistry::Entry* entry = backend.kernels().Find(op);
+      const KernelRegistry::Entry* entry = backend.kernels().FindOnly(op);
       if (entry != nullptr && op.KeepsTypeOf(inputs.handles, attributes) && !NeedsPlacing()) {
         const AbstractTensorHandle& first = *inputs.handles[0];
         return Compute(*entry, std::array{SpecView{first.dtype(), first.shape()}});
@@ -218,10 +256,7 @@ bool MayGiveDepartures(const OpDef& op, HandleSpan inputs) {
                                                 absl::Span<AbstractTensorHandle*> outputs) {
   return CatchOutOfMemory([&] {
     ReleaseGuard guard(outputs);
-    // No derivative flows to a block's values.
-    const bool is_block = &op == &BlockOp();
-    Following::PassOn(op, is_block ? inputs.first(inputs.size() - 1 - outputs.size()) : inputs,
-                      outputs);
+    Following::PassOn(op, HandleParts(op, inputs, outputs.size()).arguments, outputs);
     guard.Dismiss();
     return absl::OkStatus();
   });
@@ -236,8 +271,8 @@ EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
                                                     Attributes attributes,
                                                     absl::Span<AbstractTensorHandle*> outputs) {
   SetAllNull(outputs);
-  absl::Status status = CatchOutOfMemory(
-      [&] { return Launch{cpu_, devices_, op, inputs, attributes, outputs}.Run(); });
+  absl::Status status =
+      CatchOutOfMemory([&] { return Launch{cpu_, *this, op, inputs, attributes, outputs}.Run(); });
   if (status.ok()) [[likely]] {
     if (!Following::IsOnlyHome() || op.takes_variables()) [[unlikely]] {
       if (MayGiveDepartures(op, inputs.handles)) {

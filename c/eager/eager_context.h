@@ -23,6 +23,7 @@ class EagerContext final : public AbstractContext {
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
   absl::StatusOr<const Device*> device() const override { return devices_.Default(); }
+  EagerContext* UnobservedEager() override { return this; }
 
   // For a trace, which finds its kernels once. No other context ever has this id.
   uint64_t id() const { return id_; }

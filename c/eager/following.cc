@@ -100,16 +100,9 @@ absl::Status CutDerivative(Route route) {
       "return it and use that result, or apply StopGradient if a constant is meant");
 }
 
-bool IsAssignment(const OpDef& op) {
-  const OpSchema& schema = op.schema();
-  return op.takes_variables() && schema.outputs.empty() && schema.inputs.size() == 2 &&
-         schema.inputs[1].kind == InputKind::kTensor && !schema.inputs[0].is_list &&
-         !schema.inputs[1].is_list;
-}
-
 uint32_t Following::ThisThread() {
-  if (this_thread_ == 0) this_thread_ = 1 + num_threads++ % (kManyHomes - 1);
-  return this_thread_;
+  if (thread_state.number == 0) thread_state.number = 1 + num_threads++ % (kManyHomes - 1);
+  return thread_state.number;
 }
 
 void Following::NoteHome(uint32_t home, bool moves) {
@@ -129,7 +122,7 @@ bool Following::HasFollowers() { return census.load(std::memory_order_relaxed).n
 
 bool Following::HasFollowersElsewhere() {
   const Census now = census.load(std::memory_order_relaxed);
-  return now.num_followers != 0 && now.home != this_thread_;
+  return now.num_followers != 0 && now.home != thread_state.number;
 }
 
 void Following::AddMark(const AbstractTensorHandle& tensor, uint32_t mark) {
@@ -196,7 +189,7 @@ VariableReads Following::ReadsBehind(HandleSpan inputs) {
                             .time = ++departure_clock,
                             .thread = ThisThread(),
                             .is_trainable = IsTrainableVariable(*input),
-                            .is_by_trainer = is_trainer_};
+                            .is_by_trainer = thread_state.has_had_tape};
     reads =
         Union(reads, {.list = std::make_shared<VariableReadList>(1, read), .latest = read.time});
   }
@@ -247,13 +240,13 @@ void Following::ForgetDepartures(AbstractTensorHandle& tensor) {
 
 void Following::PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
   HandleSpan receivers = outputs;
-  const bool is_assignment = IsAssignment(op);
+  const bool is_assignment = op.assigns_variable();
   if (is_assignment) {
     if (op.schema().inputs[0].kind == InputKind::kVariable) ForgetDepartures(*inputs[0]);
     receivers = inputs.first(1);
     inputs.remove_prefix(1);
   }
-  if (GivesConstants(op) || std::ranges::none_of(receivers, CarriesDepartures)) return;
+  if (op.gives_constants() || std::ranges::none_of(receivers, CarriesDepartures)) return;
 
   const uint32_t here = ThisThread();
   DepartureList carried;
@@ -268,7 +261,8 @@ void Following::PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
     }
   }
   VariableReads reads = ReadsBehind(inputs);
-  if (is_assignment) reads = is_trainer_ ? VariableReads() : ReadsToAssign(reads, *receivers[0]);
+  if (is_assignment)
+    reads = thread_state.has_had_tape ? VariableReads() : ReadsToAssign(reads, *receivers[0]);
   for (AbstractTensorHandle* receiver : receivers) {
     if (CarriesDepartures(receiver)) AddDepartures(*receiver, carried, reads);
   }

@@ -29,6 +29,7 @@
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
+#include "c/eager/thread_state.h"
 
 namespace backtape::internal {
 
@@ -86,15 +87,6 @@ struct Departures : Pooled {
   VariableReads reads;
 };
 
-// Whether `op` is the assignment of one tensor to one variable, in whole or as an increment. An
-// optimizer's step is not.
-bool IsAssignment(const OpDef& op);
-
-// Whether no derivative passes through `op`, whatever the registry.
-inline bool GivesConstants(const OpDef& op) {
-  return op.name() == "StopGradient" || op.name() == "ZerosLike" || op.name() == "OnesLike";
-}
-
 // The marks and departures of handles. The functions that add a departure throw std::bad_alloc.
 class Following {
  public:
@@ -103,7 +95,7 @@ class Following {
 
   // A thread that has had a tape is a *trainer*. What a trainer computes from variables and assigns
   // counts as an optimizer's step to the followers on other threads.
-  static void NoteTrainer() { is_trainer_ = true; }
+  static void NoteTrainer() { thread_state.has_had_tape = true; }
 
   // Variables get no mark.
   static void Mark(const AbstractTensorHandle& tensor, uint32_t home) {
@@ -125,18 +117,20 @@ class Following {
   }
 
   // Whether no other thread has ever been a follower's home. Then no tensor departs on this one.
-  static bool IsOnlyHome() { return only_home_.load(std::memory_order_relaxed) == this_thread_; }
+  static bool IsOnlyHome() {
+    return only_home_.load(std::memory_order_relaxed) == thread_state.number;
+  }
 
   // False if an op on `tensor` gives its outputs no departure.
   static bool MayBeAway(const AbstractTensorHandle& tensor) {
     const uint32_t mark = tensor.follow_mark_.load(std::memory_order_relaxed);
-    return mark != 0 && mark != this_thread_;
+    return mark != 0 && mark != thread_state.number;
   }
 
   // Whether a follower on another thread has marked `tensor`.
   static bool IsMarkedElsewhere(const AbstractTensorHandle& tensor) {
     const uint32_t home = tensor.follow_mark_.load(std::memory_order_relaxed) & kManyHomes;
-    return home != 0 && home != this_thread_;
+    return home != 0 && home != thread_state.number;
   }
 
   // Whether any `Follower` exists in the process.
@@ -180,9 +174,6 @@ class Following {
 
   // 0 before the first follower, and `kManyHomes` once two threads have had one.
   static inline constinit std::atomic<uint32_t> only_home_{0};
-  // 0 until `ThisThread` is called.
-  static inline constinit thread_local uint32_t this_thread_ = 0;
-  static inline constinit thread_local bool is_trainer_ = false;
 };
 
 // Belongs to whatever follows tensors. Departures are kept only while a follower could need them.

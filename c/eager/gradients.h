@@ -83,6 +83,10 @@ class GradientFunction : public internal::Pooled {
  private:
   friend class internal::BackwardPass;
 
+  // Whether the one input's gradient is that of the one output. A backward pass may then hand a
+  // deferred gradient on as it is, and not call `Compute`.
+  virtual bool PassesGradientOn() const { return false; }
+
   const internal::BackwardStep* step_ = nullptr;
 };
 

@@ -20,13 +20,14 @@ namespace backtape::internal {
 namespace {
 
 // The call's inputs are the tensors that were read, and then the values themselves.
-class HostReadGradient final : public BlockGradient {
+class HostReadGradient final : public CarriedFunction {
  public:
   explicit HostReadGradient(size_t num_reads)
-      : BlockGradient(/*saves_outputs=*/false), num_reads_(num_reads) {}
+      : CarriedFunction(/*saves_outputs=*/false), num_reads_(num_reads) {}
 
-  absl::Status Compute(AbstractContext* /*ctx*/, const BlockCall& call, HandleSpan grad_outputs,
-                       absl::Span<AbstractTensorHandle*> grad_inputs) const override {
+  absl::Status ComputeGradient(AbstractContext* /*ctx*/, const SavedCall& call,
+                               HandleSpan grad_outputs,
+                               absl::Span<AbstractTensorHandle*> grad_inputs) const override {
     for (size_t i = 0; i < num_reads_; ++i) {
       if (!call.wanted[i]) continue;
       return absl::FailedPreconditionError(absl::StrCat(
@@ -53,14 +54,14 @@ InputMask PositionBit(size_t position) { return InputBit(std::min<size_t>(positi
 
 // A link of its thread's list, which only that thread changes. Another thread can but mark the link
 // as stopped, so the list holds a reference of its own.
-struct BlockHostReads::Listener {
+struct BlockReadListener {
   void Ref() { references.Increment(); }
   void Unref() {
     if (references.Decrement()) delete this;
   }
 
   static void UnlinkStopped() {
-    for (Listener** link = &newest; *link != nullptr;) {
+    for (BlockReadListener** link = &thread_state.block_listeners; *link != nullptr;) {
       if ((*link)->stopped) {
         std::exchange(*link, (*link)->older)->Unref();
       } else {
@@ -80,13 +81,11 @@ struct BlockHostReads::Listener {
     return tensor.kind() != HandleKind::kVariable;
   }
 
-  static inline constinit thread_local Listener* newest = nullptr;
-
   const std::vector<uint64_t> input_ids;
   const uint64_t start = IdWatermark();
   // Only compared. Under a newer one, the reads are those of a gradient function within the block.
-  const HostReads* const enclosing = HostReads::innermost_;
-  Listener* older = nullptr;
+  const HostReads* const enclosing = thread_state.host_reads;
+  BlockReadListener* older = nullptr;
   RefCount references;
   std::atomic<bool> stopped = false;
   std::atomic<InputMask> covered = 0;
@@ -94,8 +93,8 @@ struct BlockHostReads::Listener {
 };
 
 absl::Status NoteHostRead(const AbstractTensorHandle& tensor) {
-  const HostReads* const reads = HostReads::innermost_;
-  for (auto* block = BlockHostReads::Listener::newest; block != nullptr; block = block->older) {
+  const HostReads* const reads = thread_state.host_reads;
+  for (auto* block = thread_state.block_listeners; block != nullptr; block = block->older) {
     if (!block->stopped && block->enclosing == reads && block->Hear(tensor)) {
       return absl::OkStatus();
     }
@@ -131,7 +130,7 @@ absl::Status HostReads::TieTo(AbstractContext* ctx, absl::Span<AbstractTensorHan
   const HandleSpan values = HandleSpan(inputs).subspan(reads.size());
   PooledVector<AbstractTensorHandle*> tied(values.size());
   const ReleaseGuard release_untied(absl::MakeSpan(tied));
-  const auto refusal = RefPtr<BlockGradient>::Adopt(new HostReadGradient(reads.size()));
+  const auto refusal = RefPtr<CarriedFunction>::Adopt(new HostReadGradient(reads.size()));
   BACKTAPE_RETURN_IF_ERROR(ExecuteBlock(ctx, inputs, values, *refusal, absl::MakeSpan(tied)));
   auto next = tied.begin();
   for (AbstractTensorHandle*& gradient : gradients) {
@@ -141,16 +140,16 @@ absl::Status HostReads::TieTo(AbstractContext* ctx, absl::Span<AbstractTensorHan
 }
 
 BlockHostReads::BlockHostReads(std::vector<uint64_t> input_ids)
-    : listener_(RefPtr<Listener>::Adopt(new Listener{std::move(input_ids)})) {
+    : listener_(RefPtr<BlockReadListener>::Adopt(new BlockReadListener{std::move(input_ids)})) {
   listener_->Ref();
-  listener_->older = std::exchange(Listener::newest, listener_.get());
+  listener_->older = std::exchange(thread_state.block_listeners, listener_.get());
 }
 
 BlockHostReads::~BlockHostReads() { Stop(); }
 
 void BlockHostReads::Stop() {
   listener_->stopped = true;
-  Listener::UnlinkStopped();
+  BlockReadListener::UnlinkStopped();
 }
 
 uint64_t BlockHostReads::first_read() const { return listener_->first_read; }

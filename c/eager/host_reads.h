@@ -20,6 +20,7 @@
 #include "c/eager/abstract_context.h"
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
+#include "c/eager/thread_state.h"
 
 namespace backtape::internal {
 
@@ -34,10 +35,10 @@ uint64_t IdWatermark();
 // reads from any older one. The library makes one and drops it to hide reads of its own.
 class HostReads {
  public:
-  HostReads() : outer_(std::exchange(innermost_, this)) {}
+  HostReads() : outer_(std::exchange(thread_state.host_reads, this)) {}
   HostReads(const HostReads&) = delete;
   HostReads& operator=(const HostReads&) = delete;
-  ~HostReads() { innermost_ = outer_; }
+  ~HostReads() { thread_state.host_reads = outer_; }
 
   bool empty() const { return tensors_.empty(); }
   absl::Span<const HandlePtr> tensors() const { return tensors_; }
@@ -49,13 +50,10 @@ class HostReads {
   absl::Status TieTo(AbstractContext* ctx, absl::Span<AbstractTensorHandle*> gradients);
 
  private:
-  friend class BlockHostReads;
   friend absl::Status NoteHostRead(const AbstractTensorHandle& tensor);
 
-  static inline constinit thread_local const HostReads* innermost_ = nullptr;
-
   const HostReads* const outer_;
-  // Reads are added through `innermost_`, also to an object that its owner keeps const.
+  // Reads are added through the thread's state, also to an object that its owner keeps const.
   mutable std::vector<HandlePtr> tensors_;
 };
 
@@ -79,10 +77,7 @@ class BlockHostReads {
   bool Covers(size_t position) const;
 
  private:
-  friend absl::Status NoteHostRead(const AbstractTensorHandle& tensor);
-  struct Listener;
-
-  RefPtr<Listener> listener_;
+  RefPtr<BlockReadListener> listener_;
 };
 
 }  // namespace backtape::internal

@@ -10,11 +10,14 @@
 #ifndef BACKTAPE_C_EAGER_KERNEL_REGISTRY_H_
 #define BACKTAPE_C_EAGER_KERNEL_REGISTRY_H_
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "c/core/attribute.h"
 #include "c/core/device.h"
 #include "c/eager/abstract_context.h"
@@ -41,6 +44,7 @@ class KernelCall {
   const AbstractTensorHandle& input(size_t i) const { return *inputs_[i]; }
   const AbstractTensorHandle& output(size_t i) const { return *outputs_[i]; }
   const Attribute& attribute(size_t i) const { return attributes_[i]; }
+  Attributes attributes() const { return attributes_; }
 
   template <typename T>
   const T* input_data(size_t i) const {
@@ -73,6 +77,12 @@ class KernelCall {
 // called from several threads at once.
 using Kernel = std::function<absl::Status(const KernelCall&)>;
 
+// Whether a kernel takes a call that the shape rule has accepted. A call that it declines goes to
+// the kernel that the op had before. The answer must follow from the arguments alone, since a trace
+// asks only once. It may be called from several threads at once.
+using KernelFilter =
+    std::function<bool(absl::Span<const TensorSpec> inputs, Attributes attributes)>;
+
 struct KernelOptions {
   // The kernel is right even when its first output is the very memory of one of these inputs. That
   // happens when the input is donated and has the output's dtype and number of elements.
@@ -83,26 +93,49 @@ struct KernelOptions {
 
 namespace internal {
 
-// One kind of device's kernels, by op. A thread-safe value.
+// One kind of device's kernels, by op. Thread-safe. Entries last as long as the registry.
 class KernelRegistry {
  public:
+  // A user's kernel may keep the handles that it is given, and the library's never do.
+  enum class Author : uint8_t { kUser, kLibrary };
+
   struct Entry {
+    // Null in an entry with a filter, so that `FindOnly` needs no test for one.
     const OpDef* op;
     Kernel kernel;
     KernelOptions options;
+    Author author = Author::kLibrary;
+    // Both are null unless the kernel may decline a call, which `next` then takes or passes on.
+    KernelFilter accepts;
+    const Entry* next = nullptr;
   };
 
-  // AlreadyExists if an op of this name has a kernel.
-  absl::Status Register(const OpDef& op, Kernel kernel, KernelOptions options = {});
+  // Gives `op` a kernel for all calls. AlreadyExists if an op of this name has a kernel.
+  absl::Status Register(const OpDef& op, Kernel kernel, KernelOptions options, Author author);
 
-  // Null if `op` has none. The entry lasts as long as the registry.
-  const Entry* Find(const OpDef& op) const {
+  // Puts a kernel for some calls before those that `op` has. NotFound if it has none.
+  absl::Status Prepend(const OpDef& op, KernelFilter accepts, Kernel kernel, KernelOptions options,
+                       Author author);
+
+  // The kernel that takes the calls which all others decline. Null if `op` has no kernel.
+  const Entry* Find(const OpDef& op) const;
+
+  // The kernel of `op` if it has exactly one, as most ops do. Otherwise null.
+  const Entry* FindOnly(const OpDef& op) const {
     const Entry* entry = kernels_.Find(op.index());
     return entry != nullptr && entry->op == &op ? entry : nullptr;
   }
 
+  // The first kernel that takes this call. Null if `op` has no kernel.
+  const Entry* Choose(const OpDef& op, absl::Span<const TensorSpec> inputs,
+                      Attributes attributes) const;
+
+  // Changes whenever `Choose` may come to give another kernel for a call that it has answered.
+  uint64_t version() const { return version_.load(std::memory_order_acquire); }
+
  private:
   OpMap<Entry> kernels_;
+  std::atomic<uint64_t> version_{0};
 };
 
 // A device with its kernels. A subclass adds what those need, such as threads or a stream.

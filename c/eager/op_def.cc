@@ -42,6 +42,16 @@ bool Fits(const InputDef& def, const AbstractTensorHandle* input) {
 
 }  // namespace
 
+AttributeDef AttributeDef::As(AttributeRole new_role) && {
+  role = new_role;
+  return std::move(*this);
+}
+
+AttributeDef AttributeDef::OneOf(absl::Span<const char* const> strings) && {
+  choices.assign(strings.begin(), strings.end());
+  return std::move(*this);
+}
+
 std::string ShapeCall::Describe(size_t input) const {
   const InputDef* def = op_.ArgumentOf(input, inputs_.size());
   size_t position = 0;
@@ -73,6 +83,8 @@ OpDef::OpDef(OpSchema schema)
     num_lists_ += input.is_list ? 1 : 0;
     takes_variables_ |= input.kind != InputKind::kTensor;
   }
+  for (const AttributeDef& attribute : schema_.attributes)
+    has_choices_ |= !attribute.choices.empty();
   if (schema_.keeps_type && !schema_.inputs.empty() && schema_.attributes.empty() &&
       schema_.outputs.size() == 1 && num_lists_ == 0 && !takes_variables_) {
     type_keeping_inputs_ = schema_.inputs.size();
@@ -99,6 +111,35 @@ bool OpDef::IsLinearIn(size_t i, size_t num_inputs) const {
   const InputDef* argument = ArgumentOf(i, num_inputs);
   return argument != nullptr && i >= linearity.first_position &&
          std::ranges::count(linearity.inputs, argument->name) > 0;
+}
+
+bool OpDef::assigns_variable() const {
+  const std::vector<InputDef>& inputs = schema_.inputs;
+  return takes_variables_ && schema_.outputs.empty() && inputs.size() == 2 &&
+         inputs[1].kind == InputKind::kTensor && num_lists_ == 0;
+}
+
+size_t OpDef::NumDifferentiatedInputs(size_t num_inputs, size_t num_outputs) const {
+  if (gives_constants()) return 0;
+  if (!carries_function()) return num_inputs;
+  const bool has_values = schema_.function_role == internal::FunctionRole::kGradient;
+  return num_inputs - 1 - (has_values ? num_outputs : 0);
+}
+
+[[gnu::noinline]] absl::Status OpDef::CheckChoices(Attributes attributes) const {
+  for (size_t i = 0; i < attributes.size(); ++i) {
+    const AttributeDef& def = schema_.attributes[i];
+    if (def.choices.empty() || def.kind != AttributeKind::kString ||
+        std::ranges::find(def.choices, attributes[i].AsString()) != def.choices.end()) {
+      continue;
+    }
+    // The empty string stands for a value that is left out.
+    std::vector<std::string> named = def.choices;
+    std::erase(named, "");
+    return InvalidArgument("`", def.name, "` is \"", attributes[i].AsString(), "\", but must be ",
+                           named.size() > 1 ? "one of " : "", absl::StrJoin(named, ", "));
+  }
+  return absl::OkStatus();
 }
 
 [[gnu::always_inline]] inline absl::Status OpDef::CheckCounts(size_t num_inputs,
@@ -154,6 +195,7 @@ absl::Status OpDef::Infer(HandleSpan inputs, Attributes attributes,
       return Misfit(def, inputs[i]);
     }
   }
+  if (has_choices_) BACKTAPE_RETURN_IF_ERROR(CheckChoices(attributes));
   if (!schema_.shape_rule) [[unlikely]] {
     return InvalidArgument("the schema has no shape rule");
   }

@@ -48,18 +48,47 @@ struct InputDef {
   InputKind kind = InputKind::kTensor;
   // A list takes one or more consecutive inputs. All lists of an op have the same length.
   bool is_list = false;
+  // One line of documentation.
+  std::string summary;
+  // A bool, an integer or a float. Bindings pass it, as a scalar, if a caller leaves the input out.
+  std::optional<Attribute> default_value;
 };
 
+// What a transform must know about an attribute. One that adds an axis, say, has to shift axes.
+enum class AttributeRole : uint8_t {
+  kPlain,
+  // An axis of the first input, or a list of them. A negative one counts from the end.
+  kAxis,
+  // Likewise for an axis that the op inserts, and that only its first output has.
+  kNewAxis,
+  // The name of the device to run on, or "" for the context's. The inputs may be on any device.
+  kDevice,
+};
+
+//   AttributeDef("axis", -1, "The axis to sort along.").As(AttributeRole::kAxis)
+//   AttributeDef("mode", AttributeKind::kString, "How to pad.").OneOf({"REFLECT", "SYMMETRIC"})
 struct AttributeDef {
   // An attribute that a caller must give.
-  AttributeDef(std::string name, AttributeKind kind) : name(std::move(name)), kind(kind) {}
+  AttributeDef(std::string name, AttributeKind kind, std::string summary = "")
+      : name(std::move(name)), kind(kind), summary(std::move(summary)) {}
   // An attribute that bindings let a caller leave out.
-  AttributeDef(std::string name, const Attribute& default_value)
-      : name(std::move(name)), kind(default_value.kind()), default_value(default_value) {}
+  AttributeDef(std::string name, const Attribute& default_value, std::string summary = "")
+      : name(std::move(name)),
+        kind(default_value.kind()),
+        default_value(default_value),
+        summary(std::move(summary)) {}
+
+  AttributeDef As(AttributeRole new_role) &&;
+  AttributeDef OneOf(absl::Span<const char* const> strings) &&;
 
   std::string name;
   AttributeKind kind;
   std::optional<Attribute> default_value;
+  // One line of documentation.
+  std::string summary;
+  AttributeRole role = AttributeRole::kPlain;
+  // The legal values of a string, or none if any will do. The shape rule sees no others.
+  std::vector<std::string> choices;
 };
 
 struct TensorSpec {
@@ -78,6 +107,7 @@ class ShapeCall {
   size_t num_outputs() const { return outputs_.size(); }
   const AbstractTensorHandle& input(size_t i) const { return *inputs_[i]; }
   const Attribute& attribute(size_t i) const { return attributes_[i]; }
+  Attributes attributes() const { return attributes_; }
 
   void SetOutput(size_t i, DType dtype, const Shape& shape) const {
     outputs_[i].dtype = dtype;
@@ -113,13 +143,22 @@ struct Linearity {
   size_t first_position = 0;
 };
 
-// Linear in the named inputs together: `LinearIn({"x", "y"})` for x + y, `LinearIn({"x"})` for x /
-// y.
+// Linear in the named inputs together: `LinearIn({"x", "y"})` for x + y, and `LinearIn({"x"})` for
+// x / y.
 Linearity LinearIn(std::initializer_list<absl::string_view> inputs);
 
 // Linear in each of the named inputs alone: `LinearInEach({"x", "y"})` for x * y.
 Linearity LinearInEach(std::initializer_list<absl::string_view> inputs);
 
+namespace internal {
+
+// What the function that an op carries as its last input is for; see carried_function.h.
+enum class FunctionRole : uint8_t { kNone, kGradient, kOutputsAndGradient };
+
+}  // namespace internal
+
+// From `broadcasts` on, most fields are *traits*: the facts about an op that tapes, traces and
+// other transforms go by, so that none of them needs to know an op's name.
 struct OpSchema {
   std::string name;
   // One line of documentation.
@@ -150,6 +189,18 @@ struct OpSchema {
   Linearity linearity;
   // The outputs depend on the inputs' dtypes and shapes but not on their values, as for OnesLike.
   bool ignores_values = false;
+  // The inputs broadcast, and each element of the one output follows from theirs at its position.
+  bool elementwise = false;
+  // An output that has the dtype and shape of the input in its position has that input's value too,
+  // as for Cast. A trace drops such a call.
+  bool identity = false;
+  // Each output has the elements of the input in its position, in their order, as for Reshape.
+  bool is_view = false;
+  // A call matters even if nothing uses its outputs, as for CheckNumerics. `stateful` implies this.
+  bool has_effects = false;
+  // No derivative passes through the op, whatever gradient a registry has for it.
+  bool stops_gradients = false;
+  internal::FunctionRole function_role = internal::FunctionRole::kNone;
 };
 
 // Immutable and thread-safe. It must outlive the registries and tapes that have seen it.
@@ -193,6 +244,22 @@ class OpDef {
   size_t index() const { return index_; }
   bool takes_variables() const { return takes_variables_; }
 
+  // What follows from the schema's traits.
+
+  // Its one output is a snapshot of its one input, a variable.
+  bool reads_variable() const { return takes_variables_ && schema_.is_view; }
+  // It assigns one tensor to one variable, in whole or as an increment. An optimizer's step does
+  // not.
+  bool assigns_variable() const;
+  // No call may be dropped or merged with another.
+  bool has_effects() const { return schema_.has_effects || schema_.stateful || takes_variables_; }
+  // Its outputs are constants to every tape.
+  bool gives_constants() const { return schema_.stops_gradients || schema_.ignores_values; }
+  bool carries_function() const { return schema_.function_role != internal::FunctionRole::kNone; }
+
+  // How many of a call's inputs, from the first on, a derivative can flow to.
+  size_t NumDifferentiatedInputs(size_t num_inputs, size_t num_outputs) const;
+
  private:
   static bool IsDense(const AbstractTensorHandle* input) {
     return input != nullptr && input->kind() == internal::HandleKind::kDense;
@@ -200,10 +267,13 @@ class OpDef {
 
   absl::Status CheckCounts(size_t num_inputs, Attributes attributes, size_t& num_outputs) const;
 
+  absl::Status CheckChoices(Attributes attributes) const;
+
   OpSchema schema_;
   size_t index_;
   size_t num_lists_ = 0;
   bool takes_variables_ = false;
+  bool has_choices_ = false;
   // No call has this many inputs unless `keeps_type` holds.
   size_t type_keeping_inputs_ = ~size_t{0};
   DTypeSet kept_dtypes_ = {};

@@ -48,6 +48,13 @@ class OpMap {
     Store(index, std::make_shared<const Entry>(std::move(entry)));
   }
 
+  // Like `Replace`, with the entry that `make` returns for the present one, which may be null.
+  template <typename Make>
+  void ReplaceFrom(size_t index, Make make) {
+    const std::lock_guard lock(mutex_);
+    Store(index, std::make_shared<const Entry>(make(Find(index))));
+  }
+
   // Every index with an entry is below this.
   size_t index_limit() const {
     const Slots* slots = slots_.load(std::memory_order_acquire);

@@ -8,25 +8,18 @@
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "c/eager/thread_state.h"
 
 namespace backtape::internal {
 namespace {
 
-// It has no destructor, so that ops may run while their thread exits.
-struct ThreadScopes {
-  std::source_location caller;
-  BackwardScope::Step* step = nullptr;
-  // Lives in `origin_storage` while an op call is open, and is null otherwise.
-  OriginPtr* origin = nullptr;
-  alignas(OriginPtr) char origin_storage[sizeof(OriginPtr)] = {};
-};
+static_assert(sizeof(ThreadState::origin) == sizeof(OriginPtr));
 
-constinit thread_local ThreadScopes scopes;
+// Valid while an op call is open.
+OriginPtr& OpenOrigin() { return *std::launder(reinterpret_cast<OriginPtr*>(thread_state.origin)); }
 
-constexpr absl::string_view kLibraryFolders[] = {
-    "c/diagnosis/", "c/runtime/", "c/tensor/",      "c/tracing/", "c/api/",
-    "c/autodiff/",  "c/core/",    "c/distributed/", "c/eager/",   "c/experimental/",
-    "c/io/",        "c/kernels/", "c/nn/",          "c/ops/"};
+// The build gives these, from c/layers.bzl.
+constexpr absl::string_view kLibraryFolders[] = {BACKTAPE_LIBRARY_FOLDERS};
 
 // A source has the path that the library was built with. A header may have been installed anywhere.
 bool IsLibraryFile(absl::string_view file) {
@@ -54,36 +47,39 @@ bool IsUsersPlace(const std::source_location& place) {
   return !IsLibraryFile(file) || !absl::StrContains(function, "backtape");
 }
 
-std::source_location CallerScope::Current() { return scopes.caller; }
+std::source_location CallerScope::Current() { return thread_state.caller; }
 
 void CallerScope::Open(const std::source_location& place) {
   is_open_ = IsUsersPlace(place);
-  if (is_open_) outer_ = std::exchange(scopes.caller, place);
+  if (is_open_) outer_ = std::exchange(thread_state.caller, place);
 }
 
-void CallerScope::Close() { scopes.caller = outer_; }
+void CallerScope::Close() { thread_state.caller = outer_; }
 
-OriginPtr OpCallScope::origin() { return scopes.origin != nullptr ? *scopes.origin : nullptr; }
+OriginPtr OpCallScope::origin() { return thread_state.has_open_call ? OpenOrigin() : nullptr; }
 
-void OpCallScope::set_origin(OriginPtr origin) { *scopes.origin = std::move(origin); }
+void OpCallScope::set_origin(OriginPtr origin) { OpenOrigin() = std::move(origin); }
 
 bool OpCallScope::Open() {
-  if (scopes.origin != nullptr) return false;
-  scopes.origin = new (scopes.origin_storage) OriginPtr;
+  if (std::exchange(thread_state.has_open_call, true)) return false;
+  new (thread_state.origin) OriginPtr;
   return true;
 }
 
-void OpCallScope::Close() { std::exchange(scopes.origin, nullptr)->~OriginPtr(); }
-
-BackwardScope::BackwardScope()
-    : outer_step_(std::exchange(scopes.step, &step_)),
-      outer_caller_(std::exchange(scopes.caller, {})) {}
-
-BackwardScope::~BackwardScope() {
-  scopes.step = outer_step_;
-  scopes.caller = outer_caller_;
+void OpCallScope::Close() {
+  thread_state.has_open_call = false;
+  OpenOrigin().~OriginPtr();
 }
 
-BackwardScope::Step* BackwardScope::CurrentStep() { return scopes.step; }
+BackwardScope::BackwardScope()
+    : outer_step_(std::exchange(thread_state.gradient_step, &step_)),
+      outer_caller_(std::exchange(thread_state.caller, {})) {}
+
+BackwardScope::~BackwardScope() {
+  thread_state.gradient_step = outer_step_;
+  thread_state.caller = outer_caller_;
+}
+
+GradientStep* BackwardScope::CurrentStep() { return thread_state.gradient_step; }
 
 }  // namespace backtape::internal

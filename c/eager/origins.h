@@ -96,36 +96,36 @@ class OpCallScope {
   const bool is_outermost_;
 };
 
+// What a backward pass is doing for one recorded op.
+struct GradientStep {
+  // Empty between steps.
+  absl::string_view op_name;
+  // What the tape knows of where that op ran: either may be missing.
+  OriginPtr origin;
+  std::source_location place;
+  // Whether the op's rule is running. Afterwards the tape sums up what that gave.
+  bool in_rule = false;
+  // A context may set this while the rule runs. It then gets each gradient that the tape wanted
+  // from the rule, and an error ends the pass.
+  std::function<absl::Status(size_t input, const AbstractTensorHandle& gradient)> judge;
+};
+
 // A backward pass. It hides the `CallerScope` that it began in.
 class BackwardScope {
  public:
-  // What the pass is doing for one recorded op.
-  struct Step {
-    // Empty between steps.
-    absl::string_view op_name;
-    // What the tape knows of where that op ran: either may be missing.
-    OriginPtr origin;
-    std::source_location place;
-    // Whether the op's rule is running. Afterwards the tape sums up what that gave.
-    bool in_rule = false;
-    // A context may set this while the rule runs. It then gets each gradient that the tape wanted
-    // from the rule, and an error ends the pass.
-    std::function<absl::Status(size_t input, const AbstractTensorHandle& gradient)> judge;
-  };
-
   BackwardScope();
   BackwardScope(const BackwardScope&) = delete;
   BackwardScope& operator=(const BackwardScope&) = delete;
   ~BackwardScope();
 
   // That of this thread's innermost pass, or null.
-  static Step* CurrentStep();
+  static GradientStep* CurrentStep();
 
-  Step& step() { return step_; }
+  GradientStep& step() { return step_; }
 
  private:
-  Step step_;
-  Step* const outer_step_;
+  GradientStep step_;
+  GradientStep* const outer_step_;
   const std::source_location outer_caller_;
 };
 

@@ -19,9 +19,7 @@ bool IsHostScalar(const AbstractTensorHandle& tensor) {
 // Learning rates and generators' states stay on the host, and are set from wherever the program
 // happens to make its tensors.
 bool SetsHostState(const OpDef& op, HandleSpan inputs) {
-  return op.takes_variables() && inputs.size() == 2 && inputs[0]->kind() == HandleKind::kVariable &&
-         inputs[1]->kind() != HandleKind::kVariable && op.schema().outputs.empty() &&
-         IsOnHost(*inputs[0]) && !IsTrainableVariable(*inputs[0]);
+  return op.assigns_variable() && IsOnHost(*inputs[0]) && !IsTrainableVariable(*inputs[0]);
 }
 
 absl::Status MixedDevices(const OpDef& op, const OpInputs& inputs, size_t first, size_t second) {
@@ -40,15 +38,18 @@ absl::StatusOr<const Device*> ChooseDevice(const OpDef& op, const OpInputs& inpu
     if (inputs.device != nullptr) return inputs.device;
     return devices.Default();
   };
-  if (op.schema().creates && op.name() == kCopyToDevice) {
-    const std::string& name = attributes[0].AsString();
+  for (size_t i = 0; i < attributes.size(); ++i) {
+    if (op.schema().attributes[i].role != AttributeRole::kDevice ||
+        attributes[i].kind() != AttributeKind::kString)
+      continue;
+    const std::string& name = attributes[i].AsString();
     return name.empty() ? scoped() : devices.Find(name);
   }
   if (SetsHostState(op, handles)) return &CpuDevice();
 
   std::optional<size_t> anchor;
   for (size_t i = 0; i < handles.size(); ++i) {
-    if (IsHostScalar(*handles[i])) continue;
+    if (IsHostScalar(*handles[i]) || handles[i]->kind() == HandleKind::kFunction) continue;
     if (!anchor) anchor = i;
     if (&handles[i]->device() != &handles[*anchor]->device()) {
       return MixedDevices(op, inputs, *anchor, i);

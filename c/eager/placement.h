@@ -15,10 +15,6 @@ namespace backtape::internal {
 
 class Backend;
 
-// The one op whose input may be anywhere. Its attribute names the device that it runs on, or is
-// empty for the context's.
-inline constexpr absl::string_view kCopyToDevice = "CopyToDevice";
-
 // The devices that an eager context can reach. Thread-safe.
 class DeviceSet {
  public:

@@ -25,6 +25,9 @@ class PlacingContext final : public WrappingContext {
   }
 
   absl::StatusOr<const Device*> device() const override { return device_; }
+  // A trace has resolved its devices.
+  EagerContext* UnobservedEager() override { return parent()->UnobservedEager(); }
+
   void set_device(const Device& device) { device_ = &device; }
 
  private:

@@ -7,10 +7,11 @@ const OpDef& ReadVariableOp() {
   static const OpDef* const op = new OpDef({
       .name = "ReadVariableOp",
       .summary = "A snapshot of a variable's value, which later updates do not change.",
-      .inputs = {{"resource", kStoredTypes, InputKind::kVariable}},
+      .inputs = {{"resource", kStoredTypes, InputKind::kVariable, false, "The variable."}},
       .outputs = {"value"},
       .shape_rule = SameAsFirstInput,
       .stateful = true,
+      .is_view = true,
   });
   return *op;
 }

@@ -1,5 +1,5 @@
 // The op that reads a variable. It is defined here, below the other ops, because a backward pass
-// and a block's gradient run it and recognise it.
+// runs it.
 
 #ifndef BACKTAPE_C_EAGER_READ_VARIABLE_OP_H_
 #define BACKTAPE_C_EAGER_READ_VARIABLE_OP_H_

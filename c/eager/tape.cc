@@ -10,10 +10,10 @@
 #include "c/core/status_macros.h"
 #include "c/eager/backward_pass.h"
 #include "c/eager/following.h"
-#include "c/eager/identity_log.h"
 #include "c/eager/op_names.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/tape_records.h"
+#include "c/eager/trace_recording.h"
 
 namespace backtape {
 namespace {
@@ -117,7 +117,7 @@ void Tape::Watch(const AbstractTensorHandle* tensor) {
   if (tensor == nullptr || !IsDifferentiable(tensor->dtype()) || used_up()) return;
   try {
     if (tensor->kind() != internal::HandleKind::kVariable)
-      internal::IdentityLog::Note(tensor->id());
+      internal::TraceRecording::NoteIdentity(tensor->id());
     if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>(home_);
     records_->Watch(*tensor);
   } catch (const std::bad_alloc&) {
@@ -184,8 +184,8 @@ absl::Status Tape::ComputeGradient(AbstractContext* ctx, HandleSpan targets, Han
     }
     if (records_ == nullptr) records_ = std::make_unique<internal::TapeRecords>(home_);
 
-    internal::IdentityLog::Note(targets);
-    internal::IdentityLog::Note(sources);
+    internal::TraceRecording::NoteIdentities(targets);
+    internal::TraceRecording::NoteIdentities(sources);
     internal::TapeRecords& records = *records_;
     internal::PooledVector<internal::NodeId> target_nodes;
     target_nodes.reserve(targets.size());

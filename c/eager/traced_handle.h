@@ -3,12 +3,10 @@
 #ifndef BACKTAPE_C_EAGER_TRACED_HANDLE_H_
 #define BACKTAPE_C_EAGER_TRACED_HANDLE_H_
 
-#include <cstdint>
-#include <utility>
-
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/trace_recording.h"
 
 namespace backtape::internal {
 
@@ -31,35 +29,6 @@ class TracedHandle : public AbstractTensorHandle {
  protected:
   TracedHandle(DType dtype, const Shape& shape, const Device& device)
       : AbstractTensorHandle(dtype, shape, device, HandleKind::kTraced) {}
-};
-
-// While one lasts, its thread is recording a function. It learns what that does with variables
-// without running an op.
-class TraceRecording {
- public:
-  TraceRecording(const TraceRecording&) = delete;
-  TraceRecording& operator=(const TraceRecording&) = delete;
-
-  // This thread's innermost, or null.
-  static TraceRecording* Current() { return current_; }
-
-  static void NoteNewVariable() {
-    for (TraceRecording* r = current_; r != nullptr; r = r->outer_) r->made_variables_ = true;
-  }
-  bool made_variables() const { return made_variables_; }
-
-  // The error for reading a variable on the host, which would freeze its value.
-  virtual absl::Status RefuseRead(const AbstractTensorHandle& variable) = 0;
-
- protected:
-  TraceRecording() : outer_(std::exchange(current_, this)) {}
-  ~TraceRecording() { current_ = outer_; }
-
- private:
-  static inline constinit thread_local TraceRecording* current_ = nullptr;
-
-  TraceRecording* const outer_;
-  bool made_variables_ = false;
 };
 
 // Whether tracing keeps this thread from reading `handle`.

@@ -8,22 +8,22 @@
 #include <utility>
 
 #include "c/eager/gradients.h"
+#include "c/eager/thread_state.h"
 
 namespace backtape::internal {
 
 // While one lasts, the rules that its thread registers are the library's.
 class RegisteringLibraryRules {
  public:
-  RegisteringLibraryRules() : was_active_(std::exchange(active_, true)) {}
+  RegisteringLibraryRules()
+      : was_active_(std::exchange(thread_state.registers_library_rules, true)) {}
   RegisteringLibraryRules(const RegisteringLibraryRules&) = delete;
   RegisteringLibraryRules& operator=(const RegisteringLibraryRules&) = delete;
-  ~RegisteringLibraryRules() { active_ = was_active_; }
+  ~RegisteringLibraryRules() { thread_state.registers_library_rules = was_active_; }
 
-  static bool active() { return active_; }
+  static bool active() { return thread_state.registers_library_rules; }
 
  private:
-  static inline constinit thread_local bool active_ = false;
-
   const bool was_active_;
 };
 

@@ -9,7 +9,6 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
-#include "c/eager/placement.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -41,41 +40,54 @@ const OpDef& FillOp() {
   return op;
 }
 
-const OpDef& DefineSameShaped(const char* name, const char* input, DTypeSet dtypes,
-                              const char* summary, Linearity linearity = {},
-                              bool ignores_values = false) {
-  return DefineOp({.name = name,
-                   .summary = summary,
-                   .inputs = {{input, dtypes}},
-                   .outputs = {"output"},
-                   .shape_rule = SameAsFirstInput,
-                   .linearity = std::move(linearity),
-                   .ignores_values = ignores_values});
-}
-
 const OpDef& ZerosLikeOp() {
-  static const OpDef& op =
-      DefineSameShaped("ZerosLike", "x", kComputeTypes, "Zeros with the type of `x`.",
-                       LinearIn({"x"}), /*ignores_values=*/true);
+  static const OpDef& op = DefineOp({
+      .name = "ZerosLike",
+      .summary = "Zeros with the type of `x`.",
+      .inputs = {{"x", kComputeTypes}},
+      .outputs = {"output"},
+      .shape_rule = SameAsFirstInput,
+      .linearity = LinearIn({"x"}),
+      .ignores_values = true,
+  });
   return op;
 }
 
 const OpDef& OnesLikeOp() {
-  static const OpDef& op = DefineSameShaped(
-      "OnesLike", "x", kComputeTypes, "Ones with the type of `x`.", {}, /*ignores_values=*/true);
+  static const OpDef& op = DefineOp({
+      .name = "OnesLike",
+      .summary = "Ones with the type of `x`.",
+      .inputs = {{"x", kComputeTypes}},
+      .outputs = {"output"},
+      .shape_rule = SameAsFirstInput,
+      .ignores_values = true,
+  });
   return op;
 }
 
 const OpDef& IdentityOp() {
-  static const OpDef& op = DefineSameShaped("Identity", "input", kStoredTypes,
-                                            "The same value as a new tensor.", LinearIn({"input"}));
+  static const OpDef& op = DefineOp({
+      .name = "Identity",
+      .summary = "The same value as a new tensor.",
+      .inputs = {{"input", kStoredTypes}},
+      .outputs = {"output"},
+      .shape_rule = SameAsFirstInput,
+      .linearity = LinearIn({"input"}),
+      .is_view = true,
+  });
   return op;
 }
 
 const OpDef& StopGradientOp() {
-  static const OpDef& op =
-      DefineSameShaped("StopGradient", "input", kStoredTypes,
-                       "The same value as a constant, through which no gradient flows.");
+  static const OpDef& op = DefineOp({
+      .name = "StopGradient",
+      .summary = "The same value as a constant, through which no gradient flows.",
+      .inputs = {{"input", kStoredTypes}},
+      .outputs = {"output"},
+      .shape_rule = SameAsFirstInput,
+      .is_view = true,
+      .stops_gradients = true,
+  });
   return op;
 }
 
@@ -95,6 +107,7 @@ const OpDef& IdentityNOp() {
       .shape_rule = IdentityNShape,
       .output_list_length = [](size_t num_inputs, Attributes /*attributes*/) { return num_inputs; },
       .linearity = LinearIn({"input"}),
+      .is_view = true,
   });
   return op;
 }
@@ -108,6 +121,8 @@ const OpDef& CheckNumericsOp() {
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .linearity = LinearIn({"tensor"}),
+      .identity = true,
+      .has_effects = true,
   });
   return op;
 }
@@ -142,6 +157,7 @@ const OpDef& ReshapeOp() {
       .outputs = {"output"},
       .shape_rule = ReshapeShape,
       .linearity = LinearIn({"tensor"}),
+      .is_view = true,
   });
   return op;
 }
@@ -162,6 +178,7 @@ const OpDef& ExpandDimsOp() {
       .outputs = {"output"},
       .shape_rule = ExpandDimsShape,
       .linearity = LinearIn({"input"}),
+      .is_view = true,
   });
   return op;
 }
@@ -190,6 +207,7 @@ const OpDef& SqueezeOp() {
       .outputs = {"output"},
       .shape_rule = SqueezeShape,
       .linearity = LinearIn({"input"}),
+      .is_view = true,
   });
   return op;
 }
@@ -213,20 +231,22 @@ const OpDef& BroadcastToOp() {
       .shape_rule = BroadcastToShape,
       .broadcasts = true,
       .linearity = LinearIn({"input"}),
+      .identity = true,
   });
   return op;
 }
 
 const OpDef& CopyToDeviceOp() {
   static const OpDef& op = DefineOp({
-      .name = std::string(kCopyToDevice),
+      .name = "CopyToDevice",
       .summary = "The same value on `device`, or on the current device if that is empty.",
       .inputs = {{"input", kStoredTypes}},
-      .attributes = {{"device", ""}},
+      .attributes = {AttributeDef("device", "").As(AttributeRole::kDevice)},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .creates = true,
       .linearity = LinearIn({"input"}),
+      .is_view = true,
   });
   return op;
 }

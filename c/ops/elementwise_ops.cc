@@ -29,6 +29,7 @@ const OpDef& SelectV2Op() {
       .broadcasts = true,
       .kinks = "The element that is not chosen gets 0.",
       .linearity = LinearIn({"t", "e"}),
+      .elementwise = true,
   });
   return op;
 }
@@ -71,6 +72,8 @@ const OpDef& CastOp() {
       .kinks = "Rounding is ignored, and nothing flows through an integer or a bool. Casting a "
                "watched tensor to float16 or bfloat16 is an error.",
       .linearity = LinearIn({"x"}),
+      .elementwise = true,
+      .identity = true,
   });
   return op;
 }

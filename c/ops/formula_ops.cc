@@ -58,10 +58,13 @@ absl::Status EntryShape(const ShapeCall& call) {
                      .broadcasts = inputs.size() > 1,
                      .keeps_type = !gives_bool,
                      .kinks = text.kinks,
-                     .linearity = std::move(text.linearity)};
+                     .linearity = std::move(text.linearity),
+                     .elementwise = true};
   for (const char* input : inputs) schema.inputs.push_back({input, dtypes});
   return DefineOp(std::move(schema));
 }
+
+}  // namespace
 
 #define BACKTAPE_DEFINE(name, gives_bool, dtypes, text, ...)                              \
   const OpDef& name##Op() {                                                               \
@@ -82,8 +85,6 @@ absl::Status EntryShape(const ShapeCall& call) {
   BACKTAPE_DEFINE(name, false, dtypes, Backward({#x, #y, #z}, text), #x, #y, #z)
 #include "c/ops/formula_ops.def"
 #undef BACKTAPE_DEFINE
-
-}  // namespace
 
 #define BACKTAPE_BEGIN_FAMILY(family) \
   OpList family##Ops() {              \

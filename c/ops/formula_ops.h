@@ -9,6 +9,7 @@
 
 #include <utility>
 
+#include "c/eager/op_def.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -46,6 +47,10 @@ inline Tensor operator>(Operand x, Operand y) { return Greater(std::move(x), std
 inline Tensor operator>=(Operand x, Operand y) { return GreaterEqual(std::move(x), std::move(y)); }
 
 namespace internal {
+
+// The ops' definitions, such as `AddOp()`.
+#define BACKTAPE_ENTRY(name, ...) const OpDef& name##Op();
+#include "c/ops/formula_ops.def"
 
 // Sets `x` to `op(x, y)`. It gives `x` up to the op, unless `y` is that very object.
 inline Tensor& Update(Tensor (*op)(Operand, Operand), Tensor& x, Operand y) {

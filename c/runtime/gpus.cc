@@ -47,6 +47,9 @@ absl::StatusOr<const Device*> GpuBackends::Default() { return DefaultDevice(); }
 absl::StatusOr<const Device*> GpuBackends::Find(absl::string_view name) { return FindDevice(name); }
 
 absl::StatusOr<Backend*> GpuBackends::BackendOf(const Device& device) {
+  if (device.kind() != DeviceKind::kCuda) {
+    return absl::UnimplementedError(absl::StrCat("there are no kernels for ", device.name()));
+  }
   const GpuDevice& gpu = *GpuDevice::Of(device);
   if (backends_.Find(gpu.ordinal()) == nullptr) [[unlikely]] {
     BACKTAPE_ASSIGN_OR_RETURN(std::unique_ptr<GpuBackend> backend,

@@ -18,6 +18,8 @@
 namespace backtape {
 namespace {
 
+constexpr auto kUser = internal::KernelRegistry::Author::kUser;
+
 internal::CpuBackend& AsCpu(internal::Backend& backend) {
   return static_cast<internal::CpuBackend&>(backend);
 }
@@ -90,8 +92,17 @@ absl::Status Runtime::RegisterOp(const OpDef& op, Kernel cpu_kernel, KernelOptio
   return internal::CatchOutOfMemory([&] {
     if (op.name().empty()) return internal::InvalidArgument("an op needs a name");
     // The kernel goes first: an op that can be looked up must be ready to run.
-    BACKTAPE_RETURN_IF_ERROR(cpu_->kernels().Register(op, std::move(cpu_kernel), options));
+    BACKTAPE_RETURN_IF_ERROR(cpu_->kernels().Register(op, std::move(cpu_kernel), options, kUser));
     return ops_.Register(op);
+  });
+}
+
+absl::Status Runtime::AddKernel(absl::string_view op_name, KernelFilter accepts, Kernel cpu_kernel,
+                                KernelOptions options) {
+  if (cpu_ == nullptr) return context_->device().status();
+  return internal::CatchOutOfMemory([&] {
+    BACKTAPE_ASSIGN_OR_RETURN(const OpDef* op, ops_.Lookup(op_name));
+    return cpu_->kernels().Prepend(*op, std::move(accepts), std::move(cpu_kernel), options, kUser);
   });
 }
 

@@ -58,6 +58,11 @@ class Runtime {
   // On a GPU's tensors it runs through the host, and so waits for the GPU.
   absl::Status RegisterOp(const OpDef& op, Kernel cpu_kernel, KernelOptions options = {});
 
+  // Gives an op, of the library's or your own, a CPU kernel for the calls that `accepts`. The other
+  // calls go to the kernels that the op has already, newest first.
+  absl::Status AddKernel(absl::string_view op_name, KernelFilter accepts, Kernel cpu_kernel,
+                         KernelOptions options = {});
+
   // Results are bit-identical for any number of threads, but not across instruction sets.
   absl::Status SetNumThreads(int num_threads);
   int num_threads() const;

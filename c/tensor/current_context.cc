@@ -6,11 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/eager/thread_state.h"
 
 namespace backtape {
 namespace {
-
-constinit thread_local internal::ContextEntry* top_entry = nullptr;
 
 // Ends a chain that has grown too long.
 class TooDeepContext final : public AbstractContext {
@@ -36,7 +35,7 @@ AbstractContext* TooDeep() {
 }  // namespace
 
 AbstractContext* CurrentContext() {
-  const internal::ContextEntry* top = top_entry;
+  const internal::ContextEntry* top = internal::thread_state.top_context;
   return top != nullptr ? top->context_ : DefaultContext();
 }
 
@@ -46,7 +45,7 @@ void ContextEntry::Enter(AbstractContext* context) {
   context_ = context != nullptr ? context : DefaultContext();
   wraps_ = false;
   above_ = nullptr;
-  below_ = std::exchange(top_entry, this);
+  below_ = std::exchange(thread_state.top_context, this);
   if (below_ != nullptr) below_->above_ = this;
 }
 
@@ -74,7 +73,7 @@ void ContextEntry::Leave() {
   if (std::exchange(context_, nullptr) == nullptr) return;
   if (below_ != nullptr) below_->above_ = above_;
   if (above_ == nullptr) {
-    top_entry = below_;
+    thread_state.top_context = below_;
     return;
   }
   above_->below_ = below_;

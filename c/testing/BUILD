@@ -40,7 +40,6 @@ backtape_test(
     data = ["//docs:ops.md"],
     deps = [
         "//:backtape",
-        "//c/kernels/gpu:backend",
         "//c/testing/rows",
     ],
 )

@@ -12,7 +12,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "c/backtape.h"
-#include "c/kernels/gpu/gpu_backend.h"
 #include "c/testing/rows/op_table.h"
 #include "gtest/gtest.h"
 
@@ -93,7 +92,7 @@ std::string Entry(const OpDef& op) {
       Item("Outputs", schema.outputs, schema.output_list_length ? " (list)" : ""),
       "- Gradient: ", Gradient(op), "\n");
   if (!schema.kinks.empty()) absl::StrAppend(&text, "- Kinks: ", schema.kinks, "\n");
-  if (std::ranges::count(OpsThroughHost(), op.name()) != 0) {
+  if (op_table::RunsThroughHost(op)) {
     text += "- On a GPU it runs through the host.\n";
   }
   return text;

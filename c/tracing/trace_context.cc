@@ -17,7 +17,6 @@
 #include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/eager/block_call.h"
-#include "c/eager/forwarding_context.h"
 #include "c/eager/op_names.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/placement.h"
@@ -40,16 +39,8 @@ absl::Status Unreadable(absl::string_view what) {
 
 // The context at the bottom of the chain.
 AbstractContext& RootOf(AbstractContext* ctx) {
-  while (true) {
-    if (const auto* link = dynamic_cast<ForwardingContext*>(ctx)) {
-      ctx = link->target();
-    } else if (const auto* wrapper = dynamic_cast<WrappingContext*>(ctx);
-               wrapper != nullptr && wrapper->parent() != nullptr) {
-      ctx = wrapper->parent();
-    } else {
-      return *ctx;
-    }
-  }
+  while (ctx->next() != nullptr) ctx = ctx->next();
+  return *ctx;
 }
 
 // As much of a device set as it takes to choose a device.
@@ -219,7 +210,7 @@ absl::Status TraceContext::Execute(const OpDef& op, const OpInputs& inputs, Attr
         .attributes = std::vector<Attribute>(attributes.begin(), attributes.end()),
         .device = inputs.device,
         .place = PlaceOf(inputs),
-        .is_constant = !HasEffects(op) && std::ranges::all_of(inputs.handles, is_computed),
+        .is_constant = !op.has_effects() && std::ranges::all_of(inputs.handles, is_computed),
         .defers_missing_gradient = DeferMissingGradients::active(),
         .origin = OpCallScope::origin() != callers_origin_ ? OpCallScope::origin() : nullptr,
         .rule = CurrentRule()};
@@ -243,7 +234,7 @@ std::shared_ptr<const TracedRule> TraceContext::CurrentRule() const {
     std::shared_ptr<TracedRule> rule;
   };
 
-  BackwardScope::Step* step = BackwardScope::CurrentStep();
+  GradientStep* step = BackwardScope::CurrentStep();
   if (step == nullptr || step == callers_step_ || !step->in_rule) return nullptr;
   if (!step->judge) step->judge = Observer{link_, std::make_shared<TracedRule>(TracedRule{*step})};
   const Observer* observer = step->judge.target<Observer>();
@@ -280,8 +271,9 @@ absl::Status TraceContext::RecordTraced(TraceNode node, const OpInputs& inputs,
                                    " depends on values, but a trace has fixed shapes"),
                       status);
   }
-  const bool is_block = &op == &BlockOp();
-  if (!is_block) {
+  // An output that is a view of a value is on that value's device.
+  const HandleSpan values = HandleParts(op, inputs.handles, outputs.size()).values;
+  if (op.schema().function_role != FunctionRole::kGradient) {
     DevicesOf devices(*this);
     const absl::StatusOr<const Device*> device = ChooseDevice(op, inputs, node.attributes, devices);
     if (!device.ok()) return WithPrefix(op.name(), device.status());
@@ -292,9 +284,7 @@ absl::Status TraceContext::RecordTraced(TraceNode node, const OpInputs& inputs,
   }
   const absl::string_view name = LastingOpName(op.name());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Device* device =
-        is_block ? &BlockArguments(inputs.handles, node.attributes).values[i]->device()
-                 : node.device;
+    const Device* device = values.empty() ? node.device : &values[i]->device();
     const ValueId id = node.outputs.emplace_back(trace_.values.size());
     trace_.values.push_back({specs[i].dtype, specs[i].shape, device});
     outputs[i] = new TracedTensor(link_, trace_.values[id], id, name, node.place);
@@ -303,22 +293,26 @@ absl::Status TraceContext::RecordTraced(TraceNode node, const OpInputs& inputs,
   return absl::OkStatus();
 }
 
-void TraceContext::NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) {
+absl::Status TraceContext::RefuseDerivative(const EscapedTensor& escaped) {
+  const AbstractTensorHandle& tensor = escaped.tensor;
   const ValueId value = link_->Find(tensor.id());
-  if (value == kNoValue) return;
+  if (value == kNoValue) return absl::OkStatus();
   TraceNode node{.op = &BlockOp(),
                  .attributes = {int64_t{1}},
                  .is_constant = tensor.kind() == HandleKind::kDense};
-  for (AbstractTensorHandle* cause : causes) {
+  for (AbstractTensorHandle* cause : escaped.causes) {
     node.inputs.push_back(ValueOf(*cause, /*keep=*/!node.is_constant));
   }
   node.inputs.push_back(value);
-  node.inputs.push_back(ValueOf(*RefusingGradient(Route::kRecomputedBlock), /*keep=*/true));
+  node.inputs.push_back(ValueOf(*RefusingGradient(escaped.error), /*keep=*/true));
   node.outputs.push_back(trace_.values.size());
   trace_.values.push_back({tensor.dtype(), tensor.shape(), &tensor.device()});
   trace_.nodes.push_back(std::move(node));
   link_->Add(tensor.id(), trace_.values.size() - 1);
+  return absl::OkStatus();
 }
+
+void TraceContext::Fail(const absl::Status& error) { misuse_.Update(error); }
 
 absl::Status TraceContext::RefuseRead(const AbstractTensorHandle& variable) {
   absl::Status error =
@@ -369,7 +363,7 @@ absl::StatusOr<HandlePtr> TraceContext::Evaluate(ValueId id) {
 }
 
 absl::StatusOr<Trace> TraceContext::Finish(std::vector<Tensor> results) {
-  BACKTAPE_RETURN_IF_ERROR(scope_.status());
+  BACKTAPE_RETURN_IF_ERROR(misuse_);
   for (const Tensor& result : results) {
     if (!result.is_null()) BACKTAPE_RETURN_IF_ERROR(result.status());
     trace_.results.push_back(result.ok() ? ValueOf(*result.handle(), /*keep=*/true) : kNoValue);
@@ -378,7 +372,7 @@ absl::StatusOr<Trace> TraceContext::Finish(std::vector<Tensor> results) {
   // A trace would repeat for good what a failed tensor's size has done to the recording.
   BACKTAPE_RETURN_IF_ERROR(errors_.Take());
   results.clear();
-  if (std::ranges::count(trace_.nodes, &BlockOp(), &TraceNode::op) > 0) {
+  if (CarriesFunctions(trace_)) {
     // The handles that outlive the function are those in the closures of blocks' gradients.
     trace_.held = link_->LiveHandles();
   }

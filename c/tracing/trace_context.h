@@ -12,7 +12,6 @@
 #include "absl/types/span.h"
 #include "c/autodiff/blocks/escaped_tensors.h"
 #include "c/autodiff/blocks/trace.h"
-#include "c/autodiff/recording_scope.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/failure.h"
 #include "c/eager/following.h"
@@ -25,7 +24,7 @@ namespace backtape::internal {
 // Checks each call and gives handles without values, so recording has no effects. The exception is
 // a pure op on computed tensors, which also runs at once: its outputs are the same in every
 // call, and so may be read. It belongs to the thread that made it.
-class TraceContext final : public WrappingContext, public TraceRecording, public OpRecorder {
+class TraceContext final : public WrappingContext, public TraceRecording {
  public:
   // `parent` is where the first call will run, with `arguments`. Both are borrowed. `place` is
   // where the function was made, for errors.
@@ -39,8 +38,10 @@ class TraceContext final : public WrappingContext, public TraceRecording, public
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
+  void Fail(const absl::Status& error) override;
   absl::Status RefuseRead(const AbstractTensorHandle& variable) override;
-  void NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) override;
+  // Records the refusal, so that it is repeated in each replay.
+  absl::Status RefuseDerivative(const EscapedTensor& escaped) override;
 
   // The pruned trace. An error if a result holds one, if the function has overlooked one, or if it
   // has tried to read a traced value, whatever it did about that.
@@ -70,7 +71,8 @@ class TraceContext final : public WrappingContext, public TraceRecording, public
   absl::Span<const Tensor> arguments_;
   std::shared_ptr<Link> link_;
   Trace trace_;
-  RecordingScope scope_;
+  // From `Fail`. It goes before any error that it has caused in the results.
+  absl::Status misuse_;
   UnseenErrors errors_;
   // Has other threads note the variables that they read meanwhile.
   Follower follower_;
@@ -78,7 +80,7 @@ class TraceContext final : public WrappingContext, public TraceRecording, public
   Diagnosis diagnosis_;
   // These belong to the first call alone, if an op or a gradient rule makes that.
   const OriginPtr callers_origin_ = OpCallScope::origin();
-  const BackwardScope::Step* const callers_step_ = BackwardScope::CurrentStep();
+  const GradientStep* const callers_step_ = BackwardScope::CurrentStep();
 };
 
 }  // namespace backtape::internal

@@ -12,17 +12,15 @@
 #include <utility>
 #include <vector>
 
-#include "c/autodiff/blocks/followed_tensors.h"
 #include "c/autodiff/blocks/trace.h"
 #include "c/autodiff/blocks/trace_replay.h"
+#include "c/autodiff/followed_tensors.h"
 #include "c/core/fork.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/eager_context.h"
-#include "c/eager/forwarding_context.h"
-#include "c/eager/identity_log.h"
 #include "c/eager/owned_handles.h"
-#include "c/eager/placing_context.h"
+#include "c/eager/trace_recording.h"
 #include "c/eager/traced_handle.h"
 #include "c/tensor/current_context.h"
 #include "c/tracing/compiler/plan.h"
@@ -87,7 +85,7 @@ class InputLog final : public internal::ConcealingContext {
                        absl::Span<AbstractTensorHandle*> outputs) override {
     internal::SetAllNull(outputs);
     return internal::CatchOutOfMemory([&] {
-      internal::IdentityLog::Note(inputs.handles);
+      internal::TraceRecording::NoteIdentities(inputs.handles);
       BACKTAPE_RETURN_IF_ERROR(parent()->Execute(op, inputs, attributes, outputs));
       internal::ReleaseGuard guard(outputs);
       NoteDerived(op, inputs.handles, outputs);
@@ -96,20 +94,6 @@ class InputLog final : public internal::ConcealingContext {
     });
   }
 };
-
-// Null if anything but device scopes, which a trace has resolved, stands before the eager context.
-internal::EagerContext* AsEager(AbstractContext* ctx) {
-  while (true) {
-    if (auto* eager = dynamic_cast<internal::EagerContext*>(ctx)) return eager;
-    if (const auto* link = dynamic_cast<internal::ForwardingContext*>(ctx)) {
-      ctx = link->target();
-    } else if (const auto* scope = dynamic_cast<internal::PlacingContext*>(ctx)) {
-      ctx = scope->parent();
-    } else {
-      return nullptr;
-    }
-  }
-}
 
 bool LacksBuffer(const Tensor& tensor) {
   return tensor.ok() && tensor.handle()->kind() > HandleKind::kVariable;
@@ -152,10 +136,10 @@ class Recording {
 
   Results Run(AbstractContext& ctx, Arguments arguments) {
     // A function that is being traced takes from outside whatever this one does.
-    if (internal::IdentityLog::IsOn()) {
-      for (const uint64_t id : input_ids_) internal::IdentityLog::Note(id);
+    if (internal::TraceRecording::Current() != nullptr) {
+      for (const uint64_t id : input_ids_) internal::TraceRecording::NoteIdentity(id);
     }
-    internal::EagerContext* eager = AsEager(&ctx);
+    internal::EagerContext* eager = ctx.UnobservedEager();
     if (eager == nullptr || std::ranges::any_of(arguments, LacksBuffer) ||
         MayTakeFromAnotherThread(trace_, arguments)) {
       return Replay(trace_, ctx, arguments);
@@ -323,7 +307,6 @@ class TracedFunction::Cache {
   absl::StatusOr<RecordingPtr> Record(AbstractContext& ctx, Arguments arguments,
                                       const FixedIds& fixed) const {
     internal::TraceContext recorder(ctx, arguments, place_);
-    internal::IdentityLog identities;
     InputLog log(&recorder);
     const ContextScope scope(&log);
     std::vector<Tensor> parameters = recorder.MakeParameters();
@@ -335,7 +318,7 @@ class TracedFunction::Cache {
     // `Finish` takes the handles that are still alive for those that gradients hold.
     parameters.clear();
     BACKTAPE_ASSIGN_OR_RETURN(Trace trace, recorder.Finish(std::move(results)));
-    return std::make_shared<Recording>(std::move(trace), identities.TakeSortedIds(),
+    return std::make_shared<Recording>(std::move(trace), recorder.TakeSortedIdentities(),
                                        recorder.made_variables());
   }
 

@@ -19,15 +19,15 @@
 namespace backtape::internal {
 namespace {
 
-class RegisteredGradient final : public BlockGradient {
+class RegisteredGradient final : public CarriedFunction {
  public:
   RegisteredGradient(const OpDef& op, Attributes attributes)
-      : BlockGradient(/*saves_outputs=*/true),
+      : CarriedFunction(/*saves_outputs=*/true),
         op_(op),
         attributes_(attributes.begin(), attributes.end()) {}
 
-  absl::Status Compute(AbstractContext* ctx, const BlockCall& call, HandleSpan grad_outputs,
-                       absl::Span<AbstractTensorHandle*> grad_inputs) const override {
+  absl::Status ComputeGradient(AbstractContext* ctx, const SavedCall& call, HandleSpan grad_outputs,
+                               absl::Span<AbstractTensorHandle*> grad_inputs) const override {
     const GradientRegistry::Entry* entry = call.registry.Find(op_);
     if (entry == nullptr) return MissingGradient(op_.name());
     if (entry->options.constant_outputs) return absl::OkStatus();
@@ -48,13 +48,13 @@ class RegisteredGradient final : public BlockGradient {
   const PooledVector<Attribute> attributes_;
 };
 
-class RecomputingGradient final : public BlockGradient {
+class RecomputingGradient final : public CarriedFunction {
  public:
   RecomputingGradient(Trace script, const Device& device)
-      : BlockGradient(/*saves_outputs=*/false), script_(std::move(script)), device_(device) {}
+      : CarriedFunction(/*saves_outputs=*/false), script_(std::move(script)), device_(device) {}
 
-  absl::Status Compute(AbstractContext* ctx, const BlockCall& call, HandleSpan grad_outputs,
-                       absl::Span<AbstractTensorHandle*> grad_inputs) const override {
+  absl::Status ComputeGradient(AbstractContext* ctx, const SavedCall& call, HandleSpan grad_outputs,
+                               absl::Span<AbstractTensorHandle*> grad_inputs) const override {
     // Each source is a tensor of its own, since one may stand for several inputs of the call.
     Tape tape(StandardTapeOps(), /*persistent=*/false);
     tape.AllowInterrupts();
@@ -89,12 +89,12 @@ class RecomputingGradient final : public BlockGradient {
 
 }  // namespace
 
-RefPtr<BlockGradient> ReplayingGradient(Trace script, const Device& device) {
-  return RefPtr<BlockGradient>::Adopt(new RecomputingGradient(std::move(script), device));
+RefPtr<CarriedFunction> ReplayingGradient(Trace script, const Device& device) {
+  return RefPtr<CarriedFunction>::Adopt(new RecomputingGradient(std::move(script), device));
 }
 
-RefPtr<BlockGradient> SkippedOpGradient(const OpDef& op, Attributes attributes) {
-  return RefPtr<BlockGradient>::Adopt(new RegisteredGradient(op, attributes));
+RefPtr<CarriedFunction> SkippedOpGradient(const OpDef& op, Attributes attributes) {
+  return RefPtr<CarriedFunction>::Adopt(new RegisteredGradient(op, attributes));
 }
 
 }  // namespace backtape::internal

@@ -14,11 +14,11 @@ namespace backtape::internal {
 
 // Replays `script` under a tape of its own. The script is a pruned trace without stateful ops,
 // whose arguments are the inputs of the block's call. New tensors go to `device`.
-RefPtr<BlockGradient> ReplayingGradient(Trace script, const Device& device);
+RefPtr<CarriedFunction> ReplayingGradient(Trace script, const Device& device);
 
 // A script does not run a stateful op again. It ties the op's tensor inputs to the outputs that the
 // op gave, with this gradient, which is the op's registered one.
-RefPtr<BlockGradient> SkippedOpGradient(const OpDef& op, Attributes attributes);
+RefPtr<CarriedFunction> SkippedOpGradient(const OpDef& op, Attributes attributes);
 
 }  // namespace backtape::internal
 

@@ -12,7 +12,6 @@
 #include "c/eager/block_call.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/owned_handles.h"
-#include "c/eager/read_variable_op.h"
 #include "c/ops/variable_ops.h"
 #include "c/tensor/current_context.h"
 
@@ -66,7 +65,7 @@ CustomBlock::VariableRead* CustomBlock::FindRead(const AbstractTensorHandle* var
 }
 
 void CustomBlock::NoteVariables(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
-  if (&op != &ReadVariableOp()) {
+  if (!op.reads_variable()) {
     for (const AbstractTensorHandle* input : inputs) {
       if (VariableRead* read = FindRead(input)) read->is_updated_since = true;
     }
@@ -105,9 +104,9 @@ absl::Status CustomBlock::Execute(const OpDef& op, const OpInputs& inputs, Attri
     ReleaseGuard guard(outputs);
     for (const AbstractTensorHandle* output : outputs) origins_.Slot(output->id()) = kMadeInside;
     if (op.takes_variables()) NoteVariables(op, inputs.handles, outputs);
-    if (FollowsHostData()) host_data_->NoteCall(op, inputs.handles, attributes, outputs);
+    if (FollowsHostData()) host_data_->NoteCall(op, inputs.handles, outputs);
     const bool is_constant =
-        GivesConstants(op) ||
+        op.gives_constants() ||
         std::ranges::none_of(outputs, IsDifferentiable, &AbstractTensorHandle::dtype);
     if (!is_constant) {
       for (AbstractTensorHandle* input : inputs.handles) NoteUse(input);

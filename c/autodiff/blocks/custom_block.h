@@ -38,9 +38,9 @@ class CustomBlock final : public WrappingContext {
   bool has_read_on_host() const { return host_reads_.first_read() != 0; }
   void TrustHostNumbers() { trusts_host_numbers_ = true; }
 
-  // Whether `tensor` is an input of the block, or its ops have used or made it.
-  bool HasSeen(const AbstractTensorHandle& tensor) const {
-    return origins_.Find(tensor.id()) != kNoNode;
+  // The block's gradient covers its inputs, and all that its ops have used or made.
+  Tracking TrackingOf(const AbstractTensorHandle& tensor) const override {
+    return origins_.Find(tensor.id()) != kNoNode ? Tracking::kCovered : Tracking::kNone;
   }
 
   // The values, with the gradient that `CustomGradientResult` describes.

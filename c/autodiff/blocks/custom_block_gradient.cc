@@ -14,7 +14,6 @@
 #include "c/eager/delegated_reads.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/owned_handles.h"
-#include "c/eager/read_variable_op.h"
 #include "c/eager/traced_handle.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
@@ -31,7 +30,7 @@ namespace {
 // - For the read of a variable, the value that the block saw, whatever was assigned since.
 class ClosureContext final : public WrappingContext {
  public:
-  ClosureContext(AbstractContext* parent, const CustomBlockSummary& block, const BlockCall& call)
+  ClosureContext(AbstractContext* parent, const CustomBlockSummary& block, const SavedCall& call)
       : WrappingContext(parent), block_(block), call_(call) {
     if (block.host_data && !block.trusts_host_numbers) own_host_data_.emplace(IdWatermark());
   }
@@ -52,9 +51,9 @@ class ClosureContext final : public WrappingContext {
                                    : parent()->Execute(op, replaced, attributes, outputs));
       if (!block_.host_data) return absl::OkStatus();
       ReleaseGuard guard(outputs);
-      used_host_data_ = used_host_data_ || block_.host_data->Feeds(op, handles, attributes) ||
-                        (own_host_data_ && own_host_data_->Feeds(op, handles, attributes));
-      if (own_host_data_) own_host_data_->NoteCall(op, handles, attributes, outputs);
+      used_host_data_ = used_host_data_ || block_.host_data->Feeds(op, handles, outputs) ||
+                        (own_host_data_ && own_host_data_->Feeds(op, handles, outputs));
+      if (own_host_data_) own_host_data_->NoteCall(op, handles, outputs);
       guard.Dismiss();
       return absl::OkStatus();
     });
@@ -115,7 +114,7 @@ class ClosureContext final : public WrappingContext {
 
   absl::Status ExecuteOnVariables(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                                   absl::Span<AbstractTensorHandle*> outputs) {
-    if (&op == &ReadVariableOp() && inputs.handles.size() == 1 && outputs.size() == 1) {
+    if (op.reads_variable() && inputs.handles.size() == 1 && outputs.size() == 1) {
       AbstractTensorHandle* const snapshot = SnapshotOf(inputs.handles[0]);
       if (snapshot == nullptr) return parent()->Execute(op, inputs, attributes, outputs);
       given_snapshots_.push_back(inputs.handles[0]->id());
@@ -137,7 +136,7 @@ class ClosureContext final : public WrappingContext {
   }
 
   const CustomBlockSummary& block_;
-  const BlockCall& call_;
+  const SavedCall& call_;
   // The ids of variables.
   PooledVector<uint64_t> given_snapshots_;
   PooledVector<uint64_t> updated_;
@@ -146,15 +145,15 @@ class ClosureContext final : public WrappingContext {
   bool used_host_data_ = false;
 };
 
-class CustomBlockGradient final : public BlockGradient {
+class CustomBlockGradient final : public CarriedFunction {
  public:
   CustomBlockGradient(ListFunction function, CustomBlockSummary block)
-      : BlockGradient(/*saves_outputs=*/true),
+      : CarriedFunction(/*saves_outputs=*/true),
         function_(std::move(function)),
         block_(std::move(block)) {}
 
-  absl::Status Compute(AbstractContext* ctx, const BlockCall& call, HandleSpan grad_outputs,
-                       absl::Span<AbstractTensorHandle*> grad_inputs) const override {
+  absl::Status ComputeGradient(AbstractContext* ctx, const SavedCall& call, HandleSpan grad_outputs,
+                               absl::Span<AbstractTensorHandle*> grad_inputs) const override {
     const size_t count = block_.num_own_inputs + block_.num_variables;
     for (size_t i = count; i < call.inputs.size(); ++i) {
       if (!call.wanted[i]) continue;
@@ -191,7 +190,7 @@ class CustomBlockGradient final : public BlockGradient {
   bool WasReadOnHost(size_t input) const override { return block_.inputs[input].was_read_on_host; }
 
  private:
-  std::vector<uint64_t> IdsInReach(const BlockCall& call, absl::Span<const Tensor> upstream) const {
+  std::vector<uint64_t> IdsInReach(const SavedCall& call, absl::Span<const Tensor> upstream) const {
     std::vector<uint64_t> ids = block_.value_ids;
     std::erase(ids, 0);
     for (const CustomBlockSummary::Input& input : block_.inputs) ids.push_back(input.id);
@@ -202,7 +201,7 @@ class CustomBlockGradient final : public BlockGradient {
   }
 
   static absl::StatusOr<std::vector<Tensor>> UpstreamOrZeros(AbstractContext* ctx,
-                                                             const BlockCall& call,
+                                                             const SavedCall& call,
                                                              HandleSpan grad_outputs) {
     const ContextScope scope(ctx);
     std::vector<Tensor> upstream = ShareAll(grad_outputs);
@@ -213,7 +212,7 @@ class CustomBlockGradient final : public BlockGradient {
     return upstream;
   }
 
-  absl::Status CheckResults(const BlockCall& call, HandleSpan gradients) const {
+  absl::Status CheckResults(const SavedCall& call, HandleSpan gradients) const {
     const size_t num_inputs = block_.num_own_inputs;
     if (gradients.size() != num_inputs + block_.num_variables) {
       return InvalidArgument("the custom gradient gave ", gradients.size(), " gradients for ",
@@ -237,8 +236,8 @@ class CustomBlockGradient final : public BlockGradient {
 
 }  // namespace
 
-RefPtr<BlockGradient> MakeCustomBlockGradient(ListFunction function, CustomBlockSummary summary) {
-  return RefPtr<BlockGradient>::Adopt(
+RefPtr<CarriedFunction> MakeCustomBlockGradient(ListFunction function, CustomBlockSummary summary) {
+  return RefPtr<CarriedFunction>::Adopt(
       new CustomBlockGradient(std::move(function), std::move(summary)));
 }
 

@@ -40,7 +40,7 @@ struct CustomBlockSummary {
 };
 
 // `function` is as `CustomGradientResult::gradient` describes.
-RefPtr<BlockGradient> MakeCustomBlockGradient(ListFunction function, CustomBlockSummary summary);
+RefPtr<CarriedFunction> MakeCustomBlockGradient(ListFunction function, CustomBlockSummary summary);
 
 }  // namespace backtape::internal
 

@@ -1,4 +1,13 @@
-// Keeps the tensors that leave a recomputed block unreturned from passing for constants.
+// Tensors that leave a recomputed block by another way than being returned:
+//
+//   Tensor hidden;
+//   Tensor y = RecomputeGrad([&](const Tensor& x) { return Tanh(hidden = x * w); }, input);
+//   Tensor loss = Sum(y) + Sum(hidden);
+//
+// No tape has seen the op that made `hidden`, so its share of the gradient would silently be zero.
+// The block therefore keeps a list of the tensors that it makes. For each one that is still alive
+// at its end, it calls `RefuseDerivative` on the contexts around it, and the gradient of `loss`
+// fails.
 
 #ifndef BACKTAPE_C_AUTODIFF_BLOCKS_ESCAPED_TENSORS_H_
 #define BACKTAPE_C_AUTODIFF_BLOCKS_ESCAPED_TENSORS_H_
@@ -21,33 +30,20 @@
 
 namespace backtape::internal {
 
-// A context that records ops in order to replay them, as a trace and a recomputed block do.
-class OpRecorder {
- public:
-  virtual ~OpRecorder() = default;
+// The gradient for a call of `BlockOp()` that must have no derivative. It fails with `error`.
+RefPtr<CarriedFunction> RefusingGradient(absl::Status error);
 
-  // From here on, in each replay, a derivative of `tensor` by one of `causes` fails. The recorder
-  // has made `tensor`, which may be dying, so it must take no reference to it.
-  virtual void NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) = 0;
-};
-
-// A block's gradient that fails with `CutDerivative(route)`.
-RefPtr<BlockGradient> RefusingGradient(Route route);
-
-// Has each tape, accumulator and recorder from `ctx` outwards fail if it is asked for a derivative
-// of `tensor` by one of `causes`.
-absl::Status RefuseDerivatives(AbstractContext* ctx, AbstractTensorHandle& tensor,
-                               HandleSpan causes);
-
-// The live tensors that a block has computed from its inputs. They may die on any thread.
+// The tensors that a block has computed from its inputs, less those that have died since. The list
+// holds no reference, since that would keep alive what the block is there to free. Thread-safe.
 class EscapedTensors final : public DeathObserver,
                              public std::enable_shared_from_this<EscapedTensors> {
  public:
   void Add(AbstractTensorHandle& tensor);
   void OnDeath(uint64_t id) noexcept override;
 
-  // Stops at the first error. A tensor that is dying waits for this, so `visit` may look at each
-  // tensor, but must take no reference to it.
+  // Calls `visit` for each tensor, up to the first error. Another thread may have dropped the last
+  // reference to a tensor, whose destructor then waits for this call to end. So `visit` may look at
+  // a tensor, but must not take a reference to it.
   absl::Status ForEach(absl::FunctionRef<absl::Status(AbstractTensorHandle&)> visit) const;
 
  private:

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "c/eager/block_call.h"
+#include "c/eager/carried_function.h"
 
 namespace backtape::internal {
 namespace {
@@ -19,17 +19,15 @@ bool HostData::Includes(const AbstractTensorHandle* tensor) const {
   return tensor->id() > start_ && tensor->id() < end_;
 }
 
-bool HostData::Feeds(const OpDef& op, HandleSpan inputs, Attributes attributes) const {
+bool HostData::Feeds(const OpDef& op, HandleSpan inputs, HandleSpan outputs) const {
   // The gradient of a block within this one speaks for that block's values.
-  const HandleSpan operands =
-      &op == &BlockOp() ? BlockArguments(inputs, attributes).inputs : inputs;
+  const HandleSpan operands = HandleParts(op, inputs, outputs.size()).arguments;
   return !op.schema().ignores_values &&
          std::ranges::any_of(operands, [&](const AbstractTensorHandle* x) { return Includes(x); });
 }
 
-void HostData::NoteCall(const OpDef& op, HandleSpan inputs, Attributes attributes,
-                        HandleSpan outputs) {
-  const bool is_fed = Feeds(op, inputs, attributes);
+void HostData::NoteCall(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
+  const bool is_fed = Feeds(op, inputs, outputs);
   for (const AbstractTensorHandle* output : outputs) {
     marks_.Slot(output->id()) = is_fed ? kHoldsHostData : kFreeOfHostData;
   }

@@ -28,10 +28,10 @@ class HostData {
   bool Includes(const AbstractTensorHandle* tensor) const;
 
   // Whether the result of such a call would depend on host data.
-  bool Feeds(const OpDef& op, HandleSpan inputs, Attributes attributes) const;
+  bool Feeds(const OpDef& op, HandleSpan inputs, HandleSpan outputs) const;
 
   // Each call of the period is reported here, after it has run.
-  void NoteCall(const OpDef& op, HandleSpan inputs, Attributes attributes, HandleSpan outputs);
+  void NoteCall(const OpDef& op, HandleSpan inputs, HandleSpan outputs);
 
  private:
   uint64_t start_;

@@ -20,9 +20,8 @@ namespace {
 
 // The inputs of `node` to which a derivative can flow.
 absl::Span<const ValueId> DifferentiatedInputs(const TraceNode& node) {
-  if (GivesConstants(*node.op)) return {};
-  const absl::Span<const ValueId> all = node.inputs;
-  return node.op == &BlockOp() ? all.first(all.size() - 1 - node.attributes[0].AsInt()) : all;
+  return {node.inputs.data(),
+          node.op->NumDifferentiatedInputs(node.inputs.size(), node.outputs.size())};
 }
 
 }  // namespace
@@ -66,7 +65,7 @@ void RecomputedBlock::TieToDepartures(AbstractTensorHandle& tensor,
     if (causes.empty()) continue;
     // The node takes the tensor's place, so it must not make a constant of the tensor either.
     causes.push_back(ids_.Find(tensor.id()));
-    AddBlock(std::move(causes), {&tensor}, RefusingGradient(departure.route));
+    AddBlock(std::move(causes), {&tensor}, RefusingGradient(CutDerivative(departure.route)));
   }
 }
 
@@ -83,13 +82,15 @@ absl::StatusOr<AbstractTensorHandle*> RecomputedBlock::ConstantFor(ValueId id) {
 }
 
 void RecomputedBlock::AddNode(TraceNode node, HandleSpan outputs) {
+  node.outputs.resize(outputs.size());
   const bool is_dependent = std::ranges::any_of(
       DifferentiatedInputs(node), [&](ValueId id) { return values_[id].is_dependent; });
-  for (AbstractTensorHandle* output : outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    AbstractTensorHandle* const output = outputs[i];
     const ValueId id =
         AddValue({.maker = script_.nodes.size(),
                   .is_dependent = is_dependent && IsDifferentiable(output->dtype())});
-    node.outputs.push_back(id);
+    node.outputs[i] = id;
     ids_.Slot(output->id()) = id;
     if (!values_[id].is_dependent) continue;
     dependents_->Add(*output);
@@ -99,7 +100,7 @@ void RecomputedBlock::AddNode(TraceNode node, HandleSpan outputs) {
 }
 
 void RecomputedBlock::AddBlock(std::vector<ValueId> inputs, HandleSpan tensors,
-                               RefPtr<BlockGradient> gradient) {
+                               RefPtr<CarriedFunction> gradient) {
   for (const AbstractTensorHandle* tensor : tensors) inputs.push_back(ids_.Find(tensor->id()));
   inputs.push_back(AddValue({}));
   script_.values.back().known = std::move(gradient);
@@ -132,7 +133,7 @@ absl::Status RecomputedBlock::Assign(const OpDef& op, const OpInputs& inputs,
   }
   BACKTAPE_ASSIGN_OR_RETURN(
       const std::vector<Tensor> tied,
-      RunBlock(parent(), CausesOf(id), {value}, RefusingGradient(Route::kVariable)));
+      RunBlock(parent(), CausesOf(id), {value}, RefusingGradient(CutDerivative(Route::kVariable))));
   AbstractTensorHandle* const handles[] = {inputs.handles[0], tied[0].handle()};
   OpInputs replaced = inputs;
   replaced.handles = handles;
@@ -145,7 +146,7 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
   if (std::ranges::count(inputs.handles, nullptr) > 0) {
     return parent()->Execute(op, inputs, attributes, outputs);
   }
-  if (IsAssignment(op) && inputs.handles.size() == 2 && outputs.empty()) {
+  if (op.assigns_variable() && inputs.handles.size() == 2 && outputs.empty()) {
     return Assign(op, inputs, attributes);
   }
   HandleList handles(inputs.handles.begin(), inputs.handles.end());
@@ -154,7 +155,7 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
   std::vector<ValueId> ids;
   for (size_t i = 0; i < handles.size(); ++i) {
     if (handles[i]->kind() == HandleKind::kVariable) continue;
-    if (&op == &BlockOp() && i + 1 == handles.size()) {
+    if (handles[i]->kind() == HandleKind::kFunction) {
       ids.push_back(AddValue({}));
       script_.values.back().known = HandlePtr::Share(handles[i]);
       continue;
@@ -199,15 +200,16 @@ absl::Status RecomputedBlock::Execute(const OpDef& op, const OpInputs& inputs,
   }
 }
 
-void RecomputedBlock::NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) {
-  if (!status_.ok() || ids_.Find(tensor.id()) == kNoNode) return;
+absl::Status RecomputedBlock::RefuseDerivative(const EscapedTensor& escaped) {
+  if (!status_.ok() || ids_.Find(escaped.tensor.id()) == kNoNode) return absl::OkStatus();
   try {
     std::vector<ValueId> ids;
-    for (AbstractTensorHandle* cause : causes) ids.push_back(ValueOf(*cause));
-    AddBlock(std::move(ids), {&tensor}, RefusingGradient(Route::kRecomputedBlock));
+    for (AbstractTensorHandle* cause : escaped.causes) ids.push_back(ValueOf(*cause));
+    AddBlock(std::move(ids), {&escaped.tensor}, RefusingGradient(escaped.error));
   } catch (const std::bad_alloc&) {
     status_ = OutOfMemory();
   }
+  return absl::OkStatus();
 }
 
 HandleList RecomputedBlock::CausesOf(ValueId id) {
@@ -253,7 +255,7 @@ absl::StatusOr<std::vector<Tensor>> RecomputedBlock::Finish(absl::Span<const Ten
   BACKTAPE_RETURN_IF_ERROR(status_);
   BACKTAPE_ASSIGN_OR_RETURN(const HandleList results, ValuesOf("RecomputeGrad: value", values));
   for (AbstractTensorHandle* value : results) script_.results.push_back(ValueOf(*value));
-  if (std::ranges::count(script_.nodes, &BlockOp(), &TraceNode::op) > 0) {
+  if (CarriesFunctions(script_)) {
     // The closure of a custom gradient may hold any tensor that is still alive.
     BACKTAPE_RETURN_IF_ERROR(dependents_->ForEach([&](const AbstractTensorHandle& tensor) {
       script_.held.push_back({tensor.id(), ids_.Find(tensor.id())});
@@ -268,8 +270,10 @@ absl::StatusOr<std::vector<Tensor>> RecomputedBlock::Finish(absl::Span<const Ten
       std::vector<Tensor> outputs,
       RunBlock(parent(), kept, results, ReplayingGradient(std::move(script), device)));
 
+  const absl::Status cut = CutDerivative(Route::kRecomputedBlock);
   BACKTAPE_RETURN_IF_ERROR(dependents_->ForEach([&](AbstractTensorHandle& tensor) {
-    return RefuseDerivatives(parent(), tensor, CausesOf(ids_.Find(tensor.id())));
+    return parent()->RefuseDerivative(
+        {tensor, CausesOf(ids_.Find(tensor.id())), "RecomputeGrad", cut});
   }));
   return outputs;
 }

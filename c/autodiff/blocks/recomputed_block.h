@@ -11,8 +11,8 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "c/autodiff/blocks/escaped_tensors.h"
-#include "c/autodiff/blocks/followed_tensors.h"
 #include "c/autodiff/blocks/trace.h"
+#include "c/autodiff/followed_tensors.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/eager/abstract_context.h"
 #include "c/eager/following.h"
@@ -26,14 +26,15 @@ namespace backtape::internal {
 // The block *keeps* each tensor that it uses but did not make, and the outputs of its stateful ops.
 // Those are the inputs of its call, and the arguments of the script. They reach the block's ops
 // through StopGradient, so tapes further out see only constants, and save nothing.
-class RecomputedBlock final : public ConcealingContext, public OpRecorder {
+class RecomputedBlock final : public ConcealingContext {
  public:
   RecomputedBlock(AbstractContext* parent, absl::Span<const Tensor> inputs);
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
-  void NoteEscape(AbstractTensorHandle& tensor, HandleSpan causes) override;
+  // Records the refusal, so that it is repeated in each replay.
+  absl::Status RefuseDerivative(const EscapedTensor& escaped) override;
 
   // The values, with the gradient that replays the script. Call it once.
   absl::StatusOr<std::vector<Tensor>> Finish(absl::Span<const Tensor> values);
@@ -70,7 +71,7 @@ class RecomputedBlock final : public ConcealingContext, public OpRecorder {
   // Adds `node`, whose outputs stand for `outputs` from here on.
   void AddNode(TraceNode node, HandleSpan outputs);
   // Adds a call of `BlockOp()`, whose outputs stand for `tensors` from here on.
-  void AddBlock(std::vector<ValueId> inputs, HandleSpan tensors, RefPtr<BlockGradient> gradient);
+  void AddBlock(std::vector<ValueId> inputs, HandleSpan tensors, RefPtr<CarriedFunction> gradient);
   // For a `tensor` whose value is that of `returned`, which may have come from the block's own
   // tensors by way of another thread or a variable.
   void TieToDepartures(AbstractTensorHandle& tensor, const AbstractTensorHandle& returned);

@@ -37,7 +37,7 @@ struct TraceValue {
 
 // One run of a gradient rule while recording, so that a diagnosis can tell a replay's passes apart.
 struct TracedRule {
-  BackwardScope::Step step;
+  GradientStep step;
   // What it gave, by the position of the forward op's input.
   std::vector<std::pair<size_t, ValueId>> gradients;
 };
@@ -88,19 +88,12 @@ std::source_location PlaceOf(const OpInputs& inputs);
 // by op, so that its results get their departures.
 bool MayTakeFromAnotherThread(const Trace& trace, absl::Span<const Tensor> arguments);
 
-// Whether a call matters even if nothing uses its outputs.
-bool HasEffects(const OpDef& op);
-
-// Whether it is one of the library's own ops.
-bool IsStandard(const OpDef& op);
+// Whether any op carries a function, whose closure may hold any tensor of the recording.
+bool CarriesFunctions(const Trace& trace);
 
 // Drops the nodes and the known values that lead to no result, held value or effect, and finds the
 // last uses.
 void Prune(Trace& trace);
-
-// A pruned trace without constant nodes, identities, blocks and repeated work. It gives the same
-// values, but not the same gradients, so it suits only the eager context.
-Trace Simplify(const Trace& trace);
 
 }  // namespace backtape::internal
 

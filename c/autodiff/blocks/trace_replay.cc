@@ -18,11 +18,11 @@
 namespace backtape::internal {
 namespace {
 
-// A block's gradient was made while recording, so its closure holds the recording's handles. This
+// A carried function was made while recording, so its closure holds the recording's handles. This
 // maps their ids to the tensors of one call.
 using Bindings = std::unordered_map<uint64_t, HandlePtr>;
 
-HandlePtr Rebind(BlockGradient& gradient, std::shared_ptr<const Bindings> bindings);
+HandlePtr Rebind(CarriedFunction& function, std::shared_ptr<const Bindings> bindings);
 
 AbstractTensorHandle* Bound(const Bindings& bindings, AbstractTensorHandle* handle) {
   const auto entry = handle != nullptr ? bindings.find(handle->id()) : bindings.end();
@@ -45,11 +45,11 @@ class BindingContext final : public WrappingContext {
         handles[i] = Bound(*bindings_, inputs.handles[i]);
         if (handles[i] != inputs.handles[i]) bound.donated &= ~InputBit(i);
       }
-      // A gradient may run blocks of its own, whose closures hold the same handles.
-      HandlePtr gradient;
-      if (&op == &BlockOp()) {
-        gradient = Rebind(*BlockArguments(handles, attributes).gradient, bindings_);
-        handles.back() = gradient.get();
+      // The function may run blocks of its own, whose closures hold the same handles.
+      HandlePtr rebound;
+      if (CarriedFunction* carried = FunctionAmong(handles)) {
+        rebound = Rebind(*carried, bindings_);
+        handles.back() = rebound.get();
       }
       return parent()->Execute(op, bound, attributes, outputs);
     });
@@ -59,18 +59,24 @@ class BindingContext final : public WrappingContext {
   const std::shared_ptr<const Bindings> bindings_;
 };
 
-class BoundGradient final : public BlockGradient {
+class BoundFunction final : public CarriedFunction {
  public:
-  BoundGradient(BlockGradient& gradient, std::shared_ptr<const Bindings> bindings)
-      : BlockGradient(gradient.saves_outputs()),
-        gradient_(RefPtr<BlockGradient>::Share(&gradient)),
+  BoundFunction(CarriedFunction& function, std::shared_ptr<const Bindings> bindings)
+      : CarriedFunction(function.saves_outputs()),
+        function_(RefPtr<CarriedFunction>::Share(&function)),
         bindings_(std::move(bindings)) {}
 
-  absl::Status Compute(AbstractContext* ctx, const BlockCall& call, HandleSpan grad_outputs,
-                       absl::Span<AbstractTensorHandle*> grad_inputs) const override {
+  absl::Status ComputeOutputs(AbstractContext* ctx, HandleSpan arguments,
+                              absl::Span<AbstractTensorHandle*> outputs) const override {
     BindingContext binding(ctx, bindings_);
-    BACKTAPE_RETURN_IF_ERROR(gradient_->Compute(&binding, call, grad_outputs, grad_inputs));
-    // It may return a handle from its closure as it is.
+    return function_->ComputeOutputs(&binding, arguments, outputs);
+  }
+
+  absl::Status ComputeGradient(AbstractContext* ctx, const SavedCall& call, HandleSpan grad_outputs,
+                               absl::Span<AbstractTensorHandle*> grad_inputs) const override {
+    BindingContext binding(ctx, bindings_);
+    BACKTAPE_RETURN_IF_ERROR(function_->ComputeGradient(&binding, call, grad_outputs, grad_inputs));
+    // The function may return a handle from its closure as it is.
     for (AbstractTensorHandle*& gradient : grad_inputs) {
       const HandlePtr given = HandlePtr::Adopt(gradient);
       gradient = HandlePtr::Share(Bound(*bindings_, gradient)).release();
@@ -78,15 +84,15 @@ class BoundGradient final : public BlockGradient {
     return absl::OkStatus();
   }
 
-  bool WasReadOnHost(size_t input) const override { return gradient_->WasReadOnHost(input); }
+  bool WasReadOnHost(size_t input) const override { return function_->WasReadOnHost(input); }
 
  private:
-  const RefPtr<BlockGradient> gradient_;
+  const RefPtr<CarriedFunction> function_;
   const std::shared_ptr<const Bindings> bindings_;
 };
 
-HandlePtr Rebind(BlockGradient& gradient, std::shared_ptr<const Bindings> bindings) {
-  return HandlePtr::Adopt(new BoundGradient(gradient, std::move(bindings)));
+HandlePtr Rebind(CarriedFunction& function, std::shared_ptr<const Bindings> bindings) {
+  return HandlePtr::Adopt(new BoundFunction(function, std::move(bindings)));
 }
 
 // One call.
@@ -136,10 +142,10 @@ class Replayer {
       if (bit != 0 && computed_[id] && std::ranges::count(node.last_uses, id) > 0) donated |= bit;
       inputs_.push_back(HandleOf(id));
     }
-    HandlePtr gradient;
-    if (node.op == &BlockOp()) {
-      gradient = Rebind(*BlockArguments(inputs_, node.attributes).gradient, bindings_);
-      inputs_.back() = gradient.get();
+    HandlePtr rebound;
+    if (CarriedFunction* carried = FunctionAmong(inputs_)) {
+      rebound = Rebind(*carried, bindings_);
+      inputs_.back() = rebound.get();
     }
     OpInputs inputs(inputs_, donated);
     inputs.device = node.device;

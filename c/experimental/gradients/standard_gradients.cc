@@ -1,6 +1,5 @@
 #include "c/experimental/gradients/standard_gradients.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "c/core/status_macros.h"
@@ -9,7 +8,6 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/standard_ops.h"
 #include "c/tensor/current_context.h"
 #include "c/tensor/device_scope.h"
 
@@ -19,10 +17,7 @@ namespace {
 // A good part of a backward pass's ops are these sums, so they go straight to the context.
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the caller gives both up.
 absl::StatusOr<HandlePtr> AddIn(AbstractContext* ctx, HandlePtr x, HandlePtr y) {
-  static const OpDef* const add = [] {
-    const internal::OpList ops = internal::ArithmeticOps();
-    return *std::ranges::find(ops, "Add", &OpDef::name);
-  }();
+  static const OpDef* const add = &internal::AddOp();
   AbstractTensorHandle* const terms[] = {x.get(), y.get()};
   AbstractTensorHandle* sum = nullptr;
   BACKTAPE_RETURN_IF_ERROR(ctx->Execute(*add, {terms, InputBit(0) | InputBit(1)}, {}, {&sum, 1}));

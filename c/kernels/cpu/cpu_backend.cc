@@ -39,7 +39,7 @@ absl::StatusOr<std::unique_ptr<CpuBackend>> CpuBackend::Create(const OpRegistry&
 #define BACKTAPE_FAMILY(name, folders) \
   if constexpr (((folders) & kCpu) != 0) Add##name##CpuKernels(kernels);
 #include "c/ops/families.def"
-  AddViewKernels(kernels);
+  AddViewKernels(ops.List(), kernels);
   BACKTAPE_RETURN_IF_ERROR(kernels.status());
   PortableKernelSet portable_kernels(ops, *backend);
   host_build::AddSharedKernels(portable_kernels);

@@ -37,10 +37,7 @@ void AddFormulaKernels(KernelSet& kernels) {
   Family::ForEach([&]<Formula kFormula>() {
     using Op = Signature<kFormula>;
     if constexpr (HasIntegerRule<kFormula>) {
-      const auto kernel = [](const KernelCall& call) {
-        BACKTAPE_RETURN_IF_ERROR(CheckIntegerRule<IntegerRule<kFormula>>(call));
-        return FormulaKernel<2>{kFormula}(call);
-      };
+      const CheckingFormulaKernel kernel = {kFormula, CheckIntegerRule<IntegerRule<kFormula>>};
       kernels.Add(Op::kName, kernel, {.may_overwrite = InputBit(0) | InputBit(1)});
     } else {
       AddFormulaKernel<Op::kArity>(kernels, Op::kName, kFormula);

@@ -11,6 +11,7 @@
 #include "c/core/host_allocator.h"
 #include "c/kernels/cpu/broadcast.h"
 #include "c/kernels/cpu/cpu_backend.h"
+#include "c/kernels/cpu/formula_kernels.h"
 #include "c/kernels/cpu/simd/elementwise_loops.h"
 #include "c/kernels/plans/broadcast_plan.h"
 
@@ -20,22 +21,12 @@ namespace {
 constexpr int64_t kFusedTileBytes = 2048;
 constexpr size_t kMaxOperands = kMaxFusedSteps * (kMaxBroadcastInputs + 1);
 
-std::optional<Formula> FormulaNamed(absl::string_view op_name) {
-  static constexpr absl::string_view kNames[] = {
-#define BACKTAPE_ENTRY(name, ...) #name,
-#include "c/ops/formula_ops.def"
-  };
-  const auto* name = std::ranges::find(kNames, op_name);
-  if (name == std::end(kNames)) return std::nullopt;
-  return static_cast<Formula>(name - kNames);
-}
-
 class FusedMap {
  public:
   FusedMap(const std::vector<FusedStep>& steps, size_t num_operands) : num_operands_(num_operands) {
     for (const FusedStep& step : steps) {
-      Instruction& instruction = program_.emplace_back(Instruction{
-          .formula = *FormulaNamed(step.op_name), .output = static_cast<uint8_t>(step.output)});
+      Instruction& instruction = program_.emplace_back(
+          Instruction{.formula = step.formula, .output = static_cast<uint8_t>(step.output)});
       std::ranges::copy(step.inputs, instruction.inputs);
     }
   }
@@ -98,7 +89,13 @@ class FusedMap {
 
 }  // namespace
 
-bool IsFusable(absl::string_view op_name) { return FormulaNamed(op_name).has_value(); }
+std::optional<Formula> FormulaOf(const Kernel& kernel) {
+  if (const auto* unary = kernel.target<FormulaKernel<1>>()) return unary->formula;
+  if (const auto* binary = kernel.target<FormulaKernel<2>>()) return binary->formula;
+  if (const auto* ternary = kernel.target<FormulaKernel<3>>()) return ternary->formula;
+  if (const auto* checking = kernel.target<CheckingFormulaKernel>()) return checking->formula;
+  return std::nullopt;
+}
 
 Kernel FusedMapKernel(const std::vector<FusedStep>& steps, size_t num_operands) {
   return FusedMap(steps, num_operands);

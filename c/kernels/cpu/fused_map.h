@@ -6,22 +6,24 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "absl/strings/string_view.h"
 #include "c/eager/kernel_registry.h"
+#include "c/kernels/math/formula.h"
 
 namespace backtape::internal {
 
 // A program has at most this many steps, and so at most this many outputs or temporaries.
 inline constexpr size_t kMaxFusedSteps = 32;
 
-// Whether a standard op can be a step, given that its inputs and output have one floating dtype.
-bool IsFusable(absl::string_view op_name);
+// The formula that `kernel` computes and nothing else, if any. Such a kernel can be a step, given
+// that its inputs and output have one floating dtype.
+std::optional<Formula> FormulaOf(const Kernel& kernel);
 
 // Operands are numbered: the call's inputs, then its outputs, then temporaries.
 struct FusedStep {
-  absl::string_view op_name;
+  Formula formula;
   std::vector<size_t> inputs;
   size_t output;
 };

@@ -24,7 +24,9 @@ class KernelSet {
   [[gnu::noinline]] void Add(absl::string_view op_name, Kernel kernel, KernelOptions options = {}) {
     const absl::StatusOr<const OpDef*> op = ops_.Lookup(op_name);
     status_.Update(op.status());
-    if (op.ok()) status_.Update(kernels_.Register(**op, std::move(kernel), options));
+    if (op.ok())
+      status_.Update(
+          kernels_.Register(**op, std::move(kernel), options, KernelRegistry::Author::kLibrary));
   }
 
   const absl::Status& status() const { return status_; }

@@ -17,7 +17,8 @@ void PortableKernelSet::Add(const char* op_name, PortableKernel kernel, Portable
   };
   status_.Update(backend_.kernels().Register(
       *op, run,
-      {.may_overwrite = options.may_overwrite, .outputs_are_views = options.outputs_are_views}));
+      {.may_overwrite = options.may_overwrite, .outputs_are_views = options.outputs_are_views},
+      KernelRegistry::Author::kLibrary));
   backend_.SetHostScalars(*op, options.host_scalars);
 }
 

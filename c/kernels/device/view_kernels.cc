@@ -10,10 +10,9 @@ absl::Status ViewKernel(const KernelCall& /*call*/) { return absl::OkStatus(); }
 
 }  // namespace
 
-void AddViewKernels(KernelSet& kernels) {
-  for (const char* name : {"CopyToDevice", "ExpandDims", "Identity", "IdentityN", "ReadVariableOp",
-                           "Reshape", "Squeeze", "StopGradient"}) {
-    kernels.Add(name, ViewKernel, {.outputs_are_views = true});
+void AddViewKernels(absl::Span<const OpDef* const> ops, KernelSet& kernels) {
+  for (const OpDef* op : ops) {
+    if (op->schema().is_view) kernels.Add(op->name(), ViewKernel, {.outputs_are_views = true});
   }
 }
 

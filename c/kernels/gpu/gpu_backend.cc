@@ -93,18 +93,11 @@ absl::Status RunGemm(GpuRuntime& runtime, const BatchedGemm& gemm, bool allow_tf
   });
 }
 
-absl::Span<const absl::string_view> OpsThroughHost() {
-  static constexpr absl::string_view kOps[] = {
-      "Cholesky",      "LogMatrixDeterminant", "MatrixCofactors",      "MatrixDeterminant",
-      "MatrixInverse", "MatrixSolve",          "MatrixTriangularSolve"};
-  return kOps;
-}
-
 absl::StatusOr<std::unique_ptr<GpuBackend>> GpuBackend::Create(
     const OpRegistry& ops, const GpuDevice& device, const std::atomic<GpuOptions>& options) {
   std::unique_ptr<GpuBackend> backend(new GpuBackend(device, options));
   KernelSet views(ops, backend->kernels());
-  AddViewKernels(views);
+  AddViewKernels(ops.List(), views);
   BACKTAPE_RETURN_IF_ERROR(views.status());
   PortableKernelSet kernels(ops, *backend);
   device.runtime().AddKernels(kernels);

@@ -42,10 +42,6 @@ class GpuBackend final : public PortableBackend {
   const std::atomic<GpuOptions>& options_;
 };
 
-// The standard ops that have no GPU kernel. Like a user's op, each runs on the CPU, with its inputs
-// copied there and its outputs copied back. docs/gpu.md lists them.
-absl::Span<const absl::string_view> OpsThroughHost();
-
 // Runs `gemm`, no size of which is zero, as calls whose every size and leading dimension is at most
 // `limit`.
 absl::Status RunGemm(GpuRuntime& runtime, const BatchedGemm& gemm, bool allow_tf32,

@@ -22,9 +22,9 @@ class GpuDevice final : public DeviceMemory {
  public:
   GpuDevice(int ordinal, std::unique_ptr<GpuRuntime> runtime);
 
-  // Null for the CPU.
+  // Null for a device of any other kind.
   static const GpuDevice* Of(const Device& device) {
-    return &device == &CpuDevice() ? nullptr : static_cast<const GpuDevice*>(&device);
+    return device.kind() == DeviceKind::kCuda ? static_cast<const GpuDevice*>(&device) : nullptr;
   }
 
   // Comes once, before any use of its memory.
@@ -39,6 +39,7 @@ class GpuDevice final : public DeviceMemory {
   RefPtr<Buffer> Borrow(const void* data, void (*release)(void* context), void* context) const;
 
   absl::string_view name() const override { return name_; }
+  DeviceKind kind() const override { return DeviceKind::kCuda; }
   RefPtr<Buffer> Allocate(size_t bytes) const override;
   absl::Status CopyToHost(const Buffer& from, size_t bytes, void* to) const override;
   absl::Status CopyFromHost(const void* from, size_t bytes, Buffer& to) const override;

@@ -3,6 +3,8 @@
 #ifndef BACKTAPE_C_KERNELS_GPU_GPU_OPTIONS_H_
 #define BACKTAPE_C_KERNELS_GPU_GPU_OPTIONS_H_
 
+#include "c/eager/thread_state.h"
+
 namespace backtape {
 
 struct GpuOptions {
@@ -17,15 +19,12 @@ namespace internal {
 // Overrides `allow_tf32` on this thread while it lasts.
 class ExactFloat32Scope {
  public:
-  ExactFloat32Scope() { ++depth_; }
+  ExactFloat32Scope() { ++thread_state.exact_float32_scopes; }
   ExactFloat32Scope(const ExactFloat32Scope&) = delete;
   ExactFloat32Scope& operator=(const ExactFloat32Scope&) = delete;
-  ~ExactFloat32Scope() { --depth_; }
+  ~ExactFloat32Scope() { --thread_state.exact_float32_scopes; }
 
-  static bool IsActive() { return depth_ > 0; }
-
- private:
-  static inline constinit thread_local int depth_ = 0;
+  static bool IsActive() { return thread_state.exact_float32_scopes > 0; }
 };
 
 }  // namespace internal

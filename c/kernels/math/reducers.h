@@ -21,8 +21,7 @@ namespace backtape::internal {
 
 // Floating point in double precision; integers as they are.
 template <typename T>
-using Widened = std::conditional_t<ComplexElement<T>, Complex128,
-                                   std::conditional_t<std::is_floating_point_v<T>, double, T>>;
+using Widened = typename DTypeTraits<DTypeOf<T>()>::Accumulator;
 
 // Integers wrap, and floating point adds up in double precision.
 template <typename T>

@@ -30,6 +30,7 @@ backtape_test(
     deps = [
         ":emulator",
         "//:backtape",
+        "//c/testing/rows",
         "@com_google_absl//absl/cleanup",
     ],
 )

@@ -9,6 +9,7 @@
 #include "c/backtape.h"
 #include "c/runtime/gpus.h"
 #include "c/testing/emulator/emulated_gpu.h"
+#include "c/testing/rows/op_table.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -69,7 +70,7 @@ TEST(Devices, EveryOpHasAKernelOrIsListedAsRunningThroughTheHost) {
   internal::GpuBackends backends(ops);
   const internal::KernelRegistry& kernels = (*backends.BackendOf(Gpu0()))->kernels();
   for (const OpDef* op : ops.List()) {
-    const bool is_listed = std::ranges::count(internal::OpsThroughHost(), op->name()) > 0;
+    const bool is_listed = internal::op_table::RunsThroughHost(*op);
     EXPECT_EQ(kernels.Find(*op) == nullptr, is_listed) << op->name();
   }
 }

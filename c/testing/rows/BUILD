@@ -38,6 +38,7 @@ backtape_library(
     deps = [
         ":gamma_reference",
         ":op_row",
+        "//c/kernels/device",
         "//c/ops",
     ],
 )

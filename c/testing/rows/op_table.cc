@@ -1,8 +1,11 @@
 #include "c/testing/rows/op_table.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "c/kernels/device/kernel_set.h"
+#include "c/ops/standard_ops.h"
 
 namespace backtape::internal::op_table {
 
@@ -19,6 +22,13 @@ const Rows& AllRows() {
     return all;
   }();
   return *rows;
+}
+
+bool RunsThroughHost(const OpDef& op) {
+#define BACKTAPE_FAMILY(name, folders) \
+  if (std::ranges::count(name##Ops(), &op) > 0) return ((folders) & (kGpu | kPortable)) == 0;
+#include "c/ops/families.def"
+  return true;
 }
 
 Rows RowsOfFamily(absl::string_view family) {

@@ -10,6 +10,9 @@ namespace backtape::internal::op_table {
 
 const Rows& AllRows();
 
+// Whether `op` is of a family that has no kernels for a GPU, and so runs through the host there.
+bool RunsThroughHost(const OpDef& op);
+
 // Those of the family with this name, in lower case. None if there is no such family.
 Rows RowsOfFamily(absl::string_view family);
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -11,15 +12,20 @@
 
 #include "absl/types/span.h"
 #include "c/kernels/cpu/fused_map.h"
+#include "c/tracing/compiler/kernel_choice.h"
 
 namespace backtape::internal {
 namespace {
 
-// Whether `node` can be in a run whose results are like `like`.
+// Nothing unless the node is elementwise, and gets the library's CPU kernel for a formula.
+std::optional<Formula> FormulaOfNode(const Trace& trace, const TraceNode& node, Backend& cpu) {
+  if (node.device != &CpuDevice() || !node.op->schema().elementwise) return std::nullopt;
+  const KernelRegistry::Entry* entry = KernelFor(trace, node, cpu);
+  return entry != nullptr ? FormulaOf(entry->kernel) : std::nullopt;
+}
+
+// Whether an elementwise `node` can be in a run whose results are like `like`.
 bool Fits(const Trace& trace, const TraceNode& node, const TraceValue& like) {
-  if (node.device != &CpuDevice() || !IsFusable(node.op->name()) || !IsStandard(*node.op)) {
-    return false;
-  }
   const int64_t count = NumElements(like.shape);
   const TraceValue& output = trace.values[node.outputs[0]];
   return count > 0 && kFloatTypes.Contains(like.dtype) && output.dtype == like.dtype &&
@@ -30,7 +36,7 @@ bool Fits(const Trace& trace, const TraceNode& node, const TraceValue& like) {
          });
 }
 
-TraceNode Fuse(absl::Span<const TraceNode> run) {
+TraceNode Fuse(absl::Span<const TraceNode> run, const std::vector<Formula>& formulas) {
   // The values that nothing needs after the run.
   std::unordered_set<ValueId> deaths;
   for (const TraceNode& node : run) deaths.insert(node.last_uses.begin(), node.last_uses.end());
@@ -51,7 +57,7 @@ TraceNode Fuse(absl::Span<const TraceNode> run) {
   InputMask dead_inputs = 0;
   std::vector<FusedStep> steps;
   for (const TraceNode& node : run) {
-    FusedStep& step = steps.emplace_back(FusedStep{.op_name = node.op->name()});
+    FusedStep& step = steps.emplace_back(FusedStep{.formula = formulas[steps.size()]});
     for (const ValueId id : node.inputs) step.inputs.push_back(operands[id]);
     for (const ValueId id : node.last_uses) {
       const size_t operand = operands[id];
@@ -76,15 +82,17 @@ TraceNode Fuse(absl::Span<const TraceNode> run) {
 
 }  // namespace
 
-void FuseElementwise(Trace& trace) {
+void FuseElementwise(Trace& trace, Backend& cpu) {
   std::vector<TraceNode> nodes;
   for (absl::Span<TraceNode> rest = absl::MakeSpan(trace.nodes); !rest.empty();) {
-    size_t length = 0;
-    while (!rest[0].outputs.empty() && length < std::min(rest.size(), kMaxFusedSteps) &&
-           Fits(trace, rest[length], trace.values[rest[0].outputs[0]])) {
-      ++length;
+    std::vector<Formula> formulas;
+    for (const TraceNode& node : rest.subspan(0, kMaxFusedSteps)) {
+      const std::optional<Formula> formula = FormulaOfNode(trace, node, cpu);
+      if (!formula || !Fits(trace, node, trace.values[rest[0].outputs[0]])) break;
+      formulas.push_back(*formula);
     }
-    nodes.push_back(length > 1 ? Fuse(rest.first(length)) : std::move(rest[0]));
+    const size_t length = formulas.size();
+    nodes.push_back(length > 1 ? Fuse(rest.first(length), formulas) : std::move(rest[0]));
     rest.remove_prefix(std::max<size_t>(length, 1));
   }
   trace.nodes = std::move(nodes);

@@ -18,7 +18,7 @@ struct Fusion {
 };
 
 // For a simplified trace, which stays pruned but can no longer go through `Execute`.
-void FuseElementwise(Trace& trace);
+void FuseElementwise(Trace& trace, Backend& cpu);
 
 }  // namespace backtape::internal
 

@@ -8,6 +8,7 @@
 
 #include "c/core/status_macros.h"
 #include "c/tracing/compiler/fusion.h"
+#include "c/tracing/compiler/kernel_choice.h"
 
 namespace backtape::internal {
 namespace {
@@ -22,8 +23,7 @@ constexpr size_t kMaxPlannedBytes = size_t{16} << 20;
 absl::StatusOr<TraceLayout::Step> Resolve(const Trace& trace, const TraceNode& node,
                                           const EagerContext& eager) {
   if (node.fusion) return TraceLayout::Step{.entry = &node.fusion->entry, .backend = &eager.cpu()};
-  // A user's kernel may keep its inputs, so it must get handles of their own.
-  if (node.op->takes_variables() || !IsStandard(*node.op)) return TraceLayout::Step{};
+  if (node.op->takes_variables()) return TraceLayout::Step{};
   Backend* backend = &eager.cpu();
   if (node.device != &CpuDevice()) {
     BACKTAPE_ASSIGN_OR_RETURN(backend, eager.devices().BackendOf(*node.device));
@@ -33,7 +33,11 @@ absl::StatusOr<TraceLayout::Step> Resolve(const Trace& trace, const TraceNode& n
                             (backend->HostScalars(*node.op) & InputBit(i)) == 0;
     if (needs_copy) return TraceLayout::Step{};
   }
-  return TraceLayout::Step{.entry = backend->kernels().Find(*node.op), .backend = backend};
+  const KernelRegistry::Entry* entry = KernelFor(trace, node, *backend);
+  // A user's kernel may keep its inputs, so it must get handles of their own.
+  if (entry == nullptr || entry->author == KernelRegistry::Author::kUser)
+    return TraceLayout::Step{};
+  return TraceLayout::Step{.entry = entry, .backend = backend};
 }
 
 // Walks the nodes in order, as a run will, and hands out blocks and slots.

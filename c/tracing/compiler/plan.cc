@@ -15,6 +15,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/tracing/compiler/fusion.h"
+#include "c/tracing/compiler/simplify.h"
 
 namespace backtape::internal {
 namespace {
@@ -230,20 +231,24 @@ class TracePlan::Frame {
 absl::StatusOr<std::shared_ptr<TracePlan>> TracePlan::Create(const Trace& trace,
                                                              size_t num_arguments,
                                                              EagerContext& eager) {
+  const uint64_t kernels_version = eager.cpu().kernels().version();
   Trace simplified = Simplify(trace);
   for (const TraceValue& value : simplified.values) {
     if (value.known && value.known->kind() > HandleKind::kVariable) return nullptr;
   }
-  FuseElementwise(simplified);
+  FuseElementwise(simplified, eager.cpu());
   BACKTAPE_ASSIGN_OR_RETURN(TraceLayout layout, LayOut(simplified, num_arguments, eager));
-  return std::make_shared<TracePlan>(std::move(simplified), std::move(layout), eager);
+  return std::make_shared<TracePlan>(std::move(simplified), std::move(layout), eager,
+                                     kernels_version);
 }
 
-TracePlan::TracePlan(Trace simplified, TraceLayout layout, EagerContext& eager)
+TracePlan::TracePlan(Trace simplified, TraceLayout layout, EagerContext& eager,
+                     uint64_t kernels_version)
     : trace_(std::move(simplified)),
       layout_(std::move(layout)),
       eager_(eager),
-      eager_id_(eager.id()) {
+      eager_id_(eager.id()),
+      kernels_version_(kernels_version) {
   idle_frames_.reserve(kMaxIdleFrames);
 }
 

@@ -26,11 +26,13 @@ class TracePlan {
   static absl::StatusOr<std::shared_ptr<TracePlan>> Create(const Trace& trace, size_t num_arguments,
                                                            EagerContext& eager);
 
-  TracePlan(Trace simplified, TraceLayout layout, EagerContext& eager);
+  TracePlan(Trace simplified, TraceLayout layout, EagerContext& eager, uint64_t kernels_version);
   ~TracePlan();
 
-  // The plan may outlive its context, but runs only while that exists.
-  bool IsFor(const EagerContext& eager) const { return eager.id() == eager_id_; }
+  // The plan may outlive its context, but runs only while that exists and has no newer kernel.
+  bool IsFor(const EagerContext& eager) const {
+    return eager.id() == eager_id_ && eager.cpu().kernels().version() == kernels_version_;
+  }
 
   // Each argument is computed, a variable or null, as when the trace was made.
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> arguments);
@@ -44,6 +46,7 @@ class TracePlan {
   const TraceLayout layout_;
   EagerContext& eager_;
   const uint64_t eager_id_;
+  const uint64_t kernels_version_;
 
   ForkSafeMutex mutex_;
   std::vector<std::unique_ptr<Frame>> idle_frames_;

@@ -146,7 +146,7 @@ void NoteUpdates(internal::TapeRecords& records, const OpDef& op, HandleSpan inp
     return absl::OkStatus();
   }
   // A persistent tape records its own backward passes, but training goes on from their steps.
-  if (tape.has_differentiated() && !internal::IsAssignment(op)) return absl::OkStatus();
+  if (tape.has_differentiated() && !op.assigns_variable()) return absl::OkStatus();
   try {
     NoteUpdates(*tape.records(), op, inputs.handles);
   } catch (const std::bad_alloc&) {
@@ -216,6 +216,23 @@ absl::Status TapeContext::Execute(const OpDef& op, const OpInputs& inputs, Attri
     }
     return Record(*parent(), op, inputs, attributes, outputs);
   });
+}
+
+Tracking TapeContext::TrackingOf(const AbstractTensorHandle& tensor) const {
+  if (tape_ == nullptr) return Tracking::kNone;
+  const bool would_watch =
+      watch_variables_ && !tape_->used_up() && internal::IsTrainableVariable(tensor);
+  return would_watch || tape_->IsWatched(&tensor) ? Tracking::kTracked : Tracking::kNone;
+}
+
+absl::Status TapeContext::RefuseDerivative(const internal::EscapedTensor& escaped) {
+  AbstractTensorHandle* const output = &escaped.tensor;
+  if (tape_ != nullptr && !tape_->IsWatched(output)) {
+    BACKTAPE_RETURN_IF_ERROR(
+        tape_->RecordOperation({escaped.source, escaped.causes, {&output, 1}, {}},
+                               internal::FailingGradient(escaped.error)));
+  }
+  return WrappingContext::RefuseDerivative(escaped);
 }
 
 }  // namespace backtape

@@ -39,6 +39,8 @@ class TapeContext final : public WrappingContext {
 
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
+  Tracking TrackingOf(const AbstractTensorHandle& tensor) const override;
+  absl::Status RefuseDerivative(const internal::EscapedTensor& escaped) override;
 
  private:
   absl::Status ExecuteShared(const OpDef& op, const OpInputs& inputs, Attributes attributes,

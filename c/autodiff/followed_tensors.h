@@ -1,8 +1,8 @@
 // Whether a derivative passes through a tensor. A binding asks before it lets an array library read
 // the tensor, since what that computes is a constant to every tape.
 
-#ifndef BACKTAPE_C_AUTODIFF_BLOCKS_FOLLOWED_TENSORS_H_
-#define BACKTAPE_C_AUTODIFF_BLOCKS_FOLLOWED_TENSORS_H_
+#ifndef BACKTAPE_C_AUTODIFF_FOLLOWED_TENSORS_H_
+#define BACKTAPE_C_AUTODIFF_FOLLOWED_TENSORS_H_
 
 #include <cstdint>
 #include <unordered_set>
@@ -16,9 +16,9 @@ namespace backtape::internal {
 // A context whose ops the tapes further out learn of only later: a trace's or a recomputed block's.
 class ConcealingContext : public WrappingContext {
  public:
-  // Whether its ops have computed `tensor` from one that is followed further out.
-  bool HasDerived(const AbstractTensorHandle& tensor) const {
-    return derived_.contains(tensor.id());
+  // It tracks what its ops have computed from a tensor that is tracked further out.
+  Tracking TrackingOf(const AbstractTensorHandle& tensor) const final {
+    return derived_.contains(tensor.id()) ? Tracking::kTracked : Tracking::kNone;
   }
 
  protected:
@@ -43,4 +43,4 @@ bool IsFollowedOnAnotherThread(const AbstractTensorHandle& tensor);
 
 }  // namespace backtape::internal
 
-#endif  // BACKTAPE_C_AUTODIFF_BLOCKS_FOLLOWED_TENSORS_H_
+#endif  // BACKTAPE_C_AUTODIFF_FOLLOWED_TENSORS_H_

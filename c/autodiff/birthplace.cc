@@ -1,26 +1,18 @@
-#include "c/autodiff/recording_scope.h"
+#include "c/autodiff/birthplace.h"
 
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 
 namespace backtape::internal {
-namespace {
 
-constinit thread_local RecordingScope* innermost = nullptr;
-
-}  // namespace
-
-RecordingScope::RecordingScope() : outer_(innermost) { innermost = this; }
-
-RecordingScope::~RecordingScope() { innermost = outer_; }
-
-Birthplace::Birthplace() : scope_(innermost) {
-  if (scope_ != nullptr) life_ = scope_->life_;
+Birthplace::Birthplace() : recording_(TraceRecording::Current()) {
+  if (recording_ != nullptr) life_ = recording_->life();
 }
 
 absl::Status Birthplace::RefuseInLaterTrace(absl::string_view caller) const {
-  if (innermost == nullptr || innermost == scope_ || (scope_ != nullptr && life_.expired())) {
+  TraceRecording* const current = TraceRecording::Current();
+  if (current == nullptr || current == recording_ || (recording_ != nullptr && life_.expired())) {
     return absl::OkStatus();
   }
   absl::Status error = CatchOutOfMemory([&] {
@@ -29,7 +21,7 @@ absl::Status Birthplace::RefuseInLaterTrace(absl::string_view caller) const {
                      ": it was made outside the traced function that uses it, and would miss that "
                      "function's ops; make it inside, or use it outside"));
   });
-  innermost->status_.Update(error);
+  current->Fail(error);
   return error;
 }
 
