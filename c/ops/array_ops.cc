@@ -10,6 +10,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/array_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/device_scope.h"
@@ -20,8 +21,9 @@ namespace internal {
 namespace {
 
 absl::Status FillShape(const ShapeCall& call) {
+  const ShapeAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 0, 0));
-  call.SetOutput(0, call.input(0).dtype(), call.attribute(0).AsIntList());
+  call.SetOutput(0, call.input(0).dtype(), attributes.shape);
   return absl::OkStatus();
 }
 
@@ -29,8 +31,10 @@ const OpDef& FillOp() {
   static const OpDef& op = DefineOp({
       .name = "Fill",
       .summary = "A tensor of shape `dims` whose every element is the scalar `value`.",
-      .inputs = {{"value", kStoredTypes}},
-      .attributes = {{"dims", AttributeKind::kIntList}},
+      .inputs = {{.name = "value",
+                  .dtypes = kStoredTypes,
+                  .summary = "A scalar, which also gives the dtype."}},
+      .attributes = ShapeAttributes::Schema("dims", "The output's shape."),
       .outputs = {"output"},
       .shape_rule = FillShape,
       .broadcasts = true,
@@ -44,7 +48,9 @@ const OpDef& ZerosLikeOp() {
   static const OpDef& op = DefineOp({
       .name = "ZerosLike",
       .summary = "Zeros with the type of `x`.",
-      .inputs = {{"x", kComputeTypes}},
+      .inputs = {{.name = "x",
+                  .dtypes = kComputeTypes,
+                  .summary = "Gives the dtype and shape; its values do not matter."}},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .linearity = LinearIn({"x"}),
@@ -57,7 +63,9 @@ const OpDef& OnesLikeOp() {
   static const OpDef& op = DefineOp({
       .name = "OnesLike",
       .summary = "Ones with the type of `x`.",
-      .inputs = {{"x", kComputeTypes}},
+      .inputs = {{.name = "x",
+                  .dtypes = kComputeTypes,
+                  .summary = "Gives the dtype and shape; its values do not matter."}},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .ignores_values = true,
@@ -69,7 +77,7 @@ const OpDef& IdentityOp() {
   static const OpDef& op = DefineOp({
       .name = "Identity",
       .summary = "The same value as a new tensor.",
-      .inputs = {{"input", kStoredTypes}},
+      .inputs = {{.name = "input", .dtypes = kStoredTypes, .summary = "A tensor of any shape."}},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .linearity = LinearIn({"input"}),
@@ -82,7 +90,7 @@ const OpDef& StopGradientOp() {
   static const OpDef& op = DefineOp({
       .name = "StopGradient",
       .summary = "The same value as a constant, through which no gradient flows.",
-      .inputs = {{"input", kStoredTypes}},
+      .inputs = {{.name = "input", .dtypes = kStoredTypes, .summary = "A tensor of any shape."}},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .is_view = true,
@@ -102,7 +110,10 @@ const OpDef& IdentityNOp() {
   static const OpDef& op = DefineOp({
       .name = "IdentityN",
       .summary = "The same values as new tensors.",
-      .inputs = {{.name = "input", .dtypes = kStoredTypes, .is_list = true}},
+      .inputs = {{.name = "input",
+                  .dtypes = kStoredTypes,
+                  .is_list = true,
+                  .summary = "Tensors, whose dtypes and shapes may differ."}},
       .outputs = {"output"},
       .shape_rule = IdentityNShape,
       .output_list_length = [](size_t num_inputs, Attributes /*attributes*/) { return num_inputs; },
@@ -116,8 +127,10 @@ const OpDef& CheckNumericsOp() {
   static const OpDef& op = DefineOp({
       .name = "CheckNumerics",
       .summary = "The same value, or an error with `message` if it holds NaN or infinity.",
-      .inputs = {{"tensor", kFloatTypes}},
-      .attributes = {{"message", AttributeKind::kString}},
+      .inputs = {{.name = "tensor",
+                  .dtypes = kFloatTypes,
+                  .summary = "The values to check, of any shape."}},
+      .attributes = CheckNumericsAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .linearity = LinearIn({"tensor"}),
@@ -128,7 +141,8 @@ const OpDef& CheckNumericsOp() {
 }
 
 absl::Status ReshapeShape(const ShapeCall& call) {
-  const Shape& wanted = call.attribute(0).AsIntList();
+  const ShapeAttributes attributes(call.attributes());
+  const Shape& wanted = attributes.shape;
   const int64_t num_elements = call.input(0).num_elements();
   const auto refuse = [&](const char* reason) {
     return InvalidArgument("cannot give ", call.Describe(0), " the shape ", wanted.ToString(), ": ",
@@ -152,8 +166,11 @@ const OpDef& ReshapeOp() {
   static const OpDef& op = DefineOp({
       .name = "Reshape",
       .summary = "The same elements in another shape, of which one size may be -1.",
-      .inputs = {{"tensor", kStoredTypes}},
-      .attributes = {{"shape", AttributeKind::kIntList}},
+      .inputs = {{.name = "tensor",
+                  .dtypes = kStoredTypes,
+                  .summary = "Its elements keep their row-major order."}},
+      .attributes = ShapeAttributes::Schema(
+          "shape", "The new sizes; a -1 stands for whatever keeps the element count."),
       .outputs = {"output"},
       .shape_rule = ReshapeShape,
       .linearity = LinearIn({"tensor"}),
@@ -163,8 +180,8 @@ const OpDef& ReshapeOp() {
 }
 
 absl::Status ExpandDimsShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis,
-                            CheckNewAxis(call, 0, "axis", call.attribute(0).AsInt()));
+  const ExpandDimsAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckNewAxis(call, 0, "axis", attributes.axis));
   call.SetOutput(0, call.input(0).dtype(), WithNewAxis(call.input(0).shape(), axis, 1));
   return absl::OkStatus();
 }
@@ -173,8 +190,8 @@ const OpDef& ExpandDimsOp() {
   static const OpDef& op = DefineOp({
       .name = "ExpandDims",
       .summary = "`input` with an axis of size 1 inserted as `axis`.",
-      .inputs = {{"input", kStoredTypes}},
-      .attributes = {{"axis", AttributeKind::kInt}},
+      .inputs = {{.name = "input", .dtypes = kStoredTypes, .summary = "A tensor of any shape."}},
+      .attributes = ExpandDimsAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = ExpandDimsShape,
       .linearity = LinearIn({"input"}),
@@ -184,8 +201,9 @@ const OpDef& ExpandDimsOp() {
 }
 
 absl::Status SqueezeShape(const ShapeCall& call) {
+  const SqueezeAttributes attributes(call.attributes());
   const Shape& shape = call.input(0).shape();
-  const IntList& listed = call.attribute(0).AsIntList();
+  const IntList& listed = attributes.axis;
   BACKTAPE_ASSIGN_OR_RETURN(AxisSet axes, CheckAxes(call, 0, "axis", listed));
   for (size_t i = 0; i < shape.size(); ++i) {
     if (listed.empty()) axes[i] = shape[i] == 1;
@@ -202,8 +220,10 @@ const OpDef& SqueezeOp() {
   static const OpDef& op = DefineOp({
       .name = "Squeeze",
       .summary = "`input` without the axes in `axis`, or without all of size 1 if that is empty.",
-      .inputs = {{"input", kStoredTypes}},
-      .attributes = {{"axis", IntList()}},
+      .inputs = {{.name = "input",
+                  .dtypes = kStoredTypes,
+                  .summary = "Has size 1 along each axis in `axis`."}},
+      .attributes = SqueezeAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = SqueezeShape,
       .linearity = LinearIn({"input"}),
@@ -213,7 +233,8 @@ const OpDef& SqueezeOp() {
 }
 
 absl::Status BroadcastToShape(const ShapeCall& call) {
-  const Shape& shape = call.attribute(0).AsIntList();
+  const ShapeAttributes attributes(call.attributes());
+  const Shape& shape = attributes.shape;
   if (!BroadcastsTo(call.input(0).shape(), shape)) {
     return InvalidArgument(call.Describe(0), " does not broadcast to `shape` ", shape.ToString());
   }
@@ -225,8 +246,10 @@ const OpDef& BroadcastToOp() {
   static const OpDef& op = DefineOp({
       .name = "BroadcastTo",
       .summary = "`input` repeated along new leading axes and along those of size 1.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"shape", AttributeKind::kIntList}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Must broadcast to `shape`."}},
+      .attributes = ShapeAttributes::Schema("shape", "The output's shape."),
       .outputs = {"output"},
       .shape_rule = BroadcastToShape,
       .broadcasts = true,
@@ -240,8 +263,9 @@ const OpDef& CopyToDeviceOp() {
   static const OpDef& op = DefineOp({
       .name = "CopyToDevice",
       .summary = "The same value on `device`, or on the current device if that is empty.",
-      .inputs = {{"input", kStoredTypes}},
-      .attributes = {AttributeDef("device", "").As(AttributeRole::kDevice)},
+      .inputs = {{.name = "input", .dtypes = kStoredTypes, .summary = "A tensor on any device."}},
+      .attributes = {AttributeDef("device", "", "A device's name, or empty for the current device.")
+                         .As(AttributeRole::kDevice)},
       .outputs = {"output"},
       .shape_rule = SameAsFirstInput,
       .creates = true,

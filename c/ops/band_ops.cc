@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/band_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -21,8 +22,10 @@ const OpDef& MatrixBandPartOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixBandPart",
       .summary = "Zeroes each matrix outside a band; a negative count keeps the whole triangle.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"num_lower", AttributeKind::kInt}, {"num_upper", AttributeKind::kInt}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Matrices in the last two axes, which need not be square."}},
+      .attributes = BandAttributes::Schema(),
       .outputs = {"band"},
       .shape_rule = BandPartShape,
       .linearity = LinearIn({"input"}),
@@ -42,7 +45,9 @@ const OpDef& MatrixDiagOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixDiag",
       .summary = "Square matrices with the last axis of `diagonal` on their main diagonal.",
-      .inputs = {{"diagonal", kComputeTypes}},
+      .inputs = {{.name = "diagonal",
+                  .dtypes = kComputeTypes,
+                  .summary = "Of shape [..., n], for an output of shape [..., n, n]."}},
       .outputs = {"output"},
       .shape_rule = DiagShape,
       .linearity = LinearIn({"diagonal"}),
@@ -63,7 +68,9 @@ const OpDef& MatrixDiagPartOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixDiagPart",
       .summary = "The main diagonal of each matrix.",
-      .inputs = {{"input", kComputeTypes}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Matrices in the last two axes, which need not be square."}},
       .outputs = {"diagonal"},
       .shape_rule = DiagPartShape,
       .linearity = LinearIn({"input"}),

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/complex_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -11,11 +12,10 @@ namespace backtape {
 namespace internal {
 namespace {
 
-// The inputs decide the output's dtype, so `Tout` may be left out.
-constexpr DType kInferred = DType::kInvalid;
+constexpr DType kInferred = ComplexAttributes::kInferred;
 
 absl::Status CheckOutputDType(const ShapeCall& call, DType expected) {
-  const DType given = call.attribute(0).AsDType();
+  const DType given = ComplexAttributes(call.attributes()).output_type;
   if (given == kInferred || given == expected) return absl::OkStatus();
   return InvalidArgument("`Tout` is ", DTypeName(given), ", but ", call.Describe(0), " gives ",
                          DTypeName(expected));
@@ -32,8 +32,12 @@ const OpDef& ComplexOp() {
   static const OpDef& op = DefineOp({
       .name = "Complex",
       .summary = "real + i * imag.",
-      .inputs = {{"real", kFloatTypes}, {"imag", kFloatTypes}},
-      .attributes = {{"Tout", Attribute(kInferred)}},
+      .inputs = {{.name = "real", .dtypes = kFloatTypes, .summary = "The real parts."},
+                 {.name = "imag",
+                  .dtypes = kFloatTypes,
+                  .summary =
+                      "The imaginary parts; they broadcast with `real` and have its dtype."}},
+      .attributes = ComplexAttributes::Schema(),
       .outputs = {"out"},
       .shape_rule = ComplexShape,
       .broadcasts = true,
@@ -53,8 +57,10 @@ const OpDef& DefineRealValued(const char* name, const char* input, const char* s
                               const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{input, kComplexTypes}},
-                   .attributes = {{"Tout", Attribute(kInferred)}},
+                   .inputs = {{.name = input,
+                               .dtypes = kComplexTypes,
+                               .summary = "Complex numbers, of any shape."}},
+                   .attributes = ComplexAttributes::Schema(),
                    .outputs = {"output"},
                    .shape_rule = RealValuedShape,
                    .kinks = kinks,
@@ -65,7 +71,9 @@ const OpDef& DefineComplexValued(const char* name, const char* input, const char
                                  const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{input, kComplexTypes}},
+                   .inputs = {{.name = input,
+                               .dtypes = kComplexTypes,
+                               .summary = "Complex numbers, of any shape."}},
                    .outputs = {"output"},
                    .shape_rule = SameAsFirstInput,
                    .keeps_type = true,

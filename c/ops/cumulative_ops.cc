@@ -5,6 +5,7 @@
 
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/cumulative_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -14,7 +15,8 @@ namespace internal {
 namespace {
 
 absl::Status ScanShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(CheckAxis(call, 0, "axis", call.attribute(0).AsInt()).status());
+  const CumulativeAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(CheckAxis(call, 0, "axis", attributes.axis).status());
   return SameAsFirstInput(call);
 }
 
@@ -22,8 +24,10 @@ const OpDef& DefineScan(const char* name, const char* summary, const char* kinks
                         Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{"x", kNumberTypes}},
-                   .attributes = {{"axis", 0}, {"exclusive", false}, {"reverse", false}},
+                   .inputs = {{.name = "x",
+                               .dtypes = kNumberTypes,
+                               .summary = "Has rank 1 or more; the output has its shape."}},
+                   .attributes = CumulativeAttributes::Schema(),
                    .outputs = {"out"},
                    .shape_rule = ScanShape,
                    .kinks = kinks,
@@ -43,16 +47,23 @@ const OpDef& CumprodOp() {
 }
 
 absl::Status RecurrenceShape(const ShapeCall& call) {
+  const LinearRecurrenceAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 0, 1));
-  return ScanShape(call);
+  BACKTAPE_RETURN_IF_ERROR(CheckAxis(call, 0, "axis", attributes.axis).status());
+  return SameAsFirstInput(call);
 }
 
 const OpDef& LinearRecurrenceOp() {
   static const OpDef& op = DefineOp({
       .name = "LinearRecurrence",
       .summary = "y[0] = 0 and y[i + 1] = coefficients[i] * y[i] + terms[i] along `axis`.",
-      .inputs = {{"coefficients", kInexactTypes}, {"terms", kInexactTypes}},
-      .attributes = {{"axis", 0}, {"reverse", false}},
+      .inputs = {{.name = "coefficients",
+                  .dtypes = kInexactTypes,
+                  .summary = "The factor of each step."},
+                 {.name = "terms",
+                  .dtypes = kInexactTypes,
+                  .summary = "What each step adds, with the dtype and shape of `coefficients`."}},
+      .attributes = LinearRecurrenceAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = RecurrenceShape,
       .linearity = LinearIn({"terms"}),

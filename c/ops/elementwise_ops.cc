@@ -6,6 +6,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/elementwise_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -23,7 +24,15 @@ const OpDef& SelectV2Op() {
   static const OpDef& op = DefineOp({
       .name = "SelectV2",
       .summary = "`t` where `condition` is true, and `e` elsewhere.",
-      .inputs = {{"condition", kBoolTypes}, {"t", kComputeTypes}, {"e", kComputeTypes}},
+      .inputs = {{.name = "condition",
+                  .dtypes = kBoolTypes,
+                  .summary = "Chooses for each element; all three inputs broadcast."},
+                 {.name = "t",
+                  .dtypes = kComputeTypes,
+                  .summary = "The values where `condition` is true."},
+                 {.name = "e",
+                  .dtypes = kComputeTypes,
+                  .summary = "The values where it is false, with the dtype of `t`."}},
       .outputs = {"output"},
       .shape_rule = SelectShape,
       .broadcasts = true,
@@ -45,7 +54,10 @@ const OpDef& AddNOp() {
   static const OpDef& op = DefineOp({
       .name = "AddN",
       .summary = "The sum of tensors of the same shape.",
-      .inputs = {{.name = "inputs", .dtypes = kNumberTypes, .is_list = true}},
+      .inputs = {{.name = "inputs",
+                  .dtypes = kNumberTypes,
+                  .is_list = true,
+                  .summary = "Tensors of one dtype and one shape; they do not broadcast."}},
       .outputs = {"sum"},
       .shape_rule = AddNShape,
       .linearity = LinearIn({"inputs"}),
@@ -54,7 +66,7 @@ const OpDef& AddNOp() {
 }
 
 absl::Status CastShape(const ShapeCall& call) {
-  const DType dtype = call.attribute(0).AsDType();
+  const DType dtype = CastAttributes(call.attributes()).dtype;
   BACKTAPE_RETURN_IF_ERROR(RequireDTypeIn("DstT", dtype, kStoredTypes));
   call.SetOutput(0, dtype, call.input(0).shape());
   return absl::OkStatus();
@@ -65,8 +77,8 @@ const OpDef& CastOp() {
       .name = "Cast",
       .summary =
           "`x` as another dtype; to an integer, floats truncate and saturate, and integers wrap.",
-      .inputs = {{"x", kStoredTypes}},
-      .attributes = {{"DstT", AttributeKind::kDType}},
+      .inputs = {{.name = "x", .dtypes = kStoredTypes, .summary = "A tensor of any shape."}},
+      .attributes = CastAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = CastShape,
       .kinks = "Rounding is ignored, and nothing flows through an integer or a bool. Casting a "
@@ -93,7 +105,10 @@ const OpDef& BiasAddOp() {
   static const OpDef& op = DefineOp({
       .name = "BiasAdd",
       .summary = "`value` plus the vector `bias` along its last axis.",
-      .inputs = {{"value", kRealTypes}, {"bias", kRealTypes}},
+      .inputs = {{.name = "value", .dtypes = kRealTypes, .summary = "Has rank 1 or more."},
+                 {.name = "bias",
+                  .dtypes = kRealTypes,
+                  .summary = "A vector as long as the last axis of `value`."}},
       .outputs = {"output"},
       .shape_rule = BiasAddShape,
       .broadcasts = true,

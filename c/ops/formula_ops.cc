@@ -1,9 +1,12 @@
 #include "c/ops/formula_ops.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <initializer_list>
+#include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "c/core/status_macros.h"
 #include "c/ops/plans/shape_rules.h"
@@ -30,14 +33,58 @@ EntryText Linear(Linearity linearity, EntryText text) {
   return text;
 }
 
-// A backward op is linear in each of its upstream gradients, which go by two names.
+// A backward op's upstream gradients go by two names.
+bool IsUpstreamGradient(absl::string_view input) { return input == "dy" || input == "gradients"; }
+
+// A backward op is linear in each of its upstream gradients.
 EntryText Backward(std::initializer_list<absl::string_view> inputs, EntryText text) {
   for (const absl::string_view input : inputs) {
-    if (input != "dy" && input != "gradients") continue;
+    if (!IsUpstreamGradient(input)) continue;
     text.linearity.inputs.emplace_back(input);
     text.linearity.in_each_alone = true;
   }
   return text;
+}
+
+// What an input is, by its name.
+struct InputMeaning {
+  absl::string_view name;
+  const char* meaning;
+  // Takes the place of `meaning` in an op that has an upstream gradient.
+  const char* backward_meaning = nullptr;
+  std::optional<double> default_value;
+};
+
+constexpr InputMeaning kInputMeanings[] = {
+    {"x", "An operand", "The forward op's input"},
+    {"y", "An operand", "The forward op's output"},
+    {"features", "The values to activate", "The forward op's input"},
+    {"dy", "The gradient of the forward op's output"},
+    {"gradients", "The gradient of the forward op's output"},
+    {.name = "alpha", .meaning = "The slope below 0", .default_value = 0.2},
+    {"t", "The values to clip"},
+    {"clip_value_min", "The lower bound"},
+    {"clip_value_max", "The upper bound"},
+    {"a", "The order of the derivative"},
+    {"scale", "The factor of the power"},
+};
+
+// The input called `name`, of an entry that has `inputs`.
+InputDef DescribeInput(const char* name, std::initializer_list<const char*> inputs,
+                       DTypeSet dtypes) {
+  InputDef input = {.name = name, .dtypes = dtypes};
+  const char* meaning = "An operand";
+  for (const InputMeaning& row : kInputMeanings) {
+    if (row.name != name) continue;
+    const bool backward =
+        row.backward_meaning != nullptr && std::ranges::any_of(inputs, IsUpstreamGradient);
+    meaning = backward ? row.backward_meaning : row.meaning;
+    if (row.default_value) input.default_value = *row.default_value;
+  }
+  input.summary = inputs.size() == 1
+                      ? "A tensor of any shape."
+                      : absl::StrCat(meaning, "; the inputs broadcast and have one dtype.");
+  return input;
 }
 
 template <bool kGivesBool>
@@ -60,7 +107,7 @@ absl::Status EntryShape(const ShapeCall& call) {
                      .kinks = text.kinks,
                      .linearity = std::move(text.linearity),
                      .elementwise = true};
-  for (const char* input : inputs) schema.inputs.push_back({input, dtypes});
+  for (const char* input : inputs) schema.inputs.push_back(DescribeInput(input, inputs, dtypes));
   return DefineOp(std::move(schema));
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/gather_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -15,15 +16,14 @@ namespace {
 
 // Both ops start with the indexed tensor and the indices, and have the same attributes.
 absl::StatusOr<Shape> GatheredShape(const ShapeCall& call) {
+  const GatherAttributes attributes(call.attributes());
   const Shape& params = call.input(0).shape();
   const Shape& indices = call.input(1).shape();
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis,
-                            CheckAxis(call, 0, "axis", call.attribute(0).AsInt()));
-  const int64_t given_batch_dims = call.attribute(1).AsInt();
-  const size_t batch_dims = WrapAxis(given_batch_dims, indices.size());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
+  const size_t batch_dims = WrapAxis(attributes.batch_dims, indices.size());
   if (batch_dims > indices.size() || batch_dims > axis) {
-    return InvalidArgument("`batch_dims` ", given_batch_dims, " must be at most `axis` (", axis,
-                           ") and within the rank of ", call.Describe(1));
+    return InvalidArgument("`batch_dims` ", attributes.batch_dims, " must be at most `axis` (",
+                           axis, ") and within the rank of ", call.Describe(1));
   }
   if (Sizes(params, 0, batch_dims) != Sizes(indices, 0, batch_dims)) {
     return InvalidArgument(call.Describe(0), " and ", call.Describe(1), " differ in their ",
@@ -45,8 +45,13 @@ const OpDef& GatherV2Op() {
   static const OpDef& op = DefineOp({
       .name = "GatherV2",
       .summary = "The slices of `params` at `indices` along `axis`.",
-      .inputs = {{"params", kComputeTypes}, {"indices", kIndexTypes}},
-      .attributes = {{"axis", 0}, {"batch_dims", 0}},
+      .inputs = {{.name = "params",
+                  .dtypes = kComputeTypes,
+                  .summary = "The tensor to read, of rank 1 or more."},
+                 {.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Positions along `axis`; one outside [0, size) is an error."}},
+      .attributes = GatherAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = GatherShape,
       .linearity = LinearIn({"params"}),
@@ -68,8 +73,16 @@ const OpDef& AxisScatterAddOp() {
   static const OpDef& op = DefineOp({
       .name = "AxisScatterAdd",
       .summary = "`tensor` with `updates` added at the places that GatherV2 would read.",
-      .inputs = {{"tensor", kNumberTypes}, {"indices", kIndexTypes}, {"updates", kNumberTypes}},
-      .attributes = {{"axis", 0}, {"batch_dims", 0}},
+      .inputs = {{.name = "tensor",
+                  .dtypes = kNumberTypes,
+                  .summary = "The tensor to add to, of rank 1 or more."},
+                 {.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Positions along `axis`; one outside [0, size) is an error."},
+                 {.name = "updates",
+                  .dtypes = kNumberTypes,
+                  .summary = "Has the shape that GatherV2 would give; repeats add up."}},
+      .attributes = GatherAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = ScatterAddShape,
       .linearity = LinearIn({"tensor", "updates"}),
@@ -102,7 +115,13 @@ const OpDef& GatherNdOp() {
   static const OpDef& op = DefineOp({
       .name = "GatherNd",
       .summary = "The slices of `params` at the coordinates in the last axis of `indices`.",
-      .inputs = {{"params", kComputeTypes}, {"indices", kIndexTypes}},
+      .inputs = {{.name = "params",
+                  .dtypes = kComputeTypes,
+                  .summary = "The tensor whose leading axes the coordinates index."},
+                 {.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary =
+                      "Coordinates along its last axis; one outside [0, size) is an error."}},
       .outputs = {"output"},
       .shape_rule = GatherNdShape,
       .linearity = LinearIn({"params"}),
@@ -124,17 +143,22 @@ absl::Status ScatterInto(const ShapeCall& call, const Shape& indexed) {
 }
 
 absl::Status ScatterNdShape(const ShapeCall& call) {
-  const Shape& shape = call.attribute(0).AsIntList();
-  BACKTAPE_RETURN_IF_ERROR(CheckShape(shape));
-  return ScatterInto(call, shape);
+  const ScatterNdAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(CheckShape(attributes.shape));
+  return ScatterInto(call, attributes.shape);
 }
 
 const OpDef& ScatterNdOp() {
   static const OpDef& op = DefineOp({
       .name = "ScatterNd",
       .summary = "Zeros of `shape` with `updates` added at the places that GatherNd would read.",
-      .inputs = {{"indices", kIndexTypes}, {"updates", kNumberTypes}},
-      .attributes = {{"shape", AttributeKind::kIntList}},
+      .inputs = {{.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Coordinates along its last axis; one outside [0, size) is an error."},
+                 {.name = "updates",
+                  .dtypes = kNumberTypes,
+                  .summary = "Has the shape that GatherNd would give; repeats add up."}},
+      .attributes = ScatterNdAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = ScatterNdShape,
       .linearity = LinearIn({"updates"}),
@@ -151,7 +175,13 @@ const OpDef& TensorScatterAddOp() {
   static const OpDef& op = DefineOp({
       .name = "TensorScatterAdd",
       .summary = "`tensor` with `updates` added at the places that GatherNd would read.",
-      .inputs = {{"tensor", kNumberTypes}, {"indices", kIndexTypes}, {"updates", kNumberTypes}},
+      .inputs = {{.name = "tensor", .dtypes = kNumberTypes, .summary = "The tensor to add to."},
+                 {.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Coordinates along its last axis; one outside [0, size) is an error."},
+                 {.name = "updates",
+                  .dtypes = kNumberTypes,
+                  .summary = "Has the shape that GatherNd would give; repeats add up."}},
       .outputs = {"output"},
       .shape_rule = TensorScatterShape,
       .linearity = LinearIn({"tensor", "updates"}),
@@ -163,7 +193,15 @@ const OpDef& TensorScatterUpdateOp() {
   static const OpDef& op = DefineOp({
       .name = "TensorScatterUpdate",
       .summary = "`tensor` with `updates` written to the places that GatherNd would read.",
-      .inputs = {{"tensor", kComputeTypes}, {"indices", kIndexTypes}, {"updates", kComputeTypes}},
+      .inputs = {{.name = "tensor",
+                  .dtypes = kComputeTypes,
+                  .summary = "Gives the elements that no update replaces."},
+                 {.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Coordinates along its last axis; one outside [0, size) is an error."},
+                 {.name = "updates",
+                  .dtypes = kComputeTypes,
+                  .summary = "Has the shape that GatherNd would give; the last repeat counts."}},
       .outputs = {"output"},
       .shape_rule = TensorScatterShape,
       .kinks = "Of repeated indices the last counts, and only its update gets a gradient.",

@@ -9,25 +9,22 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/ops/plans/join_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
-
-// Every op here has `axis` as its first attribute, and those that cut have the number of parts as
-// their second.
 
 namespace backtape {
 namespace internal {
 namespace {
 
-absl::StatusOr<size_t> AxisOf(const ShapeCall& call) {
-  return CheckAxis(call, 0, "axis", call.attribute(0).AsInt());
+int64_t NumParts(size_t /*num_inputs*/, Attributes attributes) {
+  return CutAttributes(attributes).num_parts;
 }
 
-int64_t NumParts(size_t /*num_inputs*/, Attributes attributes) { return attributes[1].AsInt(); }
-
 absl::Status ConcatShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, AxisOf(call));
+  const JoinAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
   Shape shape = call.input(0).shape();
   for (size_t i = 1; i < call.num_inputs(); ++i) {
     BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, i));
@@ -48,8 +45,11 @@ const OpDef& ConcatV2Op() {
   static const OpDef& op = DefineOp({
       .name = "ConcatV2",
       .summary = "`values` end to end along `axis`.",
-      .inputs = {{.name = "values", .dtypes = kComputeTypes, .is_list = true}},
-      .attributes = {{"axis", AttributeKind::kInt}},
+      .inputs = {{.name = "values",
+                  .dtypes = kComputeTypes,
+                  .is_list = true,
+                  .summary = "Tensors of one dtype, whose shapes differ only along `axis`."}},
+      .attributes = JoinAttributes::ConcatSchema(),
       .outputs = {"output"},
       .shape_rule = ConcatShape,
       .linearity = LinearIn({"values"}),
@@ -58,8 +58,8 @@ const OpDef& ConcatV2Op() {
 }
 
 absl::Status PackShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis,
-                            CheckNewAxis(call, 0, "axis", call.attribute(0).AsInt()));
+  const JoinAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckNewAxis(call, 0, "axis", attributes.axis));
   for (size_t i = 1; i < call.num_inputs(); ++i) {
     BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 0, i));
   }
@@ -72,8 +72,11 @@ const OpDef& PackOp() {
   static const OpDef& op = DefineOp({
       .name = "Pack",
       .summary = "`values`, which have one shape, stacked along the new axis `axis`.",
-      .inputs = {{.name = "values", .dtypes = kComputeTypes, .is_list = true}},
-      .attributes = {{"axis", 0}},
+      .inputs = {{.name = "values",
+                  .dtypes = kComputeTypes,
+                  .is_list = true,
+                  .summary = "Tensors of one dtype and one shape."}},
+      .attributes = JoinAttributes::PackSchema(),
       .outputs = {"output"},
       .shape_rule = PackShape,
       .linearity = LinearIn({"values"}),
@@ -87,8 +90,9 @@ absl::Status SetAllOutputs(const ShapeCall& call, const Shape& shape) {
 }
 
 absl::Status SplitShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, AxisOf(call));
-  const int64_t count = call.attribute(1).AsInt();
+  const CutAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
+  const int64_t count = attributes.num_parts;
   Shape shape = call.input(0).shape();
   if (count == 0 || shape[axis] % count != 0) {
     return InvalidArgument("`num_split` ", count, " does not divide axis ", axis, " of ",
@@ -102,8 +106,10 @@ const OpDef& SplitOp() {
   static const OpDef& op = DefineOp({
       .name = "Split",
       .summary = "`value` cut along `axis` into `num_split` equal parts.",
-      .inputs = {{"value", kComputeTypes}},
-      .attributes = {{"axis", AttributeKind::kInt}, {"num_split", AttributeKind::kInt}},
+      .inputs = {{.name = "value",
+                  .dtypes = kComputeTypes,
+                  .summary = "The tensor to cut, of rank 1 or more."}},
+      .attributes = CutAttributes::SplitSchema(),
       .outputs = {"output"},
       .shape_rule = SplitShape,
       .output_list_length = NumParts,
@@ -113,8 +119,9 @@ const OpDef& SplitOp() {
 }
 
 absl::Status SplitVShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, AxisOf(call));
-  const IntList& sizes = call.attribute(2).AsIntList();
+  const SplitVAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
+  const IntList& sizes = attributes.size_splits;
   if (sizes.size() != call.num_outputs() || sizes.empty()) {
     return InvalidArgument("`size_splits` ", sizes.ToString(), " must have `num_split` (",
                            call.num_outputs(), ") entries, and at least one");
@@ -142,10 +149,10 @@ const OpDef& SplitVOp() {
   static const OpDef& op = DefineOp({
       .name = "SplitV",
       .summary = "`value` cut along `axis` into parts of `size_splits`, of which one may be -1.",
-      .inputs = {{"value", kComputeTypes}},
-      .attributes = {{"axis", AttributeKind::kInt},
-                     {"num_split", AttributeKind::kInt},
-                     {"size_splits", AttributeKind::kIntList}},
+      .inputs = {{.name = "value",
+                  .dtypes = kComputeTypes,
+                  .summary = "The tensor to cut, of rank 1 or more."}},
+      .attributes = SplitVAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = SplitVShape,
       .output_list_length = NumParts,
@@ -155,10 +162,11 @@ const OpDef& SplitVOp() {
 }
 
 absl::Status UnpackShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, AxisOf(call));
+  const CutAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
   const Shape& shape = call.input(0).shape();
-  if (call.attribute(1).AsInt() != shape[axis]) {
-    return InvalidArgument("`num` ", call.attribute(1).AsInt(), " is not the size of axis ", axis,
+  if (attributes.num_parts != shape[axis]) {
+    return InvalidArgument("`num` ", attributes.num_parts, " is not the size of axis ", axis,
                            " of ", call.Describe(0));
   }
   return SetAllOutputs(call, ReducedShape(shape, AxisSet().set(axis), /*keep_dims=*/false));
@@ -168,8 +176,10 @@ const OpDef& UnpackOp() {
   static const OpDef& op = DefineOp({
       .name = "Unpack",
       .summary = "The `num` slices of `value` along `axis`, without that axis.",
-      .inputs = {{"value", kComputeTypes}},
-      .attributes = {{"axis", 0}, {"num", AttributeKind::kInt}},
+      .inputs = {{.name = "value",
+                  .dtypes = kComputeTypes,
+                  .summary = "The tensor to cut, of rank 1 or more."}},
+      .attributes = CutAttributes::UnpackSchema(),
       .outputs = {"output"},
       .shape_rule = UnpackShape,
       .output_list_length = NumParts,

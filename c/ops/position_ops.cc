@@ -10,6 +10,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/position_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -72,7 +73,14 @@ const OpDef& RangeOp() {
   static const OpDef& op = DefineOp({
       .name = "Range",
       .summary = "The vector `start`, `start + delta`, and so on, short of `limit`.",
-      .inputs = {{"start", kTypes}, {"limit", kTypes}, {"delta", kTypes}},
+      .inputs = {{.name = "start", .dtypes = kTypes, .summary = "The first value, a scalar."},
+                 {.name = "limit",
+                  .dtypes = kTypes,
+                  .summary = "A scalar that the values stop short of."},
+                 {.name = "delta",
+                  .dtypes = kTypes,
+                  .summary = "The step, a scalar that is not 0 and leads toward `limit`.",
+                  .default_value = 1}},
       .outputs = {"output"},
       .shape_rule = RangeShape,
       .creates = true,
@@ -83,12 +91,12 @@ const OpDef& RangeOp() {
 }
 
 absl::Status OneHotShape(const ShapeCall& call) {
+  const OneHotAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 0));
   BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 1, 2));
-  const int64_t depth = call.attribute(0).AsInt();
+  const int64_t depth = attributes.depth;
   if (depth < 0) return InvalidArgument("`depth` ", depth, " is negative");
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis,
-                            CheckNewAxis(call, 0, "axis", call.attribute(1).AsInt()));
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckNewAxis(call, 0, "axis", attributes.axis));
   call.SetOutput(0, call.input(1).dtype(), WithNewAxis(call.input(0).shape(), axis, depth));
   return absl::OkStatus();
 }
@@ -97,10 +105,16 @@ const OpDef& OneHotOp() {
   static const OpDef& op = DefineOp({
       .name = "OneHot",
       .summary = "`on_value` at each index along a new axis of size `depth`, else `off_value`.",
-      .inputs = {{"indices", kIndexTypes},
-                 {"on_value", kComputeTypes},
-                 {"off_value", kComputeTypes}},
-      .attributes = {{"depth", AttributeKind::kInt}, {"axis", -1}},
+      .inputs = {{.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Positions along the new axis; one outside [0, depth) marks nothing."},
+                 {.name = "on_value",
+                  .dtypes = kComputeTypes,
+                  .summary = "The scalar at the marked positions."},
+                 {.name = "off_value",
+                  .dtypes = kComputeTypes,
+                  .summary = "The scalar elsewhere, with the dtype of `on_value`."}},
+      .attributes = OneHotAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = OneHotShape,
       .linearity = LinearIn({"on_value", "off_value"}),

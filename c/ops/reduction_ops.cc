@@ -13,6 +13,7 @@
 #include "c/ops/complex_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/reduction_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -22,10 +23,10 @@ namespace internal {
 namespace {
 
 absl::Status ReductionShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const AxisSet axes,
-                            CheckAxes(call, 0, "axis", call.attribute(0).AsIntList()));
+  const ReductionAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const AxisSet axes, CheckAxes(call, 0, "axis", attributes.axis));
   call.SetOutput(0, call.input(0).dtype(),
-                 ReducedShape(call.input(0).shape(), axes, call.attribute(1).AsBool()));
+                 ReducedShape(call.input(0).shape(), axes, attributes.keep_dims));
   return absl::OkStatus();
 }
 
@@ -33,8 +34,10 @@ const OpDef& DefineReduction(const char* name, DTypeSet dtypes, const char* summ
                              const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{"input", dtypes}},
-                   .attributes = {{"axis", AttributeKind::kIntList}, {"keep_dims", false}},
+                   .inputs = {{.name = "input",
+                               .dtypes = dtypes,
+                               .summary = "The values to combine, of any shape."}},
+                   .attributes = ReductionAttributes::Schema(),
                    .outputs = {"output"},
                    .shape_rule = ReductionShape,
                    .kinks = kinks,
@@ -96,9 +99,9 @@ const OpDef& AnyOp() {
 }
 
 absl::Status ArgReductionShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis,
-                            CheckAxis(call, 0, "dimension", call.attribute(0).AsInt()));
-  const DType dtype = call.attribute(1).AsDType();
+  const ArgReductionAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "dimension", attributes.axis));
+  const DType dtype = attributes.output_type;
   BACKTAPE_RETURN_IF_ERROR(RequireDTypeIn("output_type", dtype, kIndexTypes));
   const int64_t size = call.input(0).shape()[axis];
   if (size == 0) return InvalidArgument("axis ", axis, " of ", call.Describe(0), " is empty");
@@ -113,8 +116,10 @@ const OpDef& DefineArgReduction(const char* name, const char* summary) {
   return DefineOp({
       .name = name,
       .summary = summary,
-      .inputs = {{"input", kRealTypes}},
-      .attributes = {{"dimension", AttributeKind::kInt}, {"output_type", DType::kInt64}},
+      .inputs = {{.name = "input",
+                  .dtypes = kRealTypes,
+                  .summary = "The values to search, of rank 1 or more."}},
+      .attributes = ArgReductionAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = ArgReductionShape,
   });

@@ -9,6 +9,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
+#include "c/ops/plans/segment_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -72,7 +73,12 @@ const OpDef& DefineSorted(const char* name, DTypeSet dtypes, const char* summary
                           const char* kinks = "", Linearity linearity = {}) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{"data", dtypes}, {"segment_ids", kIndexTypes}},
+                   .inputs = {{.name = "data",
+                               .dtypes = dtypes,
+                               .summary = "Has a row along its first axis for each id."},
+                              {.name = "segment_ids",
+                               .dtypes = kIndexTypes,
+                               .summary = "A sorted vector of ids, none of them negative."}},
                    .outputs = {"output"},
                    .shape_rule = SortedShape,
                    .kinks = kinks,
@@ -111,28 +117,35 @@ const OpDef& SegmentProdOp() {
   return op;
 }
 
-// The ids are the last input, and `num_segments` is the first attribute.
-absl::Status CheckUnsorted(const ShapeCall& call) {
-  const int64_t num_segments = call.attribute(0).AsInt();
+// The ids are the last input.
+absl::Status CheckUnsorted(const ShapeCall& call, int64_t num_segments) {
   if (num_segments < 0) return InvalidArgument("`num_segments` ", num_segments, " is negative");
   return RequireIdPerRow(call, call.num_inputs() - 1);
 }
 
 absl::Status UnsortedShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(CheckUnsorted(call));
-  return SetRowPerSegment(call, call.attribute(0).AsInt());
+  const UnsortedSegmentAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(CheckUnsorted(call, attributes.num_segments));
+  return SetRowPerSegment(call, attributes.num_segments);
 }
 
 const OpDef& DefineUnsorted(const char* name, DTypeSet dtypes, const char* summary,
                             const char* kinks = "", Linearity linearity = {}) {
-  return DefineOp({.name = name,
-                   .summary = summary,
-                   .inputs = {{"data", dtypes}, {"segment_ids", kIndexTypes}},
-                   .attributes = {{"num_segments", AttributeKind::kInt}},
-                   .outputs = {"output"},
-                   .shape_rule = UnsortedShape,
-                   .kinks = kinks,
-                   .linearity = std::move(linearity)});
+  return DefineOp(
+      {.name = name,
+       .summary = summary,
+       .inputs = {{.name = "data",
+                   .dtypes = dtypes,
+                   .summary = "Its shape starts with that of `segment_ids`."},
+                  {.name = "segment_ids",
+                   .dtypes = kIndexTypes,
+                   .summary =
+                       "Ids below `num_segments`, in any order; a negative one drops its row."}},
+       .attributes = UnsortedSegmentAttributes::Schema(),
+       .outputs = {"output"},
+       .shape_rule = UnsortedShape,
+       .kinks = kinks,
+       .linearity = std::move(linearity)});
 }
 
 const OpDef& UnsortedSegmentSumOp() {
@@ -174,7 +187,12 @@ const OpDef& SegmentSpreadOp() {
   static const OpDef& op = DefineOp({
       .name = "SegmentSpread",
       .summary = "The row of `values` for each id, or zeros for a negative id.",
-      .inputs = {{"values", kInexactTypes}, {"segment_ids", kIndexTypes}},
+      .inputs = {{.name = "values",
+                  .dtypes = kInexactTypes,
+                  .summary = "Has a row along its first axis for each segment."},
+                 {.name = "segment_ids",
+                  .dtypes = kIndexTypes,
+                  .summary = "Ids of any shape, each below the number of rows."}},
       .outputs = {"output"},
       .shape_rule = SpreadShape,
       .linearity = LinearIn({"values"}),
@@ -183,7 +201,8 @@ const OpDef& SegmentSpreadOp() {
 }
 
 absl::Status PrefixProdShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(CheckUnsorted(call));
+  const SegmentScanAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(CheckUnsorted(call, attributes.num_segments));
   return SameAsFirstInput(call);
 }
 
@@ -191,8 +210,14 @@ const OpDef& SegmentPrefixProdOp() {
   static const OpDef& op = DefineOp({
       .name = "SegmentPrefixProd",
       .summary = "The product of the earlier rows with the same id, or zeros for a negative id.",
-      .inputs = {{"data", kInexactTypes}, {"segment_ids", kIndexTypes}},
-      .attributes = {{"num_segments", AttributeKind::kInt}, {"reverse", false}},
+      .inputs = {{.name = "data",
+                  .dtypes = kInexactTypes,
+                  .summary = "Its shape starts with that of `segment_ids`."},
+                 {.name = "segment_ids",
+                  .dtypes = kIndexTypes,
+                  .summary =
+                      "Ids below `num_segments`, in any order; a negative one drops its row."}},
+      .attributes = SegmentScanAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = PrefixProdShape,
       .kinks = kZeros,
@@ -209,10 +234,17 @@ const OpDef& SegmentRecurrenceOp() {
   static const OpDef& op = DefineOp({
       .name = "SegmentRecurrence",
       .summary = "LinearRecurrence along the rows of each id, or zeros for a negative id.",
-      .inputs = {{"coefficients", kInexactTypes},
-                 {"terms", kInexactTypes},
-                 {"segment_ids", kIndexTypes}},
-      .attributes = {{"num_segments", AttributeKind::kInt}, {"reverse", false}},
+      .inputs = {{.name = "coefficients",
+                  .dtypes = kInexactTypes,
+                  .summary = "The factor of each step; its shape starts with that of the ids."},
+                 {.name = "terms",
+                  .dtypes = kInexactTypes,
+                  .summary = "What each step adds, with the dtype and shape of `coefficients`."},
+                 {.name = "segment_ids",
+                  .dtypes = kIndexTypes,
+                  .summary =
+                      "Ids below `num_segments`, in any order; a negative one drops its row."}},
+      .attributes = SegmentScanAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = SegmentRecurrenceShape,
       .linearity = LinearIn({"terms"}),

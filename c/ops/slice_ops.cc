@@ -1,15 +1,13 @@
 #include "c/ops/slice_ops.h"
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/slice_attributes.h"
 #include "c/ops/plans/slice_plan.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -18,10 +16,11 @@ namespace backtape {
 namespace internal {
 namespace {
 
-template <auto kResolve>
+template <typename Decoded>
 absl::Status SliceShape(const ShapeCall& call) {
+  const Decoded attributes(call.attributes());
   BACKTAPE_ASSIGN_OR_RETURN(const SliceRegion region,
-                            kResolve(call.input(0).shape(), &call.attribute(0)));
+                            ResolveSlice(call.input(0).shape(), attributes));
   call.SetOutput(0, call.input(0).dtype(), region.shape);
   return absl::OkStatus();
 }
@@ -30,52 +29,37 @@ const OpDef& SliceOp() {
   static const OpDef& op = DefineOp({
       .name = "Slice",
       .summary = "`size` elements from `begin` on along each axis; -1 takes all that are left.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"begin", AttributeKind::kIntList}, {"size", AttributeKind::kIntList}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Has as many axes as `begin` has entries."}},
+      .attributes = SliceAttributes::Schema(),
       .outputs = {"output"},
-      .shape_rule = SliceShape<ResolveSlice>,
+      .shape_rule = SliceShape<SliceAttributes>,
       .linearity = LinearIn({"input"}),
   });
   return op;
-}
-
-std::vector<AttributeDef> StridedSliceSchema() {
-  return {{"begin", AttributeKind::kIntList},
-          {"end", AttributeKind::kIntList},
-          {"strides", AttributeKind::kIntList},
-          {"begin_mask", 0},
-          {"end_mask", 0},
-          {"ellipsis_mask", 0},
-          {"new_axis_mask", 0},
-          {"shrink_axis_mask", 0}};
-}
-
-std::array<Attribute, 8> StridedSliceAttributes(const IntList& begin, const IntList& end,
-                                                const IntList& strides,
-                                                const StridedSliceMasks& masks) {
-  return {begin,          end,
-          strides,        masks.begin,
-          masks.end,      masks.ellipsis,
-          masks.new_axis, masks.shrink_axis};
 }
 
 const OpDef& StridedSliceOp() {
   static const OpDef& op = DefineOp({
       .name = "StridedSlice",
       .summary = "NumPy's basic indexing: `begin:end:strides`, or what an entry's mask bits say.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = StridedSliceSchema(),
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Axes past those that the entries index are taken whole."}},
+      .attributes = StridedSliceAttributes::Schema(),
       .outputs = {"output"},
-      .shape_rule = SliceShape<ResolveStridedSlice>,
+      .shape_rule = SliceShape<StridedSliceAttributes>,
       .linearity = LinearIn({"input"}),
   });
   return op;
 }
 
 absl::Status SliceAddShape(const ShapeCall& call) {
+  const StridedSliceAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
   BACKTAPE_ASSIGN_OR_RETURN(const SliceRegion region,
-                            ResolveStridedSlice(call.input(0).shape(), &call.attribute(0)));
+                            ResolveSlice(call.input(0).shape(), attributes));
   if (call.input(1).shape() != region.shape) {
     return InvalidArgument(call.Describe(1), " must have the shape ", region.shape.ToString(),
                            " of the slice of ", call.Describe(0));
@@ -87,8 +71,11 @@ const OpDef& TensorStridedSliceAddOp() {
   static const OpDef& op = DefineOp({
       .name = "TensorStridedSliceAdd",
       .summary = "`input` with `value` added at the places that StridedSlice would read.",
-      .inputs = {{"input", kNumberTypes}, {"value", kNumberTypes}},
-      .attributes = StridedSliceSchema(),
+      .inputs = {{.name = "input", .dtypes = kNumberTypes, .summary = "The tensor to add to."},
+                 {.name = "value",
+                  .dtypes = kNumberTypes,
+                  .summary = "Has the dtype of `input` and the shape of the slice."}},
+      .attributes = StridedSliceAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = SliceAddShape,
       .linearity = LinearIn({"input", "value"}),
@@ -97,8 +84,7 @@ const OpDef& TensorStridedSliceAddOp() {
 }
 
 // The shape of the first input with `paddings` added, or taken away if `sign` is -1.
-absl::StatusOr<Shape> PaddedShape(const ShapeCall& call, int64_t sign) {
-  const IntList& paddings = call.attribute(0).AsIntList();
+absl::StatusOr<Shape> PaddedShape(const ShapeCall& call, const IntList& paddings, int64_t sign) {
   Shape shape = call.input(0).shape();
   if (paddings.size() != 2 * shape.size()) {
     return InvalidArgument("`paddings` ", paddings.ToString(),
@@ -114,11 +100,12 @@ absl::StatusOr<Shape> PaddedShape(const ShapeCall& call, int64_t sign) {
 }
 
 absl::Status PadShape(const ShapeCall& call) {
+  const PadAttributes attributes(call.attributes());
   if (call.num_inputs() == 2) {
     BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
     BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 0));
   }
-  BACKTAPE_ASSIGN_OR_RETURN(const Shape shape, PaddedShape(call, 1));
+  BACKTAPE_ASSIGN_OR_RETURN(const Shape shape, PaddedShape(call, attributes.paddings, 1));
   call.SetOutput(0, call.input(0).dtype(), shape);
   return absl::OkStatus();
 }
@@ -127,8 +114,10 @@ const OpDef& PadOp() {
   static const OpDef& op = DefineOp({
       .name = "Pad",
       .summary = "`input` in a border of zeros; `paddings` has a before and an after per axis.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"paddings", AttributeKind::kIntList}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Has one axis for every two entries of `paddings`."}},
+      .attributes = PadAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = PadShape,
       .linearity = LinearIn({"input"}),
@@ -140,8 +129,13 @@ const OpDef& PadV2Op() {
   static const OpDef& op = DefineOp({
       .name = "PadV2",
       .summary = "Like Pad, with a border of the scalar `constant_values`.",
-      .inputs = {{"input", kComputeTypes}, {"constant_values", kComputeTypes}},
-      .attributes = {{"paddings", AttributeKind::kIntList}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Has one axis for every two entries of `paddings`."},
+                 {.name = "constant_values",
+                  .dtypes = kComputeTypes,
+                  .summary = "A scalar with the dtype of `input`."}},
+      .attributes = PadAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = PadShape,
       .linearity = LinearIn({"input", "constant_values"}),
@@ -151,17 +145,15 @@ const OpDef& PadV2Op() {
 
 template <int64_t kSign>
 absl::Status MirrorPadShape(const ShapeCall& call) {
-  const IntList& paddings = call.attribute(0).AsIntList();
-  const std::string& mode = call.attribute(1).AsString();
-  if (mode != "REFLECT" && mode != "SYMMETRIC") {
-    return InvalidArgument("`mode` is \"", mode, "\", but must be REFLECT or SYMMETRIC");
-  }
-  BACKTAPE_ASSIGN_OR_RETURN(const Shape shape, PaddedShape(call, kSign));
+  const MirrorPadAttributes attributes(call.attributes());
+  const IntList& paddings = attributes.paddings;
+  BACKTAPE_ASSIGN_OR_RETURN(const Shape shape, PaddedShape(call, paddings, kSign));
   const Shape& unpadded = kSign > 0 ? call.input(0).shape() : shape;
   for (size_t i = 0; i < paddings.size(); ++i) {
-    if (paddings[i] > 0 && paddings[i] > unpadded[i / 2] - (mode == "REFLECT" ? 1 : 0)) {
-      return InvalidArgument("`paddings` ", paddings.ToString(), " are wider than a ", mode,
-                             " image along axis ", i / 2, " of ", call.Describe(0));
+    if (paddings[i] > 0 && paddings[i] > unpadded[i / 2] - attributes.skip()) {
+      return InvalidArgument("`paddings` ", paddings.ToString(), " are wider than a ",
+                             MirrorPadAttributes::NameOf(attributes.mode), " image along axis ",
+                             i / 2, " of ", call.Describe(0));
     }
   }
   call.SetOutput(0, call.input(0).dtype(), shape);
@@ -172,8 +164,11 @@ const OpDef& MirrorPadOp() {
   static const OpDef& op = DefineOp({
       .name = "MirrorPad",
       .summary = "`input` in a border of mirror images: SYMMETRIC repeats the edge, REFLECT not.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"paddings", AttributeKind::kIntList}, {"mode", AttributeKind::kString}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary =
+                      "Each axis is at least as long as its paddings, and longer for REFLECT."}},
+      .attributes = MirrorPadAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = MirrorPadShape<1>,
       .linearity = LinearIn({"input"}),
@@ -185,8 +180,10 @@ const OpDef& MirrorPadGradOp() {
   static const OpDef& op = DefineOp({
       .name = "MirrorPadGrad",
       .summary = "The adjoint of MirrorPad: the border of `input`, folded back and added.",
-      .inputs = {{"input", kInexactTypes}},
-      .attributes = {{"paddings", AttributeKind::kIntList}, {"mode", AttributeKind::kString}},
+      .inputs = {{.name = "input",
+                  .dtypes = kInexactTypes,
+                  .summary = "Has the shape of MirrorPad's output."}},
+      .attributes = MirrorPadAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = MirrorPadShape<-1>,
       .linearity = LinearIn({"input"}),
@@ -201,7 +198,8 @@ IntList Flatten(Paddings paddings) {
 }
 
 absl::Status TileShape(const ShapeCall& call) {
-  const IntList& multiples = call.attribute(0).AsIntList();
+  const TileAttributes attributes(call.attributes());
+  const IntList& multiples = attributes.multiples;
   Shape shape = call.input(0).shape();
   const auto refuse = [&](const char* reason) {
     return InvalidArgument("`multiples` ", multiples.ToString(), reason, call.Describe(0));
@@ -221,8 +219,10 @@ const OpDef& TileOp() {
   static const OpDef& op = DefineOp({
       .name = "Tile",
       .summary = "`input` repeated `multiples` times along each axis.",
-      .inputs = {{"input", kComputeTypes}},
-      .attributes = {{"multiples", AttributeKind::kIntList}},
+      .inputs = {{.name = "input",
+                  .dtypes = kComputeTypes,
+                  .summary = "Has as many axes as `multiples` has entries."}},
+      .attributes = TileAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = TileShape,
       .linearity = LinearIn({"input"}),
@@ -231,7 +231,8 @@ const OpDef& TileOp() {
 }
 
 absl::Status ReverseShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(CheckAxes(call, 0, "axis", call.attribute(0).AsIntList()).status());
+  const ReverseAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(CheckAxes(call, 0, "axis", attributes.axis).status());
   return SameAsFirstInput(call);
 }
 
@@ -239,8 +240,8 @@ const OpDef& ReverseV2Op() {
   static const OpDef& op = DefineOp({
       .name = "ReverseV2",
       .summary = "`tensor` back to front along each axis in `axis`.",
-      .inputs = {{"tensor", kComputeTypes}},
-      .attributes = {{"axis", AttributeKind::kIntList}},
+      .inputs = {{.name = "tensor", .dtypes = kComputeTypes, .summary = "A tensor of any shape."}},
+      .attributes = ReverseAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = ReverseShape,
       .linearity = LinearIn({"tensor"}),
@@ -256,24 +257,16 @@ OpList SliceOps() {
           &MirrorPadGradOp(), &TileOp(),         &ReverseV2Op()};
 }
 
-Tensor RunStridedSlice(Operand input, Attributes attributes) {
-  return RunOp(StridedSliceOp(), {&input, 1}, attributes);
-}
-
-Tensor RunTensorStridedSliceAdd(Operand input, Operand value, Attributes attributes) {
-  return RunOp(TensorStridedSliceAddOp(), {std::move(input), std::move(value)}, attributes);
-}
-
 Tensor RunPad(Operand input, const IntList& paddings) {
   return RunOp(PadOp(), {&input, 1}, {paddings});
 }
 
-Tensor RunMirrorPad(Operand input, Attributes attributes) {
-  return RunOp(MirrorPadOp(), {&input, 1}, attributes);
+Tensor RunMirrorPad(Operand input, const IntList& paddings, MirrorMode mode) {
+  return RunOp(MirrorPadOp(), {&input, 1}, MirrorPadAttributes::Encode(paddings, mode));
 }
 
-Tensor RunMirrorPadGrad(Operand input, Attributes attributes) {
-  return RunOp(MirrorPadGradOp(), {&input, 1}, attributes);
+Tensor RunMirrorPadGrad(Operand input, const IntList& paddings, MirrorMode mode) {
+  return RunOp(MirrorPadGradOp(), {&input, 1}, MirrorPadAttributes::Encode(paddings, mode));
 }
 
 }  // namespace internal
@@ -286,17 +279,16 @@ Tensor Slice(Operand input, const IntList& begin, const IntList& size) {
 Tensor StridedSlice(Operand input, const IntList& begin, const IntList& end, const IntList& strides,
                     const StridedSliceMasks& masks) {
   return internal::CatchOutOfMemory([&] {
-    return internal::RunStridedSlice(std::move(input),
-                                     internal::StridedSliceAttributes(begin, end, strides, masks));
+    return RunOp(internal::StridedSliceOp(), {&input, 1},
+                 internal::StridedSliceAttributes::Encode(begin, end, strides, masks));
   });
 }
 
 Tensor TensorStridedSliceAdd(Operand input, Operand value, const IntList& begin, const IntList& end,
                              const IntList& strides, const StridedSliceMasks& masks) {
   return internal::CatchOutOfMemory([&] {
-    return internal::RunTensorStridedSliceAdd(
-        std::move(input), std::move(value),
-        internal::StridedSliceAttributes(begin, end, strides, masks));
+    return RunOp(internal::TensorStridedSliceAddOp(), {std::move(input), std::move(value)},
+                 internal::StridedSliceAttributes::Encode(begin, end, strides, masks));
   });
 }
 
@@ -313,11 +305,8 @@ Tensor PadV2(Operand input, Paddings paddings, Operand constant_values) {
 }
 
 Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode) {
-  return internal::CatchOutOfMemory([&] {
-    return internal::RunMirrorPad(
-        std::move(input),
-        {internal::Flatten(paddings), mode == MirrorMode::kReflect ? "REFLECT" : "SYMMETRIC"});
-  });
+  return internal::CatchOutOfMemory(
+      [&] { return internal::RunMirrorPad(std::move(input), internal::Flatten(paddings), mode); });
 }
 
 Tensor Tile(Operand input, const IntList& multiples) {

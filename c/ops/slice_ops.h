@@ -10,8 +10,9 @@
 #include <utility>
 
 #include "absl/types/span.h"
-#include "c/core/attribute.h"
+#include "c/core/shape.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/slice_modes.h"  // IWYU pragma: export
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -19,19 +20,6 @@ namespace backtape {
 
 // `size[i]` elements from `begin[i]` on along each axis i. A size of -1 takes all that are left.
 Tensor Slice(Operand input, const IntList& begin, const IntList& size);
-
-// Bit i of a mask changes the meaning of entry i of a strided slice.
-struct StridedSliceMasks {
-  // The range is open at this side, as in `:stop` and `start:`.
-  int64_t begin = 0;
-  int64_t end = 0;
-  // The entry stands for all axes that the others leave.
-  int64_t ellipsis = 0;
-  // The entry adds an axis of size 1.
-  int64_t new_axis = 0;
-  // The entry picks position `begin[i]`, and drops the axis.
-  int64_t shrink_axis = 0;
-};
 
 // Python's `begin[i]:end[i]:strides[i]` along the leading axes.
 Tensor StridedSlice(Operand input, const IntList& begin, const IntList& end, const IntList& strides,
@@ -49,9 +37,6 @@ using Paddings = absl::Span<const std::pair<int64_t, int64_t>>;
 Tensor Pad(Operand input, Paddings paddings);
 Tensor PadV2(Operand input, Paddings paddings, Operand constant_values);
 
-// Two elements before [1, 2, 3] are [3, 2] with kReflect, and [2, 1] with kSymmetric.
-enum class MirrorMode : uint8_t { kReflect, kSymmetric };
-
 // `input` in a border of its mirror images, none of which is longer than it.
 Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode);
 
@@ -63,12 +48,10 @@ Tensor ReverseV2(Operand tensor, const IntList& axis);
 
 namespace internal {
 
-// Those ops, and MirrorPad's adjoint, with their attributes as a recorded call has them.
-Tensor RunStridedSlice(Operand input, Attributes attributes);
-Tensor RunTensorStridedSliceAdd(Operand input, Operand value, Attributes attributes);
+// Pad, MirrorPad and MirrorPad's adjoint, with each axis's two paddings in turn in one flat list.
 Tensor RunPad(Operand input, const IntList& paddings);
-Tensor RunMirrorPad(Operand input, Attributes attributes);
-Tensor RunMirrorPadGrad(Operand input, Attributes attributes);
+Tensor RunMirrorPad(Operand input, const IntList& paddings, MirrorMode mode);
+Tensor RunMirrorPadGrad(Operand input, const IntList& paddings, MirrorMode mode);
 
 }  // namespace internal
 }  // namespace backtape

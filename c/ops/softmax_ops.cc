@@ -19,12 +19,15 @@ absl::Status SoftmaxShape(const ShapeCall& call) {
 
 const OpDef& DefineSoftmax(const char* name, const char* output, const char* summary,
                            const char* kinks) {
-  return DefineOp({.name = name,
-                   .summary = summary,
-                   .inputs = {{"logits", kFloatTypes}},
-                   .outputs = {output},
-                   .shape_rule = SoftmaxShape,
-                   .kinks = kinks});
+  return DefineOp(
+      {.name = name,
+       .summary = summary,
+       .inputs = {{.name = "logits",
+                   .dtypes = kFloatTypes,
+                   .summary = "Logits with the classes along the last axis; -inf masks a class."}},
+       .outputs = {output},
+       .shape_rule = SoftmaxShape,
+       .kinks = kinks});
 }
 
 const OpDef& SoftmaxOp() {
@@ -60,7 +63,14 @@ const OpDef& DefineCrossEntropy(const char* name, bool sparse, const char* summa
   return DefineOp({
       .name = name,
       .summary = summary,
-      .inputs = {{"features", kFloatTypes}, {"labels", sparse ? kIndexTypes : kFloatTypes}},
+      .inputs = {{.name = "features",
+                  .dtypes = kFloatTypes,
+                  .summary = "Logits with the classes along the last axis; -inf masks a class."},
+                 {.name = "labels",
+                  .dtypes = sparse ? kIndexTypes : kFloatTypes,
+                  .summary =
+                      sparse ? "A class index for each example, so without the last axis."
+                             : "A weight for each class, with the dtype and shape of `features`."}},
       .outputs = {"loss", "backprop"},
       .shape_rule = [sparse](const ShapeCall& call) { return CrossEntropyShape(call, sparse); },
       .kinks = "0 for a logit of -inf in a class that has no weight.",
@@ -97,7 +107,12 @@ absl::Status RowDifferenceShape(const ShapeCall& call) {
 const OpDef& DefineRowDifference(const char* name, const char* summary) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{"values", kFloatTypes}, {"weights", kFloatTypes}},
+                   .inputs = {{.name = "values",
+                               .dtypes = kFloatTypes,
+                               .summary = "Rows along the last axis, of rank 1 or more."},
+                              {.name = "weights",
+                               .dtypes = kFloatTypes,
+                               .summary = "Has the dtype and shape of `values`."}},
                    .outputs = {"output"},
                    .shape_rule = RowDifferenceShape,
                    .linearity = LinearInEach({"values", "weights"})});

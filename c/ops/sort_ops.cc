@@ -7,6 +7,7 @@
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/sort_attributes.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
 
@@ -15,9 +16,10 @@ namespace internal {
 namespace {
 
 absl::Status TopKShape(const ShapeCall& call) {
+  const TopKAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, 0, 1));
-  const int64_t k = call.attribute(0).AsInt();
-  const DType index_type = call.attribute(2).AsDType();
+  const int64_t k = attributes.k;
+  const DType index_type = attributes.index_type;
   BACKTAPE_RETURN_IF_ERROR(RequireDTypeIn("index_type", index_type, kIndexTypes));
   Shape shape = call.input(0).shape();
   if (k < 0 || k > shape.back()) {
@@ -37,8 +39,10 @@ const OpDef& TopKV2Op() {
   static const OpDef& op = DefineOp({
       .name = "TopKV2",
       .summary = "The `k` greatest along the last axis, NaN first; sorted even if not `sorted`.",
-      .inputs = {{"input", kRealTypes}},
-      .attributes = {{"k", AttributeKind::kInt}, {"sorted", true}, {"index_type", DType::kInt32}},
+      .inputs = {{.name = "input",
+                  .dtypes = kRealTypes,
+                  .summary = "Has rank 1 or more; each row along the last axis is searched."}},
+      .attributes = TopKAttributes::Schema(),
       .outputs = {"values", "indices"},
       .shape_rule = TopKShape,
       .kinks = "Of equal elements the earlier ones are chosen, and only those get a gradient.",

@@ -6,6 +6,7 @@
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/transpose_attributes.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
 
@@ -14,7 +15,8 @@ namespace internal {
 namespace {
 
 absl::Status TransposeShape(const ShapeCall& call) {
-  const IntList& perm = call.attribute(0).AsIntList();
+  const TransposeAttributes attributes(call.attributes());
+  const IntList& perm = attributes.perm;
   const Shape& input = call.input(0).shape();
   if (perm.size() != input.size()) {
     return InvalidArgument("`perm` ", perm.ToString(), " must list each axis of ",
@@ -31,8 +33,10 @@ const OpDef& TransposeOp() {
   static const OpDef& op = DefineOp({
       .name = "Transpose",
       .summary = "`x` with its axes in the order `perm`.",
-      .inputs = {{"x", kStoredTypes}},
-      .attributes = {{"perm", AttributeKind::kIntList}},
+      .inputs = {{.name = "x",
+                  .dtypes = kStoredTypes,
+                  .summary = "Has as many axes as `perm` has entries."}},
+      .attributes = TransposeAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = TransposeShape,
       .linearity = LinearIn({"x"}),

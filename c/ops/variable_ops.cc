@@ -15,7 +15,10 @@ const OpDef& DefineAssignment(const char* name, DTypeSet dtypes, InputKind kind,
   return DefineOp({
       .name = name,
       .summary = summary,
-      .inputs = {{"resource", dtypes, kind}, {"value", dtypes}},
+      .inputs = {{.name = "resource", .dtypes = dtypes, .kind = kind, .summary = "The variable."},
+                 {.name = "value",
+                  .dtypes = dtypes,
+                  .summary = "Has the variable's dtype and shape; it does not broadcast."}},
       .shape_rule = [](const ShapeCall& call) { return RequireSameType(call, 0, 1); },
       .stateful = true,
   });

@@ -8,6 +8,7 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/array_attributes.h"
 
 namespace backtape {
 
@@ -20,7 +21,8 @@ GradientFunction* IdentityNRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* CheckNumericsRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [message = op.attrs[0].AsString()](Tensor g) {
+  const internal::CheckNumericsAttributes attributes(op.attrs);
+  return MakeGradient(op, [message = attributes.message](Tensor g) {
     return CheckNumerics(std::move(g), absl::StrCat(message, " (in its gradient)"));
   });
 }

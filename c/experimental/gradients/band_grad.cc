@@ -6,13 +6,14 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/band_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/band_attributes.h"
 #include "c/ops/slice_ops.h"
 
 namespace backtape {
 
 GradientFunction* MatrixBandPartRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [lower = op.attrs[0].AsInt(), upper = op.attrs[1].AsInt()](Tensor g) {
-    return MatrixBandPart(std::move(g), lower, upper);
+  return MakeGradient(op, [band = internal::BandAttributes(op.attrs)](Tensor g) {
+    return MatrixBandPart(std::move(g), band.num_lower, band.num_upper);
   });
 }
 

@@ -6,6 +6,7 @@
 #include "c/experimental/gradients/scan_runs.h"
 #include "c/ops/cumulative_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/cumulative_attributes.h"
 
 namespace backtape {
 namespace {
@@ -13,22 +14,23 @@ namespace {
 using internal::ScanRuns;
 
 GradientFunction* LinearRecurrenceRegisterer(const ForwardOperation& op) {
-  const ScanRuns runs = ScanRuns::AlongAxis(op.attrs[0].AsInt(), op.attrs[1].AsBool());
+  const internal::LinearRecurrenceAttributes attributes(op.attrs);
+  const ScanRuns runs = ScanRuns::AlongAxis(attributes.axis, attributes.reverse);
   return MakeGradient(op, CoefficientsRule(op, runs), TermsRule(op, runs));
 }
 
 }  // namespace
 
 GradientFunction* CumsumRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [axis = op.attrs[0].AsInt(), exclusive = op.attrs[1].AsBool(),
-                           reverse = op.attrs[2].AsBool()](Tensor g) {
-    return Cumsum(std::move(g), axis, exclusive, !reverse);
+  return MakeGradient(op, [scan = internal::CumulativeAttributes(op.attrs)](Tensor g) {
+    return Cumsum(std::move(g), scan.axis, scan.exclusive, !scan.reverse);
   });
 }
 
 GradientFunction* CumprodRegisterer(const ForwardOperation& op) {
-  const ScanRuns runs = ScanRuns::AlongAxis(op.attrs[0].AsInt(), op.attrs[2].AsBool());
-  return MakeGradient(op, FactorsRule(op, runs, /*exclusive=*/op.attrs[1].AsBool()));
+  const internal::CumulativeAttributes attributes(op.attrs);
+  const ScanRuns runs = ScanRuns::AlongAxis(attributes.axis, attributes.reverse);
+  return MakeGradient(op, FactorsRule(op, runs, attributes.exclusive));
 }
 
 absl::Status internal::RegisterCumulativeGradients(GradientRegistry* registry) {

@@ -1,5 +1,4 @@
 #include <cstddef>
-#include <cstdint>
 #include <utility>
 
 #include "c/experimental/gradients/array_grad.h"
@@ -10,6 +9,7 @@
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/gather_ops.h"
+#include "c/ops/plans/gather_attributes.h"
 #include "c/ops/position_ops.h"
 #include "c/tensor/device_scope.h"
 
@@ -30,13 +30,11 @@ Tensor IsLastOfItsPlace(const Tensor& indices, const Shape& indexed) {
 }
 
 // The places that GatherV2 reads and that AxisScatterAdd, its adjoint, writes.
-struct AxisIndices {
+struct AxisIndices : internal::GatherAttributes {
   explicit AxisIndices(const ForwardOperation& op)
-      : indices(SavedInput(op, 1)), axis(op.attrs[0].AsInt()), batch_dims(op.attrs[1].AsInt()) {}
+      : GatherAttributes(op.attrs), indices(SavedInput(op, 1)) {}
 
   Tensor indices;
-  int64_t axis;
-  int64_t batch_dims;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "c/experimental/gradients/sparse_gradient.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/join_ops.h"
+#include "c/ops/plans/join_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/slice_ops.h"
 
@@ -24,7 +25,7 @@ using internal::Repeated;
 class Parts {
  public:
   Parts(const ForwardOperation& op, const AbstractTensorHandle& whole, HandleSpan parts)
-      : axis_(internal::WrapAxis(op.attrs[0].AsInt(), whole.rank())),
+      : axis_(internal::WrapAxis(internal::JoinAttributes(op.attrs).axis, whole.rank())),
         stacked_(!parts.empty() && parts[0]->rank() != whole.rank()),
         bounds_({0}) {
     for (const AbstractTensorHandle* part : parts) {

@@ -3,6 +3,7 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/position_attributes.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/tensor/device_scope.h"
@@ -10,10 +11,10 @@
 namespace backtape {
 
 GradientFunction* OneHotRegisterer(const ForwardOperation& op) {
-  const auto sum_where = [&op](bool hot) {
-    return [hot, indices = SavedInput(op, 0), depth = op.attrs[0].AsInt(),
-            axis = op.attrs[1].AsInt()](const Tensor& g) {
-      return Sum(SelectV2(OneHot(indices, depth, hot, !hot, axis), g, 0));
+  const internal::OneHotAttributes attributes(op.attrs);
+  const auto sum_where = [&](bool hot) {
+    return [hot, indices = SavedInput(op, 0), attributes](const Tensor& g) {
+      return Sum(SelectV2(OneHot(indices, attributes.depth, hot, !hot, attributes.axis), g, 0));
     };
   };
   return MakeGradient(op, kNoGradient, sum_where(true), sum_where(false));

@@ -11,6 +11,7 @@
 #include "c/ops/complex_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/reduction_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/reduction_ops.h"
 
@@ -23,7 +24,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 class Reduction {
  public:
   explicit Reduction(const ForwardOperation& op)
-      : input_shape_(op.inputs[0]->shape()), axes_(op.attrs[0].AsIntList()) {}
+      : input_shape_(op.inputs[0]->shape()), axes_(internal::ReductionAttributes(op.attrs).axis) {}
 
   const IntList& axes() const { return axes_; }
 

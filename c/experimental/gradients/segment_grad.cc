@@ -10,6 +10,7 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/segment_attributes.h"
 #include "c/ops/segment_ops.h"
 
 namespace backtape {
@@ -29,8 +30,9 @@ GradientFunction* SegmentSpreadRegisterer(const ForwardOperation& op) {
 
 // The runs of an op that scans within segments, whose last input is the ids.
 ScanRuns SegmentsOf(const ForwardOperation& op) {
-  return ScanRuns::InSegments(SavedInput(op, op.inputs.size() - 1), op.attrs[0].AsInt(),
-                              op.attrs[1].AsBool());
+  const internal::SegmentScanAttributes attributes(op.attrs);
+  return ScanRuns::InSegments(SavedInput(op, op.inputs.size() - 1), attributes.num_segments,
+                              attributes.reverse);
 }
 
 GradientFunction* SegmentRecurrenceRegisterer(const ForwardOperation& op) {

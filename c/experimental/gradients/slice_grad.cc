@@ -1,7 +1,6 @@
 #include <cstddef>
 #include <utility>
 
-#include "c/core/host_allocator.h"
 #include "c/experimental/gradients/array_grad.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
@@ -10,6 +9,7 @@
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/indexing.h"
+#include "c/ops/plans/slice_attributes.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"
 #include "c/tensor/device_scope.h"
@@ -18,18 +18,23 @@ namespace backtape {
 namespace {
 
 using internal::NumElements;
-using internal::PooledVector;
 using internal::Repeated;
 using internal::Sizes;
 
-PooledVector<Attribute> SavedAttributes(const ForwardOperation& op) {
-  // NOLINTNEXTLINE(modernize-return-braced-init-list): braces would make two bools.
-  return PooledVector<Attribute>(op.attrs.begin(), op.attrs.end());
-}
+// The places that StridedSlice reads and that TensorStridedSliceAdd, its adjoint, writes.
+struct StridedPlaces {
+  explicit StridedPlaces(const internal::StridedSliceAttributes& attributes)
+      : begin(attributes.begin),
+        end(attributes.end),
+        strides(attributes.strides),
+        masks(attributes.masks) {}
+
+  IntList begin, end, strides;
+  StridedSliceMasks masks;
+};
 
 // The rule of the input of a padding op.
-auto CropRule(const ForwardOperation& op) {
-  const IntList& paddings = op.attrs[0].AsIntList();
+auto CropRule(const ForwardOperation& op, const IntList& paddings) {
   IntList begin;
   for (size_t i = 0; i < paddings.size(); i += 2) begin.push_back(paddings[i]);
   return
@@ -52,7 +57,8 @@ Tensor SumTiles(Tensor g, const Shape& shape, const IntList& multiples) {
 }  // namespace
 
 GradientFunction* SliceRegisterer(const ForwardOperation& op) {
-  const IntList& begin = op.attrs[0].AsIntList();
+  const internal::SliceAttributes attributes(op.attrs);
+  const IntList& begin = attributes.begin;
   IntList end = begin;
   for (size_t axis = 0; axis < end.size(); ++axis) end[axis] += op.outputs[0]->shape()[axis];
   return MakeGradient(op, [shape = op.inputs[0]->shape(), begin, end](Tensor g) {
@@ -63,54 +69,63 @@ GradientFunction* SliceRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* StridedSliceRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [shape = op.inputs[0]->shape(), at = SavedAttributes(op)](Tensor g) {
+  const internal::StridedSliceAttributes attributes(op.attrs);
+  return MakeGradient(op, [shape = op.inputs[0]->shape(),
+                           at = StridedPlaces(attributes)](Tensor g) {
     return internal::Defer(shape, std::move(g), [at](Tensor sum, const Tensor& values) {
-      return internal::RunTensorStridedSliceAdd(std::move(sum), values, at);
+      return TensorStridedSliceAdd(std::move(sum), values, at.begin, at.end, at.strides, at.masks);
     });
   });
 }
 
 GradientFunction* TensorStridedSliceAddRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, kSameGradient, [at = SavedAttributes(op)](const Tensor& g) {
-    return internal::RunStridedSlice(g, at);
+  const internal::StridedSliceAttributes attributes(op.attrs);
+  return MakeGradient(op, kSameGradient, [at = StridedPlaces(attributes)](const Tensor& g) {
+    return StridedSlice(g, at.begin, at.end, at.strides, at.masks);
   });
 }
 
 GradientFunction* PadRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, CropRule(op));
+  const internal::PadAttributes attributes(op.attrs);
+  return MakeGradient(op, CropRule(op, attributes.paddings));
 }
 
 GradientFunction* PadV2Registerer(const ForwardOperation& op) {
+  const internal::PadAttributes attributes(op.attrs);
   // The inside is masked out, not subtracted, which could cancel the border's digits.
   const auto sum_border = [shape = op.inputs[0]->shape(),
-                           paddings = op.attrs[0].AsIntList()](const Tensor& g) {
+                           paddings = attributes.paddings](const Tensor& g) {
     const DeviceScope scope(g.device());
     const Tensor inside = internal::RunPad(Ones(shape, DType::kBool), paddings);
     return Sum(SelectV2(inside, 0, g));
   };
-  return MakeGradient(op, CropRule(op), sum_border);
+  return MakeGradient(op, CropRule(op, attributes.paddings), sum_border);
 }
 
 GradientFunction* MirrorPadRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [attributes = SavedAttributes(op)](Tensor g) {
-    return internal::RunMirrorPadGrad(std::move(g), attributes);
+  const internal::MirrorPadAttributes attributes(op.attrs);
+  return MakeGradient(op, [paddings = attributes.paddings, mode = attributes.mode](Tensor g) {
+    return internal::RunMirrorPadGrad(std::move(g), paddings, mode);
   });
 }
 
 GradientFunction* MirrorPadGradRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [attributes = SavedAttributes(op)](Tensor g) {
-    return internal::RunMirrorPad(std::move(g), attributes);
+  const internal::MirrorPadAttributes attributes(op.attrs);
+  return MakeGradient(op, [paddings = attributes.paddings, mode = attributes.mode](Tensor g) {
+    return internal::RunMirrorPad(std::move(g), paddings, mode);
   });
 }
 
 GradientFunction* TileRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [shape = op.inputs[0]->shape(), multiples = op.attrs[0].AsIntList()](
+  const internal::TileAttributes attributes(op.attrs);
+  return MakeGradient(op, [shape = op.inputs[0]->shape(), multiples = attributes.multiples](
                               Tensor g) { return SumTiles(std::move(g), shape, multiples); });
 }
 
 GradientFunction* ReverseV2Registerer(const ForwardOperation& op) {
-  return MakeGradient(
-      op, [axes = op.attrs[0].AsIntList()](Tensor g) { return ReverseV2(std::move(g), axes); });
+  const internal::ReverseAttributes attributes(op.attrs);
+  return MakeGradient(op,
+                      [axes = attributes.axis](Tensor g) { return ReverseV2(std::move(g), axes); });
 }
 
 absl::Status internal::RegisterSliceGradients(GradientRegistry* registry) {

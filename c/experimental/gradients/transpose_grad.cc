@@ -7,12 +7,14 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/transpose_attributes.h"
 #include "c/ops/transpose_ops.h"
 
 namespace backtape {
 
 GradientFunction* TransposeRegisterer(const ForwardOperation& op) {
-  const IntList& perm = op.attrs[0].AsIntList();
+  const internal::TransposeAttributes attributes(op.attrs);
+  const IntList& perm = attributes.perm;
   IntList inverse = perm;
   for (size_t i = 0; i < perm.size(); ++i) {
     inverse[internal::WrapAxis(perm[i], perm.size())] = static_cast<int64_t>(i);

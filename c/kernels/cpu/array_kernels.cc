@@ -15,6 +15,7 @@
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/device/value_errors.h"
 #include "c/kernels/math/complex_math.h"
+#include "c/ops/plans/array_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -52,7 +53,7 @@ absl::Status CheckFinite(const KernelCall& call) {
     if (offset == count) return std::nullopt;
     return offset;
   };
-  return NotFinite(call.attribute(0).AsString(), call.input(0).shape(),
+  return NotFinite(CheckNumericsAttributes(call.attributes()).message, call.input(0).shape(),
                    first([](T value) { return std::isnan(value); }),
                    first([](T value) { return std::isinf(value); }));
 }

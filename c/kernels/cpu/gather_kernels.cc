@@ -18,6 +18,7 @@
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/plans/gather_plan.h"
 #include "c/kernels/portable/row_adder.h"
+#include "c/ops/plans/gather_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -29,8 +30,8 @@ constexpr int64_t kMinStripElements = 128;
 constexpr int64_t kMinVectorElements = 8;
 
 GatherPlan PlanOf(const KernelCall& call) {
-  return PlanGather(call.input(0).shape(), call.input(1).shape(), call.attribute(0).AsInt(),
-                    call.attribute(1).AsInt());
+  return PlanGather(call.input(0).shape(), call.input(1).shape(),
+                    GatherAttributes(call.attributes()));
 }
 
 // Elements `column` up to `column + width` of gathered slices `begin` up to `end`.

@@ -17,6 +17,7 @@
 #include "c/kernels/math/reducers.h"
 #include "c/kernels/math/square_sum.h"
 #include "c/kernels/plans/reduction_plan.h"
+#include "c/ops/plans/reduction_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal {
@@ -154,8 +155,9 @@ void Reduce(const KernelCall& call, Finisher finisher, T* output) {
                 static_cast<T>(finisher(Reducer::Identity())));
     return;
   }
-  const ReductionPlan plan = ByParts(
-      PlanReduction(input.shape(), ToAxisSet(call.attribute(0).AsIntList(), input.rank())), parts);
+  const ReductionAttributes attributes(call.attributes());
+  const ReductionPlan plan =
+      ByParts(PlanReduction(input.shape(), ToAxisSet(attributes.axis, input.rank())), parts);
   const auto finish = [finisher, output](const Accumulator* totals, int64_t count, int64_t offset) {
     for (int64_t i = 0; i < count; ++i) output[offset + i] = static_cast<T>(finisher(totals[i]));
   };
@@ -271,10 +273,10 @@ void Search(const KernelCall& call, const ReductionPass& pass) {
 
 template <template <typename> typename Reducer>
 absl::Status SearchKernel(const KernelCall& call) {
+  const ArgReductionAttributes attributes(call.attributes());
   const AbstractTensorHandle& input = call.input(0);
   if (input.num_elements() == 0) return absl::OkStatus();
-  const ReductionPass pass =
-      PassAlong(input.shape(), WrapAxis(call.attribute(0).AsInt(), input.rank()));
+  const ReductionPass pass = PassAlong(input.shape(), WrapAxis(attributes.axis, input.rank()));
   Dispatch(RealTypes{}, input.dtype(), [&]<typename T>() { Search<Reducer<T>>(call, pass); });
   return absl::OkStatus();
 }

@@ -14,6 +14,7 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/plans/transpose_plan.h"
+#include "c/ops/plans/transpose_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -105,9 +106,10 @@ class TiledTranspose {
 };
 
 absl::Status TransposeKernel(const KernelCall& call) {
+  const TransposeAttributes attributes(call.attributes());
   const AbstractTensorHandle& x = call.input(0);
   if (x.num_elements() == 0) return absl::OkStatus();
-  const TiledTranspose transpose(PlanTranspose(x.shape(), call.attribute(0).AsIntList()),
+  const TiledTranspose transpose(PlanTranspose(x.shape(), attributes.perm),
                                  static_cast<int64_t>(DTypeSize(x.dtype())));
   transpose.Run(CpuBackend::Of(call), static_cast<const std::byte*>(call.input_data<void>(0)),
                 static_cast<std::byte*>(call.output_data<void>(0)));

@@ -13,6 +13,7 @@
 #include "c/kernels/portable/map.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/array_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -81,8 +82,8 @@ void CheckNumericsKernel(DeviceCall& call) {
   const auto found = [](int64_t offset) {
     return offset == kNowhere ? std::nullopt : std::optional(offset);
   };
-  call.Update(NotFinite(call.attribute(0).AsString(), input.shape(), found(first.nan),
-                        found(first.infinity)));
+  call.Update(NotFinite(CheckNumericsAttributes(call.attributes()).message, input.shape(),
+                        found(first.nan), found(first.infinity)));
 }
 
 }  // namespace

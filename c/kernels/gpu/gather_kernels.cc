@@ -12,13 +12,14 @@
 #include "c/kernels/portable/indices.h"
 #include "c/kernels/portable/scattered_sums.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/gather_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
 GatherPlan PlanOf(const DeviceCall& call) {
-  return PlanGather(call.input(0).shape(), call.input(1).shape(), call.attribute(0).AsInt(),
-                    call.attribute(1).AsInt());
+  return PlanGather(call.input(0).shape(), call.input(1).shape(),
+                    GatherAttributes(call.attributes()));
 }
 
 // Follows the indices from an element of the gathered tensor to its place in the indexed one.

@@ -9,6 +9,7 @@
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/map.h"
 #include "c/kernels/portable/reduce.h"
+#include "c/ops/plans/reduction_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -202,9 +203,9 @@ struct SearchFold {
 
 template <Extreme kExtreme>
 void SearchKernel(DeviceCall& call) {
+  const ArgReductionAttributes attributes(call.attributes());
   const AbstractTensorHandle& input = call.input(0);
-  const ReductionPass pass =
-      PassAlong(input.shape(), WrapAxis(call.attribute(0).AsInt(), input.rank()));
+  const ReductionPass pass = PassAlong(input.shape(), WrapAxis(attributes.axis, input.rank()));
   Dispatch(RealTypes{}, input.dtype(), [&]<typename T>() {
     ReduceAxis(
         call, pass,

@@ -10,6 +10,7 @@
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/transpose_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -37,12 +38,13 @@ bool TransposesMatrices(const TransposePlan& plan) {
 }
 
 void TransposeKernel(DeviceCall& call) {
+  const TransposeAttributes attributes(call.attributes());
   const AbstractTensorHandle& x = call.input(0);
   if (x.num_elements() == 0) return;
   const void* from = call.input_data<void>(0);
   void* to = call.output_data<void>(0);
   const size_t element_size = DTypeSize(x.dtype());
-  const TransposePlan plan = PlanTranspose(x.shape(), call.attribute(0).AsIntList());
+  const TransposePlan plan = PlanTranspose(x.shape(), attributes.perm);
   const int last = plan.rank - 1;
   if (plan.rank == 1) return call.Copy(from, x.num_bytes(), to);
   if (TransposesMatrices(plan)) {

@@ -8,6 +8,7 @@
 
 #include "c/core/shape.h"
 #include "c/kernels/math/host_device.h"
+#include "c/ops/plans/gather_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal {
@@ -43,10 +44,10 @@ struct GatherPlan {
 };
 
 // For arguments that the shape rule has accepted.
-inline GatherPlan PlanGather(const Shape& indexed, const Shape& indices, int64_t given_axis,
-                             int64_t given_batch_dims) {
-  const size_t axis = WrapAxis(given_axis, indexed.size());
-  const size_t batch_dims = WrapAxis(given_batch_dims, indices.size());
+inline GatherPlan PlanGather(const Shape& indexed, const Shape& indices,
+                             GatherAttributes attributes) {
+  const size_t axis = WrapAxis(attributes.axis, indexed.size());
+  const size_t batch_dims = WrapAxis(attributes.batch_dims, indices.size());
   return {.groups = NumElements(Sizes(indexed, 0, axis)),
           .groups_per_batch = NumElements(Sizes(indexed, batch_dims, axis)),
           .size = indexed[axis],

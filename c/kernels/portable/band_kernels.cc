@@ -11,6 +11,7 @@
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
+#include "c/ops/plans/band_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -34,17 +35,16 @@ struct BandBody {
 };
 
 void BandPartKernel(DeviceCall& call) {
+  const BandAttributes attributes(call.attributes());
   const AbstractTensorHandle& input = call.input(0);
   if (input.num_elements() == 0) return;
   const int64_t columns = input.shape().back();
-  const auto reach = [&](size_t i) {
-    return call.attribute(i).AsInt() < 0 ? kMaxElements : call.attribute(i).AsInt();
-  };
+  const auto reach = [](int64_t count) { return count < 0 ? kMaxElements : count; };
   DispatchBySize(input.dtype(), [&]<typename Element>() {
-    ForEachRow(
-        call, input.num_elements() / columns, columns,
-        BandBody<Element>{call.input_data<Element>(0), call.output_data<Element>(0),
-                          Divisor(input.shape()[input.rank() - 2]), columns, reach(0), reach(1)});
+    ForEachRow(call, input.num_elements() / columns, columns,
+               BandBody<Element>{call.input_data<Element>(0), call.output_data<Element>(0),
+                                 Divisor(input.shape()[input.rank() - 2]), columns,
+                                 reach(attributes.num_lower), reach(attributes.num_upper)});
   });
 }
 

@@ -7,6 +7,7 @@
 #include "c/kernels/portable/box_moves.h"
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/families.h"
+#include "c/ops/plans/join_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -15,8 +16,8 @@ namespace {
 // The boxes of the parts that make up a tensor along an axis, one after another.
 class PartBoxes {
  public:
-  PartBoxes(const DeviceCall& call, const Shape& whole)
-      : whole_(Box::Of(whole)), axis_(WrapAxis(call.attribute(0).AsInt(), whole.size())) {}
+  PartBoxes(const Shape& whole, int64_t axis)
+      : whole_(Box::Of(whole)), axis_(WrapAxis(axis, whole.size())) {}
 
   // A part that is stacked lacks the axis.
   Box Next(const Shape& part) {
@@ -32,12 +33,14 @@ class PartBoxes {
 };
 
 void JoinKernel(DeviceCall& call) {
-  PartBoxes parts(call, call.output(0).shape());
+  const JoinAttributes attributes(call.attributes());
+  PartBoxes parts(call.output(0).shape(), attributes.axis);
   for (size_t i = 0; i < call.num_inputs(); ++i) Insert(call, parts.Next(call.input(i).shape()), i);
 }
 
 void CutKernel(DeviceCall& call) {
-  PartBoxes parts(call, call.input(0).shape());
+  const CutAttributes attributes(call.attributes());
+  PartBoxes parts(call.input(0).shape(), attributes.axis);
   for (size_t i = 0; i < call.num_outputs(); ++i) {
     Extract(call, call.input_data<void>(0), parts.Next(call.output(i).shape()), i);
   }

@@ -11,6 +11,7 @@
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/indices.h"
+#include "c/ops/plans/position_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -54,9 +55,10 @@ struct MarkBody {
 };
 
 void OneHotKernel(DeviceCall& call) {
+  const OneHotAttributes attributes(call.attributes());
   const Shape& shape = call.output(0).shape();
   const DType dtype = call.output(0).dtype();
-  const size_t axis = WrapAxis(call.attribute(1).AsInt(), shape.size());
+  const size_t axis = WrapAxis(attributes.axis, shape.size());
   FillBox(call, dtype, call.input_data<void>(2), call.output_data<void>(0), Box::Of(shape));
   DispatchBySize(dtype, [&]<typename Element>() {
     ForEach(call, call.input(0).num_elements(),

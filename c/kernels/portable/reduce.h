@@ -13,6 +13,7 @@
 #include "c/kernels/plans/reduction_plan.h"
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/drivers.h"
+#include "c/ops/plans/reduction_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -79,9 +80,9 @@ void ReduceAxis(DeviceCall& call, const ReductionPass& pass, const Fold& fold) {
   Reduce(call, {.num_passes = 1, .passes = {pass}}, fold);
 }
 
-// The axes in the call's first attribute.
+// The axes that a call of a reduction combines.
 inline AxisSet AxesOf(const DeviceCall& call) {
-  return ToAxisSet(call.attribute(0).AsIntList(), call.input(0).rank());
+  return ToAxisSet(ReductionAttributes(call.attributes()).axis, call.input(0).rank());
 }
 
 // The call's first input along `axes`, to its first output. Either may be empty. The fold sees

@@ -16,6 +16,7 @@
 #include "c/kernels/portable/scan.h"
 #include "c/kernels/portable/scan_folds.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/segment_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -86,14 +87,14 @@ struct SegmentKeyBody {
 enum class IdOrder : uint8_t { kSorted, kUnsorted };
 
 // The shape rule has checked sorted ids.
-Segments ReadSegments(DeviceCall& call, size_t input, IdOrder order) {
-  if (order == IdOrder::kSorted) {
-    const int64_t count = call.output(0).shape()[0];
-    return call.input(input).dtype() == DType::kInt32
-               ? Segments{.narrow_ids = call.input_data<int32_t>(input), .count = count}
-               : Segments{.wide_ids = call.input_data<int64_t>(input), .count = count};
-  }
-  const int64_t count = call.attribute(0).AsInt();
+Segments ReadSortedSegments(const DeviceCall& call, size_t input) {
+  const int64_t count = call.output(0).shape()[0];
+  return call.input(input).dtype() == DType::kInt32
+             ? Segments{.narrow_ids = call.input_data<int32_t>(input), .count = count}
+             : Segments{.wide_ids = call.input_data<int64_t>(input), .count = count};
+}
+
+Segments SortIntoSegments(DeviceCall& call, size_t input, int64_t count) {
   const int64_t rows = call.input(input).num_elements();
   auto* keys = call.Temporary<uint64_t>(rows);
   auto* sorted_keys = call.Temporary<uint64_t>(rows);
@@ -109,10 +110,20 @@ Segments ReadSegments(DeviceCall& call, size_t input, IdOrder order) {
 ScanPlan PlanSegments(DeviceCall& call, IdOrder order, ScanResult result) {
   const size_t input = call.num_inputs() - 1;
   const AbstractTensorHandle& ids = call.input(input);
-  return {.shape = {1, ids.num_elements(), NumElements(Sizes(call.input(0).shape(), ids.rank()))},
-          .result = result,
-          .reverse = result == ScanResult::kExclusive && call.attribute(1).AsBool(),
-          .segments = ReadSegments(call, input, order)};
+  ScanPlan plan = {
+      .shape = {1, ids.num_elements(), NumElements(Sizes(call.input(0).shape(), ids.rank()))},
+      .result = result};
+  if (order == IdOrder::kSorted) {
+    plan.segments = ReadSortedSegments(call, input);
+  } else if (result == ScanResult::kExclusive) {
+    const SegmentScanAttributes attributes(call.attributes());
+    plan.reverse = attributes.reverse;
+    plan.segments = SortIntoSegments(call, input, attributes.num_segments);
+  } else {
+    const UnsortedSegmentAttributes attributes(call.attributes());
+    plan.segments = SortIntoSegments(call, input, attributes.num_segments);
+  }
+  return plan;
 }
 
 template <template <typename> typename Reducer, IdOrder kOrder,

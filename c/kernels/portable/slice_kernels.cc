@@ -8,6 +8,7 @@
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/families.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/slice_attributes.h"
 #include "c/ops/plans/slice_plan.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -18,11 +19,11 @@ void CopyWithinOutput(DeviceCall& call, const Box& source, const Box& target) {
   CopyBox(call, call.input(0).dtype(), output, source, output, target);
 }
 
-template <auto kResolve>
+template <typename Decoded>
 Box SliceBox(const DeviceCall& call) {
   const Shape& shape = call.input(0).shape();
   // The shape rule has accepted these attributes.
-  const SliceRegion region = *kResolve(shape, &call.attribute(0));
+  const SliceRegion region = *ResolveSlice(shape, Decoded(call.attributes()));
   Box box = Box::Of(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     box.Narrow(axis, region.begins[axis], region.sizes[axis], region.steps[axis]);
@@ -30,13 +31,13 @@ Box SliceBox(const DeviceCall& call) {
   return box;
 }
 
-template <auto kResolve>
+template <typename Decoded>
 void SliceKernel(DeviceCall& call) {
-  Extract(call, call.input_data<void>(0), SliceBox<kResolve>(call));
+  Extract(call, call.input_data<void>(0), SliceBox<Decoded>(call));
 }
 
 void SliceAddKernel(DeviceCall& call) {
-  const Box target = SliceBox<ResolveStridedSlice>(call);
+  const Box target = SliceBox<StridedSliceAttributes>(call);
   call.Copy(call.input_data<void>(0), call.output(0).num_bytes(), call.output_data<void>(0));
   AddBox(call, call.input(0).dtype(), call.input_data<void>(1), Box::Of(target.sizes),
          call.output_data<void>(0), target);
@@ -47,8 +48,8 @@ void SliceAddKernel(DeviceCall& call) {
 // along later ones.
 class PaddingFrame {
  public:
-  PaddingFrame(const DeviceCall& call, const Shape& padded)
-      : padded_(padded), paddings_(call.attribute(0).AsIntList()) {}
+  PaddingFrame(const Shape& padded, const IntList& paddings)
+      : padded_(padded), paddings_(paddings) {}
 
   size_t num_sides() const { return paddings_.size(); }
 
@@ -83,7 +84,8 @@ class PaddingFrame {
 };
 
 void PadKernel(DeviceCall& call) {
-  const PaddingFrame frame(call, call.output(0).shape());
+  const PadAttributes attributes(call.attributes());
+  const PaddingFrame frame(call.output(0).shape(), attributes.paddings);
   const void* value = call.num_inputs() > 1 ? call.input_data<void>(1) : nullptr;
   for (size_t side = 0; side < frame.num_sides(); ++side) {
     FillBox(call, call.input(0).dtype(), value, call.output_data<void>(0), frame.Slab(side));
@@ -91,37 +93,36 @@ void PadKernel(DeviceCall& call) {
   Insert(call, frame.Inside());
 }
 
-int64_t MirrorSkip(const DeviceCall& call) {
-  return call.attribute(1).AsString() == "REFLECT" ? 1 : 0;
-}
-
 void MirrorPadKernel(DeviceCall& call) {
-  const PaddingFrame frame(call, call.output(0).shape());
+  const MirrorPadAttributes attributes(call.attributes());
+  const PaddingFrame frame(call.output(0).shape(), attributes.paddings);
   Insert(call, frame.Inside());
   for (size_t side = frame.num_sides(); side-- > 0;) {
-    CopyWithinOutput(call, frame.Original(side, MirrorSkip(call)), frame.Slab(side));
+    CopyWithinOutput(call, frame.Original(side, attributes.skip()), frame.Slab(side));
   }
 }
 
 // MirrorPad's steps backwards.
 void MirrorPadGradKernel(DeviceCall& call) {
+  const MirrorPadAttributes attributes(call.attributes());
   const AbstractTensorHandle& input = call.input(0);
   if (input.num_elements() == 0) return;
-  const PaddingFrame frame(call, input.shape());
+  const PaddingFrame frame(input.shape(), attributes.paddings);
   void* sums = call.Temporary<std::byte>(static_cast<int64_t>(input.num_bytes()));
   call.Copy(call.input_data<void>(0), input.num_bytes(), sums);
   for (size_t side = 0; side < frame.num_sides(); ++side) {
     AddBox(call, input.dtype(), sums, frame.Slab(side), sums,
-           frame.Original(side, MirrorSkip(call)));
+           frame.Original(side, attributes.skip()));
   }
   Extract(call, sums, frame.Inside());
 }
 
 // Puts the input in the output's corner, and repeats what is there along each axis from the last.
 void TileKernel(DeviceCall& call) {
+  const TileAttributes attributes(call.attributes());
   if (call.output(0).num_elements() == 0) return;
   const Shape& shape = call.input(0).shape();
-  const IntList& multiples = call.attribute(0).AsIntList();
+  const IntList& multiples = attributes.multiples;
   Box filled = Box::Of(call.output(0).shape());
   filled.sizes = shape;
   Insert(call, filled);
@@ -137,9 +138,10 @@ void TileKernel(DeviceCall& call) {
 }
 
 void ReverseKernel(DeviceCall& call) {
+  const ReverseAttributes attributes(call.attributes());
   const Shape& shape = call.input(0).shape();
   Box source = Box::Of(shape);
-  for (int64_t listed : call.attribute(0).AsIntList()) {
+  for (int64_t listed : attributes.axis) {
     const size_t axis = WrapAxis(listed, shape.size());
     source.Narrow(axis, shape[axis] - 1, shape[axis], -1);
   }
@@ -149,8 +151,8 @@ void ReverseKernel(DeviceCall& call) {
 }  // namespace
 
 void AddSliceKernels(PortableKernelSet& kernels) {
-  kernels.Add("Slice", SliceKernel<ResolveSlice>);
-  kernels.Add("StridedSlice", SliceKernel<ResolveStridedSlice>);
+  kernels.Add("Slice", SliceKernel<SliceAttributes>);
+  kernels.Add("StridedSlice", SliceKernel<StridedSliceAttributes>);
   kernels.Add("TensorStridedSliceAdd", SliceAddKernel, {.may_overwrite = InputBit(0)});
   for (const char* name : {"Pad", "PadV2"}) kernels.Add(name, PadKernel);
   kernels.Add("MirrorPad", MirrorPadKernel);

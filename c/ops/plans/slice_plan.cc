@@ -40,9 +40,9 @@ void TakeWholeAxes(SliceRegion& region, const Shape& shape, size_t count) {
 
 }  // namespace
 
-absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape, const Attribute* attributes) {
-  const IntList& begins = attributes[0].AsIntList();
-  const IntList& sizes = attributes[1].AsIntList();
+absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape, const SliceAttributes& attributes) {
+  const IntList& begins = attributes.begin;
+  const IntList& sizes = attributes.size;
   const auto refuse = [&](const auto&... reason) {
     return InvalidArgument("`begin` ", begins.ToString(), " and `size` ", sizes.ToString(),
                            reason..., " of the shape ", shape.ToString());
@@ -63,24 +63,25 @@ absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape, const Attribute* at
   return region;
 }
 
-absl::StatusOr<SliceRegion> ResolveStridedSlice(const Shape& shape, const Attribute* attributes) {
-  const IntList& begins = attributes[0].AsIntList();
-  const IntList& ends = attributes[1].AsIntList();
-  const IntList& strides = attributes[2].AsIntList();
+absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape,
+                                         const StridedSliceAttributes& attributes) {
+  const IntList& begins = attributes.begin;
+  const IntList& ends = attributes.end;
+  const IntList& strides = attributes.strides;
   const size_t count = begins.size();
   if (ends.size() != count || strides.size() != count || count > kMaxSubscripts) {
     return InvalidArgument("`begin` ", begins.ToString(), ", `end` ", ends.ToString(),
                            " and `strides` ", strides.ToString(),
                            " must have the same length, of at most ", kMaxSubscripts);
   }
-  const auto mask = [&](size_t attribute) {
-    return static_cast<uint64_t>(attributes[attribute].AsInt()) & ((uint64_t{1} << count) - 1);
+  const auto mask = [count](int64_t bits) {
+    return static_cast<uint64_t>(bits) & ((uint64_t{1} << count) - 1);
   };
-  const uint64_t open_begins = mask(3);
-  const uint64_t open_ends = mask(4);
-  const uint64_t ellipses = mask(5);
-  const uint64_t new_axes = mask(6);
-  const uint64_t shrunk_axes = mask(7);
+  const uint64_t open_begins = mask(attributes.masks.begin);
+  const uint64_t open_ends = mask(attributes.masks.end);
+  const uint64_t ellipses = mask(attributes.masks.ellipsis);
+  const uint64_t new_axes = mask(attributes.masks.new_axis);
+  const uint64_t shrunk_axes = mask(attributes.masks.shrink_axis);
   if (std::popcount(ellipses) > 1) {
     return InvalidArgument("`ellipsis_mask` ", ellipses, " marks more than one ellipsis");
   }

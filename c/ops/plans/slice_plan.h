@@ -1,12 +1,11 @@
-// What the attributes of a slice pick out of a tensor. Shape rules, kernels and gradients all read
-// them through these functions.
+// What the attributes of a slice pick out of a tensor. Shape rules and kernels both go by it.
 
 #ifndef BACKTAPE_C_OPS_PLANS_SLICE_PLAN_H_
 #define BACKTAPE_C_OPS_PLANS_SLICE_PLAN_H_
 
 #include "absl/status/statusor.h"
-#include "c/core/attribute.h"
 #include "c/core/shape.h"
+#include "c/ops/plans/slice_attributes.h"
 
 namespace backtape::internal {
 
@@ -18,11 +17,10 @@ struct SliceRegion {
   Shape shape;
 };
 
-// `attributes` points to the first of Slice's.
-absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape, const Attribute* attributes);
-
-// `attributes` points to the first of StridedSlice's.
-absl::StatusOr<SliceRegion> ResolveStridedSlice(const Shape& shape, const Attribute* attributes);
+// The region of a tensor of `shape`, or why the attributes do not fit that shape.
+absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape, const SliceAttributes& attributes);
+absl::StatusOr<SliceRegion> ResolveSlice(const Shape& shape,
+                                         const StridedSliceAttributes& attributes);
 
 }  // namespace backtape::internal
 
