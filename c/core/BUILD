@@ -40,10 +40,18 @@ backtape_library(
 )
 
 backtape_library(
+    name = "linux",
+    srcs = ["linux.cc"],
+    hdrs = ["linux.h"],
+    linkopts = ["-pthread"],
+)
+
+backtape_library(
     name = "fork",
     srcs = ["fork.cc"],
     hdrs = ["fork.h"],
     linkopts = ["-pthread"],
+    deps = [":linux"],
 )
 
 backtape_library(
@@ -66,6 +74,7 @@ backtape_library(
     linkopts = ["-pthread"],
     deps = [
         ":fork",
+        ":linux",
         "@com_google_absl//absl/base:config",
         "@com_google_absl//absl/status",
         "@com_google_absl//absl/strings",
@@ -76,7 +85,10 @@ backtape_library(
     name = "cpu_count",
     srcs = ["cpu_count.cc"],
     hdrs = ["cpu_count.h"],
-    deps = ["@com_google_absl//absl/strings"],
+    deps = [
+        ":linux",
+        "@com_google_absl//absl/strings",
+    ],
 )
 
 backtape_library(
@@ -86,6 +98,7 @@ backtape_library(
     linkopts = ["-pthread"],
     deps = [
         ":fork",
+        ":linux",
         "@com_google_absl//absl/functional:function_ref",
     ],
 )

@@ -1,7 +1,5 @@
 #include "c/core/cpu_count.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
@@ -18,6 +16,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "c/core/linux.h"
 
 namespace backtape::internal {
 namespace {
@@ -25,9 +24,7 @@ namespace {
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
 
 int AffinityCount() {
-  // Room for 8192 CPUs, the most that Linux can be built for.
-  cpu_set_t sets[8192 / CPU_SETSIZE];
-  if (sched_getaffinity(0, sizeof(sets), sets) == 0) return CPU_COUNT_S(sizeof(sets), sets);
+  if (const std::optional<CpuSet> cpus = CpuAffinity()) return static_cast<int>(cpus->count());
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
@@ -100,8 +97,8 @@ int64_t SmallestQuota(const std::string& mount_point, std::string path, bool ver
 
 int UsableCpuCount(const std::string& root) {
   int64_t count = AffinityCount();
-  const std::vector<Mount> mounts = CpuMounts(root + "/proc/self/mountinfo");
-  std::ifstream groups(root + "/proc/self/cgroup");
+  const std::vector<Mount> mounts = CpuMounts(root + kOwnMountsFile);
+  std::ifstream groups(root + kOwnControlGroupsFile);
   // Each line is "id:controllers:group". Version 2 names no controllers.
   for (std::string line; std::getline(groups, line);) {
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));

@@ -1,28 +1,18 @@
 #include "c/core/fork.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <climits>
 #include <cstdint>
 #include <mutex>
 #include <thread>
 
+#include "c/core/linux.h"
+
 namespace backtape::internal {
 namespace {
-
-void SleepWhileEqual(std::atomic<uint32_t>& word, uint32_t value) {
-  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
-}
-
-void WakeSleepers(std::atomic<uint32_t>& word) {
-  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
-}
 
 // A thread is inside the gate while it has a `ForkDelay`. A fork closes the gate to newcomers, and
 // waits for those inside to leave.

@@ -1,8 +1,6 @@
 #include "c/core/host_allocator.h"
 
-#include <malloc.h>
 #include <pthread.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +10,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <ctime>
 #include <mutex>
 #include <new>
 #include <thread>
@@ -21,6 +18,7 @@
 #include "absl/base/config.h"
 #include "c/core/block_pool.h"
 #include "c/core/fork.h"
+#include "c/core/linux.h"
 #include "c/core/ref_counted.h"
 
 namespace backtape::internal {
@@ -47,23 +45,15 @@ constexpr size_t kFewBytes = size_t{1} << 20;
 // A program that has freed this much works on large tensors, and will not notice a second thread.
 constexpr size_t kManyBytes = size_t{32} << 20;
 
-// The coarse clock is off by milliseconds, and costs a few nanoseconds.
-Time CoarseNow() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return std::chrono::seconds(now.tv_sec) + Time(now.tv_nsec);
-}
-
 void* AllocateFromSystem(size_t bytes) {
   const bool huge = kUsePools && bytes >= kHugePageBytes;
   void* block = nullptr;
   if (posix_memalign(&block, huge ? kHugePageBytes : kHostAlignment, bytes) != 0) return nullptr;
-  // Only a hint: huge pages save page faults and TLB misses where the system grants them.
-  if (huge) madvise(block, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  if (huge) PreferHugePages(block, bytes / kHugePageBytes * kHugePageBytes);
   return block;
 }
 
-// `free` alone leaves much to `malloc`. `malloc_trim` gives the system most of that, but not the
+// `free` alone leaves much to `malloc`. `TrimHeap` gives the system most of that, but not the
 // top of another thread's heap, so each block drops its own whole pages first.
 void ReturnToSystem(BlockPool::FreeBlock* blocks) {
   const auto page = static_cast<size_t>(getpagesize());
@@ -71,12 +61,10 @@ void ReturnToSystem(BlockPool::FreeBlock* blocks) {
     const size_t bytes = blocks->bytes;
     char* const block = reinterpret_cast<char*>(std::exchange(blocks, blocks->next));
     const size_t skipped = -reinterpret_cast<uintptr_t>(block) % page;
-    if (bytes >= skipped + page) {
-      madvise(block + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
-    }
+    if (bytes >= skipped + page) DiscardPages(block + skipped, (bytes - skipped) / page * page);
     std::free(block);
   }
-  malloc_trim(0);
+  TrimHeap();
 }
 
 // The process's pool of large blocks, with its lock and the sweeps that rid it of idle ones.
@@ -151,7 +139,7 @@ class SharedPool {
   }
 
   void SweepUntilEmpty() {
-    pthread_setname_np(pthread_self(), "backtape-memory");
+    NameThisThread("backtape-memory");
     while (true) {
       // The coarse clock lags, so this sleeps a little longer than it says.
       std::this_thread::sleep_for(next_sweep_.load() - CoarseNow() + kSweepInterval / 10);
@@ -228,7 +216,7 @@ void ReleaseIdleHostMemory() noexcept {
   if (thread_cache.held_bytes() >= kFewBytes) {
     if (now - cache_last_used_up < kLongestIdle) return;
     thread_cache.Drain();
-    malloc_trim(0);
+    TrimHeap();
   }
   cache_last_used_up = now;
 }
@@ -237,7 +225,7 @@ void ReleasePooledHostMemory() noexcept {
   if (!kUsePools) return;
   thread_cache.Drain();
   shared_pool.Release(Time::max());
-  malloc_trim(0);
+  TrimHeap();
 }
 
 void ThrowBadAlloc() { throw std::bad_alloc(); }

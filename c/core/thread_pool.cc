@@ -1,10 +1,7 @@
 #include "c/core/thread_pool.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -17,6 +14,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "c/core/fork.h"
+#include "c/core/linux.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -57,7 +55,7 @@ class alignas(kCacheLineBytes) Signal {
 
   void Raise(int threads_to_wake) {
     count_.fetch_add(1);
-    if (sleepers_.load() > 0) Futex(FUTEX_WAKE_PRIVATE, threads_to_wake);
+    if (sleepers_.load() > 0) WakeSleepers(count_, threads_to_wake);
   }
 
   // Returns once the count differs from `seen`. If `yield`, other threads that are ready to run on
@@ -70,7 +68,7 @@ class alignas(kCacheLineBytes) Signal {
       if (SpinBriefly(seen)) return;
     } while (std::chrono::steady_clock::now() < deadline);
     sleepers_.fetch_add(1);
-    while (count() == seen) Futex(FUTEX_WAIT_PRIVATE, seen);
+    while (count() == seen) SleepWhileEqual(count_, seen);
     sleepers_.fetch_sub(1);
   }
 
@@ -81,10 +79,6 @@ class alignas(kCacheLineBytes) Signal {
       Pause();
     }
     return false;
-  }
-
-  void Futex(int operation, uint32_t value) {
-    syscall(SYS_futex, &count_, operation, value, nullptr, nullptr, 0);
   }
 
   std::atomic<uint32_t> count_{0};
@@ -198,7 +192,7 @@ class ThreadPool::Workers {
   }
 
   void Serve() {
-    pthread_setname_np(pthread_self(), "backtape");
+    NameThisThread("backtape");
     const size_t own_share = ++arrived_;
     for (uint32_t seen = posted_.count(); !stopping_.load(); seen = posted_.count()) {
       RunChunks(own_share);

@@ -11,6 +11,7 @@ backtape_library(
     ),
     hdrs = glob(["*.h"]),
     deps = [
+        "//c/core:linux",
         "//c/eager:origins",
         "//c/runtime",
         "@com_google_absl//absl/strings:str_format",

@@ -1,6 +1,5 @@
 #include "c/diagnosis/profiler.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/string_view.h"
 #include "c/core/buffer.h"
+#include "c/core/linux.h"
 #include "c/core/status_macros.h"
 #include "c/eager/owned_handles.h"
 
@@ -94,7 +94,7 @@ void ProfilingContext::Record(const OpDef& op, HandleSpan outputs, int64_t start
   ++totals.calls;
   totals.nanoseconds += end - start;
   if (events_.size() == max_events_) return;
-  Event event{&row, start - epoch_, end - start, syscall(SYS_gettid), nullptr};
+  Event event{&row, start - epoch_, end - start, SystemThreadId(), nullptr};
   if (!outputs.empty()) {
     event.device = &outputs[0]->device();
     event.type = outputs[0]->TypeString();

@@ -50,6 +50,7 @@ backtape_library(
     linkopts = ["-ldl"],
     deps = [
         "//c/autodiff",
+        "//c/core:linux",
         "//c/io",
         "//c/nn:distinct_variables",
         "//c/nn:layers",

@@ -1,31 +1,31 @@
 #include "c/distributed/machine.h"
 
-#include <sched.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
 #include <cstddef>
-#include <fstream>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "c/core/cpu_count.h"
+#include "c/core/linux.h"
 
 namespace backtape::internal {
 
 Seat OwnSeat() {
   // Two machines may have one name, and two clones of a running machine one boot id.
-  std::string identity;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> identity;
+  std::string identity = BootId();
   if (utsname names; uname(&names) == 0) identity += names.nodename;
   Seat seat = {.machine = std::hash<std::string>()(identity), .usable_cpus = UsableCpuCount()};
 
-  cpu_set_t sets[Seat::kMaxCpus / CPU_SETSIZE];
-  const bool is_known = sched_getaffinity(0, sizeof(sets), sets) == 0;
-  for (size_t cpu = 0; cpu < seat.cpus.size(); ++cpu) {
-    seat.cpus[cpu] = is_known ? CPU_ISSET_S(cpu, sizeof(sets), sets)
-                              : cpu < static_cast<size_t>(seat.usable_cpus);
+  if (const std::optional<CpuSet> affinity = CpuAffinity()) {
+    seat.cpus = *affinity;
+  } else {
+    for (size_t cpu = 0; cpu < seat.cpus.size(); ++cpu) {
+      seat.cpus[cpu] = cpu < static_cast<size_t>(seat.usable_cpus);
+    }
   }
   return seat;
 }

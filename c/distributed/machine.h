@@ -3,22 +3,18 @@
 #ifndef BACKTAPE_C_DISTRIBUTED_MACHINE_H_
 #define BACKTAPE_C_DISTRIBUTED_MACHINE_H_
 
-#include <bitset>
-#include <cstddef>
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "c/core/linux.h"
 
 namespace backtape::internal {
 
 // Where a rank runs. Ranks exchange it as bytes.
 struct Seat {
-  // The most that Linux can be built for.
-  static constexpr size_t kMaxCpus = 8192;
-
   uint64_t machine = 0;
   // Its affinity.
-  std::bitset<kMaxCpus> cpus;
+  CpuSet cpus;
   // Fewer than `cpus` under a control group's quota.
   int64_t usable_cpus = 1;
 };

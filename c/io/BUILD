@@ -36,6 +36,7 @@ backtape_library(
     ],
     deps = [
         "//c/autodiff",
+        "//c/core:linux",
         "@backtape_json//:json",
         "@backtape_xxhash//:xxhash",
         "@com_google_absl//absl/functional:function_ref",

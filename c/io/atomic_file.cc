@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,13 +13,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "c/core/linux.h"
 #include "c/core/status_macros.h"
 
 namespace backtape::internal {
 namespace {
 
-// The only way for an ordinary user to give an unnamed file a name leads through here.
-constexpr char kOwnDescriptors[] = "/proc/self/fd/";
 constexpr mode_t kNewFileMode = 0666;
 constexpr int kMaxLinks = 40;
 
@@ -59,13 +57,11 @@ absl::Status AtomicFile::Open(const std::string& path, bool try_unnamed) {
   BACKTAPE_ASSIGN_OR_RETURN(const std::string target, FollowLinks(path));
   const std::string folder = FolderOf(target);
   name_ = target.substr(folder.size());
-  // O_PATH needs no permission to read the folder.
-  folder_ =
-      FileDescriptor(open(folder.empty() ? "." : folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  folder_ = FileDescriptor(OpenFolderForLookup(folder.empty() ? "." : folder.c_str()));
   if (!folder_.is_open()) return SystemError("cannot open the file's folder");
 
   if (exists) old_mode_ = old.st_mode & ACCESSPERMS;
-  if (!try_unnamed || access(kOwnDescriptors, X_OK) != 0 || !Create(".", O_TMPFILE | O_RDWR)) {
+  if (!try_unnamed || !Adopt(CreateUnnamedFile(folder_.get(), old_mode_.value_or(kNewFileMode)))) {
     BACKTAPE_RETURN_IF_ERROR(CreateNamed());
   }
 
@@ -107,7 +103,7 @@ absl::Status AtomicFile::Commit() {
   temporary_name_.clear();
   // A folder that cannot be read is flushed along with its whole file system.
   const FileDescriptor readable(openat(folder_.get(), ".", O_RDONLY | O_CLOEXEC));
-  const int result = readable.is_open() ? fsync(readable.get()) : syncfs(file_.get());
+  const int result = readable.is_open() ? fsync(readable.get()) : SyncFileSystem(file_.get());
   // EINVAL: this file system does not synchronise folders.
   if (result != 0 && errno != EINVAL) {
     return SystemError("the new file is in place, but may not survive a loss of power");
@@ -115,9 +111,7 @@ absl::Status AtomicFile::Commit() {
   return absl::OkStatus();
 }
 
-bool AtomicFile::Create(const char* name, int flags) {
-  const int number =
-      openat(folder_.get(), name, flags | O_CLOEXEC, old_mode_.value_or(kNewFileMode));
+bool AtomicFile::Adopt(int number) {
   if (number < 0) return false;
   file_ = FileDescriptor(number);
   // This undoes the umask. Some file systems have no permissions, so it may fail.
@@ -126,24 +120,21 @@ bool AtomicFile::Create(const char* name, int flags) {
 }
 
 absl::Status AtomicFile::CreateNamed() {
-  return MakeTemporary([&](const char* name) { return Create(name, O_CREAT | O_EXCL | O_WRONLY); });
+  return MakeTemporary([&](const char* name) {
+    return Adopt(openat(folder_.get(), name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC,
+                        old_mode_.value_or(kNewFileMode)));
+  });
 }
 
 absl::Status AtomicFile::GiveName() {
-  const std::string link = absl::StrCat(kOwnDescriptors, file_.get());
-  const absl::Status linked = MakeTemporary([&](const char* name) {
-    return linkat(AT_FDCWD, link.c_str(), folder_.get(), name, AT_SYMLINK_FOLLOW) == 0;
-  });
+  const absl::Status linked = MakeTemporary(
+      [&](const char* name) { return LinkUnnamedFile(file_.get(), folder_.get(), name); });
   if (linked.ok()) return absl::OkStatus();
 
   // Some sandboxes and file systems make unnamed files, but refuse to link them.
   const FileDescriptor unnamed = std::move(file_);
   BACKTAPE_RETURN_IF_ERROR(CreateNamed());
-  constexpr size_t kBytesPerCall = size_t{1} << 30;
-  off_t offset = 0;
-  while (const ssize_t copied = sendfile(file_.get(), unnamed.get(), &offset, kBytesPerCall)) {
-    if (copied < 0 && errno != EINTR) return SystemError("cannot write the file");
-  }
+  if (!CopyWholeFile(unnamed.get(), file_.get())) return SystemError("cannot write the file");
   return fsync(file_.get()) == 0 ? absl::OkStatus() : SystemError("cannot write the file");
 }
 

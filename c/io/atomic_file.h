@@ -40,8 +40,8 @@ class AtomicFile {
   absl::Status Commit();
 
  private:
-  // Opens a new `file_` in the folder. It returns false and sets errno to fail.
-  bool Create(const char* name, int flags);
+  // Makes the descriptor of a new file `file_`. For -1 it returns false, and leaves errno alone.
+  bool Adopt(int number);
   absl::Status CreateNamed();
   // Gives an unnamed `file_` a temporary name, or else replaces it by a copy that has one.
   absl::Status GiveName();

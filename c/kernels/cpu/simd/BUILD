@@ -13,10 +13,20 @@ config_setting(
     constraint_values = ["@platforms//os:none"],
 )
 
+config_setting(
+    name = "sanitized_with_avx",
+    define_values = {
+        "backtape_sanitized_avx": "on",
+        "backtape_sanitizer": "on",
+    },
+)
+
 # Sanitized builds have only the baseline, which takes a third of the time to compile.
+# --config=asan_avx is the exception.
 alias(
     name = "has_avx_variants",
     actual = select({
+        ":sanitized_with_avx": "@platforms//cpu:x86_64",
         "//tools:sanitized": ":never",
         "//conditions:default": "@platforms//cpu:x86_64",
     }),
@@ -60,6 +70,7 @@ simd_variants(
     ),
     deps = [
         ":simd_kernels",
+        "//c/core:linux",
         "//c/core:memory",
         "//c/core:types",
         "//c/kernels/math",

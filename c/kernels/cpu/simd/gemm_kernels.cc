@@ -4,12 +4,11 @@
 
 #include "c/kernels/cpu/simd/gemm_kernels.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdint>
 
 #include "c/core/host_allocator.h"
+#include "c/core/linux.h"
 #include "c/kernels/cpu/simd/gemm_pack.h"
 #include "c/kernels/cpu/simd/gemm_tile.h"
 #include "c/kernels/cpu/simd/gemm_vector.h"
@@ -26,11 +25,7 @@ constexpr int64_t kMostRows = 256 * kTileRows;
 
 // Half of the second cache.
 int64_t BytesPerBlockOfB() {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  static const int64_t cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#else
-  const int64_t cache_bytes = 0;
-#endif
+  static const int64_t cache_bytes = SecondCacheBytes();
   return cache_bytes > 0 ? std::clamp<int64_t>(cache_bytes / 2, 128 << 10, 512 << 10) : 256 << 10;
 }
 
