@@ -1,5 +1,6 @@
 // Dtypes, shapes, attributes and memory.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -21,6 +22,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/ref_counted.h"
 #include "c/core/shape.h"
+#include "c/core/thread_cache.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -162,27 +164,50 @@ Blocks AllocateBlocks() {
   return blocks;
 }
 
+// What a thread's cache holds once it has been given the result of `AllocateBlocks`.
+size_t CachedBytesOfBlocks() {
+  size_t total = 0;
+#if !defined(ABSL_HAVE_ADDRESS_SANITIZER) && !defined(ABSL_HAVE_THREAD_SANITIZER)
+  for (size_t bytes : kBlockSizes) {
+    if (bytes <= ThreadCache::kLargestBlock) total += 2 * ThreadCache::RoundUp(bytes);
+  }
+#endif
+  return total;
+}
+
 TEST(HostAllocatorTest, AnotherThreadMayFree) {
   std::vector<std::thread> threads(4);
   for (std::thread& thread : threads) {
     thread = std::thread([blocks = AllocateBlocks()]() mutable {
       blocks.clear();
+      EXPECT_EQ(thread_cache.held_bytes(), CachedBytesOfBlocks());
       blocks = AllocateBlocks();
+      EXPECT_EQ(thread_cache.held_bytes(), 0) << "the freeing thread should reuse the blocks";
     });
   }
   for (std::thread& thread : threads) thread.join();
 }
 
 TEST(HostAllocatorTest, AThreadMayAllocateAndFreeWhileItExits) {
-  std::thread([] {
+  // Nothing would ever free a block that the cache still has by then.
+  std::optional<int> stranded_blocks;
+  std::thread([&] {
     // Made before the thread's cache is first used, and so destroyed after it has been drained.
     thread_local struct Late {
+      std::optional<int>* stranded;
       Blocks blocks;
-      ~Late() { blocks = AllocateBlocks(); }
-    } late;
+      ~Late() {
+        blocks = AllocateBlocks();
+        blocks.clear();
+        *stranded = std::ranges::count_if(
+            kBlockSizes, [](size_t bytes) { return thread_cache.Take(bytes) != nullptr; });
+      }
+    } late{&stranded_blocks};
     late.blocks = AllocateBlocks();
     late.blocks = AllocateBlocks();
+    EXPECT_EQ(thread_cache.held_bytes(), CachedBytesOfBlocks());
   }).join();
+  EXPECT_EQ(stranded_blocks, 0);
 }
 
 #if !defined(ABSL_HAVE_ADDRESS_SANITIZER) && !defined(ABSL_HAVE_THREAD_SANITIZER)

@@ -1,4 +1,4 @@
-"""Runs the conformance cases on the GPU. Those of an op or a dtype that is missing are skipped."""
+"""Runs the conformance cases on the GPU."""
 
 import sys
 from collections import Counter
@@ -13,9 +13,6 @@ def main() -> int:
     """Prints each failure and the totals, and returns the exit status."""
     counts: Counter[str] = Counter()
     for case in run.load([run.CASES]):
-        if run.missing(bt, case):
-            counts["skipped"] += 1
-            continue
         try:
             with bt.device("GPU:0"):
                 run.check(bt, case)
@@ -23,7 +20,7 @@ def main() -> int:
         except Exception as error:
             print(f"FAIL {case['id']}: {error!r}")
             counts["failed"] += 1
-    print(f"{counts['skipped']} skipped\n{counts['passed']} passed, {counts['failed']} failed")
+    print(f"{counts['passed']} passed, {counts['failed']} failed")
     return int(counts["failed"] > 0 or counts["passed"] == 0)
 
 

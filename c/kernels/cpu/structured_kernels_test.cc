@@ -10,6 +10,7 @@
 #include <numbers>
 #include <numeric>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -74,8 +75,11 @@ class KernelTest : public testing::TestWithParam<InstructionSet> {
   ContextScope scope_{runtime_->context()};
 };
 
-INSTANTIATE_TEST_SUITE_P(InstructionSets, KernelTest,
-                         testing::ValuesIn(AvailableInstructionSets()));
+// tools/check_release reads these names to see which instruction sets ran.
+INSTANTIATE_TEST_SUITE_P(InstructionSets, KernelTest, testing::ValuesIn(AvailableInstructionSets()),
+                         [](const auto& info) {
+                           return std::string(InstructionSetName(info.param));
+                         });
 
 TEST_P(KernelTest, LongSumsAreAccurateAlongAnyAxis) {
   constexpr int64_t kCount = int64_t{1} << 25;

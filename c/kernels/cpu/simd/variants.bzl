@@ -28,6 +28,8 @@ _OPTIONS = [
     "-fno-lto",
 ]
 
+# ASan's own constructor has another name than a static initialiser, and is let through. It only
+# calls the sanitizer's runtime, with no vector instruction.
 _SEAL = """
 set -eu
 ld=$1 objcopy=$2 nm=$3 entry=$4 output=$5

@@ -65,9 +65,22 @@ template <typename T>
 }
 #endif
 
+// GCC's ASan does not check masked loads and stores, so this reads the two ends of one for it.
+template <typename T>
+[[gnu::always_inline]] inline void ShowLanesToSanitizer([[maybe_unused]] const T* first,
+                                                        [[maybe_unused]] int64_t count) {
+#if defined(__SANITIZE_ADDRESS__) && defined(__AVX2__)
+  if (count <= 0) return;
+  const auto* bytes = reinterpret_cast<const volatile char*>(first);
+  [[maybe_unused]] const char start = bytes[0];
+  [[maybe_unused]] const char end = bytes[(count < kLanes<T> ? count : kLanes<T>)*sizeof(T) - 1];
+#endif
+}
+
 // Reads only the first `count` lanes, from 0 to all of them. The others are zero.
 template <typename T>
 [[gnu::always_inline]] inline Vec<T> LoadPartial(const T* from, int64_t count) {
+  ShowLanesToSanitizer(from, count);
 #if defined(__AVX512F__)
   return reinterpret_cast<Vec<T>>(_mm512_maskz_loadu_epi8(MaskOfFirst<T>(count), from));
 #else
@@ -88,6 +101,7 @@ template <typename T>
 // Writes only the first `count` lanes, from 0 to all of them.
 template <typename T>
 [[gnu::always_inline]] inline void StorePartial(T* to, Vec<T> value, int64_t count) {
+  ShowLanesToSanitizer(to, count);
 #if defined(__AVX512F__)
   _mm512_mask_storeu_epi8(to, MaskOfFirst<T>(count), reinterpret_cast<__m512i>(value));
 #else
