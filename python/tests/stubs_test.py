@@ -12,4 +12,4 @@ def test_stub_is_current():
     if checkout := os.environ.get("BUILD_WORKSPACE_DIRECTORY"):
         stub = Path(checkout, "python/backtape/raw_ops.pyi")
         stub.write_text(make_stub())
-    assert stub.read_text() == make_stub(), "run: tools/bazel run //python/tests:stubs_test"
+    assert stub.read_text() == make_stub(), "raw_ops.pyi is out of date; run tools/regenerate"
