@@ -9,12 +9,12 @@ backtape_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
-            "gradient_checker.cc",
+            "gradient_checker*.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["gradient_checker.h"],
+        exclude = ["gradient_checker*.h"],
     ),
     deps = [
         "//c/experimental/gradients/tape:tape_context",
@@ -48,7 +48,14 @@ backtape_test(
 
 backtape_library(
     name = "gradient_checker",
-    srcs = ["gradient_checker.cc"],
+    srcs = [
+        "gradient_checker.cc",
+        "gradient_checker_jacobian.cc",
+        "gradient_checker_jacobian.h",
+        "gradient_checker_report.cc",
+        "gradient_checker_values.cc",
+        "gradient_checker_values.h",
+    ],
     hdrs = ["gradient_checker.h"],
     deps = [":autodiff"],
 )
