@@ -1,7 +1,7 @@
 // What a row of the op table says about its op. The suites in op_suites.h do the rest.
 //
-// A row goes in its family's *_rows.cc, and a new family in op_table.h and op_table.cc. Attributes
-// are in the order of the op's schema. Each case runs with every dtype that the schema accepts.
+// A row goes in its family's *_rows.cc, and a new family in c/ops/families.def. Attributes are in
+// the order of the op's schema. Each case runs with every dtype that the schema accepts.
 
 #ifndef BACKTAPE_C_TESTING_ROWS_OP_ROW_H_
 #define BACKTAPE_C_TESTING_ROWS_OP_ROW_H_
