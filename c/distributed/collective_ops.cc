@@ -25,6 +25,7 @@
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/indexing.h"
+#include "c/ops/plans/collective_attributes.h"
 #include "c/ops/slice_ops.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/device_scope.h"
@@ -33,21 +34,14 @@
 namespace backtape::internal {
 namespace {
 
-// Each op's first attribute is the group's id, and its second is its own. In a backward pass, the
-// third numbers the forward call, so that the gradients of different calls are never summed.
-template <typename Call>
-absl::StatusOr<std::shared_ptr<Group>> GroupOf(const Call& call) {
-  return Group::Find(call.attribute(0).AsInt());
-}
-
 const OpDef& DefineCollective(const char* name, const char* summary, DTypeSet dtypes,
-                              AttributeDef attribute, ShapeRule shape_rule) {
+                              std::vector<AttributeDef> attributes, ShapeRule shape_rule) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{"input", dtypes}},
-                   .attributes = {{"communicator", AttributeKind::kInt},
-                                  std::move(attribute),
-                                  {"gradient_of", 0}},
+                   .inputs = {{.name = "input",
+                               .dtypes = dtypes,
+                               .summary = "This rank's tensor, whose dtype all ranks share."}},
+                   .attributes = std::move(attributes),
                    .outputs = {"output"},
                    .shape_rule = std::move(shape_rule),
                    .stateful = true,
@@ -55,23 +49,28 @@ const OpDef& DefineCollective(const char* name, const char* summary, DTypeSet dt
 }
 
 absl::Status AllReduceShape(const ShapeCall& call) {
-  if (call.attribute(1).AsBool() && !kInexactTypes.Contains(call.input(0).dtype())) {
+  const AllReduceAttributes attributes(call.attributes());
+  if (attributes.mean && !kInexactTypes.Contains(call.input(0).dtype())) {
     return InvalidArgument(call.Describe(0), " must be floating-point or complex for a mean");
   }
   return SameAsFirstInput(call);
 }
 
 absl::Status BroadcastShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOf(call));
-  const int64_t root = call.attribute(1).AsInt();
+  const BroadcastFromAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group,
+                            Group::Find(attributes.communicator));
+  const int64_t root = attributes.root;
   const int size = group->channel().size();
   if (root >= 0 && root < size) return SameAsFirstInput(call);
   return InvalidArgument("`root` is ", root, ", but the ranks are 0 to ", size - 1);
 }
 
 absl::Status AllGatherShape(const ShapeCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOf(call));
-  const IntList& rows = call.attribute(1).AsIntList();
+  const AllGatherAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group,
+                            Group::Find(attributes.communicator));
+  const IntList& rows = attributes.rows;
   Shape shape = call.input(0).shape();
   bool fits = std::ssize(rows) == group->channel().size() && !shape.empty() &&
               rows[group->channel().rank()] == shape[0];
@@ -89,36 +88,40 @@ absl::Status AllGatherShape(const ShapeCall& call) {
 }
 
 const OpDef& AllReduceOp() {
-  static const OpDef& op = DefineCollective("AllReduce", "The sum or mean over all ranks.",
-                                            kSummedTypes, {"mean", false}, AllReduceShape);
+  static const OpDef& op =
+      DefineCollective("AllReduce", "The sum or mean over all ranks.", kSummedTypes,
+                       AllReduceAttributes::Schema(), AllReduceShape);
   return op;
 }
 
 const OpDef& BroadcastOp() {
-  static const OpDef& op = DefineCollective("Broadcast", "The input of the rank `root`.",
-                                            kStoredTypes, {"root", 0}, BroadcastShape);
+  static const OpDef& op =
+      DefineCollective("Broadcast", "The input of the rank `root`.", kStoredTypes,
+                       BroadcastFromAttributes::Schema(), BroadcastShape);
   return op;
 }
 
 const OpDef& AllGatherOp() {
   static const OpDef& op =
       DefineCollective("AllGather", "The inputs of all ranks, joined along the first axis.",
-                       kStoredTypes, {"rows", AttributeKind::kIntList}, AllGatherShape);
+                       kStoredTypes, AllGatherAttributes::Schema(), AllGatherShape);
   return op;
 }
 
 // Runs `transfer(channel, transfers, input, output)` and waits, if all ranks make the same call.
 template <typename Transfer>
-absl::Status Exchange(const OpDef& op, const KernelCall& call, Transfer transfer) {
-  BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group, GroupOf(call));
+absl::Status Exchange(const OpDef& op, const KernelCall& call,
+                      const CollectiveAttributes& attributes, Transfer transfer) {
+  BACKTAPE_ASSIGN_OR_RETURN(const std::shared_ptr<Group> group,
+                            Group::Find(attributes.communicator));
   const Lockstep lockstep(group->channel());
   ++thread_state.collectives_run;
-  const int64_t forward_call = call.attribute(2).AsInt();
+  const int64_t forward_call = attributes.gradient_of;
   const std::string facts = absl::StrCat(
       forward_call == 0 ? "a call of its own"
                         : absl::StrCat("the gradient of collective call ", forward_call),
-      "\na result of ", call.output(0).TypeString(), "\n`", op.schema().attributes[1].name,
-      "` = ", call.attribute(1).ToString());
+      "\na result of ", call.output(0).TypeString(), "\n",
+      CollectiveAttributes::DescribeOwn(op, call.attributes()));
   BACKTAPE_RETURN_IF_ERROR(group->Agree(op.name(), facts));
   Transfers transfers(group->channel());
   transfer(group->channel(), transfers, call.dense_input(0).buffer(),
@@ -127,25 +130,27 @@ absl::Status Exchange(const OpDef& op, const KernelCall& call, Transfer transfer
 }
 
 absl::Status AllReduceKernel(const KernelCall& call) {
+  const AllReduceAttributes attributes(call.attributes());
   const DType dtype = call.input(0).dtype();
   const size_t count = call.input(0).num_elements();
   int ranks = 0;
   BACKTAPE_RETURN_IF_ERROR(Exchange(
-      AllReduceOp(), call,
+      AllReduceOp(), call, attributes,
       [&](const Channel& channel, Transfers& transfers, const Block& from, const Block& to) {
         ranks = channel.size();
         transfers.Sum(dtype, count, from, to);
       }));
   void* const sums = call.output_data<void>(0);
-  if (call.attribute(1).AsBool()) DivideElements(dtype, count, sums, ranks, sums);
+  if (attributes.mean) DivideElements(dtype, count, sums, ranks, sums);
   return absl::OkStatus();
 }
 
 absl::Status BroadcastKernel(const KernelCall& call) {
+  const BroadcastFromAttributes attributes(call.attributes());
   const size_t bytes = call.input(0).num_bytes();
-  const auto root = static_cast<int>(call.attribute(1).AsInt());
+  const auto root = static_cast<int>(attributes.root);
   return Exchange(
-      BroadcastOp(), call,
+      BroadcastOp(), call, attributes,
       [&](const Channel& channel, Transfers& transfers, const Block& from, const Block& to) {
         if (channel.rank() == root)
           std::copy_n(ElementsOf<char>(from), bytes, ElementsOf<char>(to));
@@ -154,11 +159,12 @@ absl::Status BroadcastKernel(const KernelCall& call) {
 }
 
 absl::Status AllGatherKernel(const KernelCall& call) {
+  const AllGatherAttributes attributes(call.attributes());
   const AbstractTensorHandle& output = call.output(0);
   const size_t row_bytes = output.num_bytes() / std::max<int64_t>(output.shape()[0], 1);
   std::vector<size_t> bytes;
-  for (const int64_t rows : call.attribute(1).AsIntList()) bytes.push_back(rows * row_bytes);
-  return Exchange(AllGatherOp(), call,
+  for (const int64_t rows : attributes.rows) bytes.push_back(rows * row_bytes);
+  return Exchange(AllGatherOp(), call, attributes,
                   [&](const Channel& /*channel*/, Transfers& transfers, const Block& from,
                       const Block& to) { transfers.AllGather(from, bytes, to); });
 }
@@ -167,52 +173,56 @@ absl::Status AllGatherKernel(const KernelCall& call) {
 Tensor RunCollective(const OpDef& op, Group& group, Operand input, const Attribute& attribute,
                      int64_t gradient_of = 0) {
   const int64_t agreements = group.num_agreements();
-  Tensor output = RunOp(op, {&input, 1}, {group.id(), attribute, gradient_of});
+  Tensor output =
+      RunOp(op, {&input, 1}, CollectiveAttributes::Encode(group.id(), attribute, gradient_of));
   if (output.ok() || group.num_agreements() != agreements) return output;
   return Tensor(group.Agree(op.name(), "", output.status()));
 }
 
-// The gradients are those of the sum of all ranks' targets, so each is `rule(rank, attribute, g)`
-// of the sum or `mean` of the ranks' upstream gradients. A tape does not keep the group alive.
+// The gradients are those of the sum of all ranks' targets, so each is `rule(rank, g)` of the sum
+// or `mean` of the ranks' upstream gradients. A tape does not keep the group alive.
 template <typename Rule>
-GradientFunction* MakeCollectiveGradient(const ForwardOperation& op, bool mean, Rule rule) {
-  const int64_t id = op.attrs[0].AsInt();
+GradientFunction* MakeCollectiveGradient(const ForwardOperation& op, int64_t id, bool mean,
+                                         Rule rule) {
   const std::shared_ptr<Group> forward = Group::Find(id).value_or(nullptr);
   // Ranks need not trace at the same step, so a trace holds no number.
   const bool is_numbered = forward != nullptr && TraceRecording::Current() == nullptr;
   const int64_t call = is_numbered ? forward->num_agreements() : 0;
-  return MakeGradient(op, [id, call, mean, own = op.attrs[1], rule](Tensor g) {
+  return MakeGradient(op, [id, call, mean, rule = std::move(rule)](Tensor g) {
     const absl::StatusOr<std::shared_ptr<Group>> group = Group::Find(id);
     if (!group.ok()) return Tensor(group.status());
-    return rule((*group)->channel().rank(), own,
+    return rule((*group)->channel().rank(),
                 RunCollective(AllReduceOp(), **group, std::move(g), mean, call));
   });
 }
 
 GradientFunction* AllReduceRegisterer(const ForwardOperation& op) {
-  return MakeCollectiveGradient(
-      op, op.attrs[1].AsBool(),
-      [](int /*rank*/, const Attribute& /*mean*/, Tensor g) { return g; });
+  const AllReduceAttributes attributes(op.attrs);
+  return MakeCollectiveGradient(op, attributes.communicator, attributes.mean,
+                                [](int /*rank*/, Tensor g) { return g; });
 }
 
 // The other ranks' zeros still depend on the sum, so that all ranks take part at higher orders.
 GradientFunction* BroadcastRegisterer(const ForwardOperation& op) {
-  return MakeCollectiveGradient(op, /*mean=*/false, [](int rank, const Attribute& root, Tensor g) {
-    return SelectV2(HostScalar(rank == root.AsInt()), std::move(g), 0);
-  });
+  const BroadcastFromAttributes attributes(op.attrs);
+  const auto rule = [root = attributes.root](int rank, Tensor g) {
+    return SelectV2(HostScalar(rank == root), std::move(g), 0);
+  };
+  return MakeCollectiveGradient(op, attributes.communicator, /*mean=*/false, rule);
 }
 
 GradientFunction* AllGatherRegisterer(const ForwardOperation& op) {
-  return MakeCollectiveGradient(op, /*mean=*/false, [](int rank, const Attribute& own, Tensor g) {
+  AllGatherAttributes attributes(op.attrs);
+  auto rule = [rows = std::move(attributes.rows)](int rank, Tensor g) {
     if (!g.ok()) return g;
-    const IntList& rows = own.AsIntList();
     IntList size = g.shape();
     IntList begin = size;
     std::ranges::fill(begin, 0);
     begin[0] = std::accumulate(rows.begin(), rows.begin() + rank, int64_t{0});
     size[0] = rows[rank];
     return Slice(std::move(g), begin, size);
-  });
+  };
+  return MakeCollectiveGradient(op, attributes.communicator, /*mean=*/false, std::move(rule));
 }
 
 absl::StatusOr<IntList> GatherRows(Group& group, const Tensor& input) {

@@ -4,11 +4,10 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
-#include <optional>
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/attention_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -17,22 +16,11 @@ namespace backtape {
 namespace internal {
 namespace {
 
-// In the order of the enumeration.
-constexpr const char* kAlignmentNames[] = {"", "START", "END"};
-
-const char* NameOf(CausalAlignment alignment) {
-  const auto number = static_cast<size_t>(alignment);
-  return number < std::size(kAlignmentNames) ? kAlignmentNames[number] : "(out of range)";
-}
-
-absl::Status CheckAlignment(const ShapeCall& call, int64_t queries, int64_t keys) {
-  const std::optional<CausalAlignment> alignment = CausalAlignmentOf(call.attribute(3));
-  if (!alignment) {
-    return InvalidArgument("`causal_alignment` is ", call.attribute(3).ToString(),
-                           ", but must be START or END");
+absl::Status CheckAlignment(const AttentionAttributes& attributes, int64_t queries, int64_t keys) {
+  const bool is_ambiguous = attributes.causal && queries > 0 && queries < keys;
+  if (!is_ambiguous || attributes.causal_alignment != CausalAlignment::kUnspecified) {
+    return absl::OkStatus();
   }
-  const bool is_ambiguous = call.attribute(1).AsBool() && queries > 0 && queries < keys;
-  if (!is_ambiguous || *alignment != CausalAlignment::kUnspecified) return absl::OkStatus();
   return InvalidArgument("there are fewer queries (", queries, ") than keys (", keys,
                          "), so `causal` needs a `causal_alignment`: END if the queries are the "
                          "last positions, as with a cache of keys, or START if they are the first");
@@ -56,9 +44,11 @@ absl::Status CheckMask(const ShapeCall& call, size_t position_axis) {
 
 // Checks the arguments that both ops start with, and gives the shape of attention's result.
 absl::StatusOr<Shape> CheckAttention(const ShapeCall& call) {
-  const double scale = call.attribute(0).AsFloat();
-  if (!std::isfinite(scale)) return InvalidArgument("`scale` is ", scale, ", but must be finite");
-  const int inner_axes = call.attribute(2).AsBool() ? 3 : 2;
+  const AttentionAttributes attributes(call.attributes());
+  if (!std::isfinite(attributes.scale)) {
+    return InvalidArgument("`scale` is ", attributes.scale, ", but must be finite");
+  }
+  const int inner_axes = attributes.positions_first ? 3 : 2;
   for (size_t i = 0; i < 3; ++i) {
     BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, i));
     BACKTAPE_RETURN_IF_ERROR(RequireRankAtLeast(call, i, inner_axes));
@@ -76,7 +66,7 @@ absl::StatusOr<Shape> CheckAttention(const ShapeCall& call) {
                            " may differ only in the last axis");
   }
   BACKTAPE_RETURN_IF_ERROR(CheckMask(call, position_axis));
-  BACKTAPE_RETURN_IF_ERROR(CheckAlignment(call, query[position_axis], key[position_axis]));
+  BACKTAPE_RETURN_IF_ERROR(CheckAlignment(attributes, query[position_axis], key[position_axis]));
   return WithSize(query, query.size() - 1, value.back());
 }
 
@@ -98,14 +88,23 @@ absl::Status AttentionGradShape(const ShapeCall& call) {
 
 // Puts the arguments that both ops have into `schema`.
 const OpDef& DefineAttention(OpSchema schema) {
-  schema.inputs.insert(schema.inputs.begin(), {{"query", kFloatTypes},
-                                               {"key", kFloatTypes},
-                                               {"value", kFloatTypes},
-                                               {"mask", kFloatTypes | kBoolTypes}});
-  schema.attributes = {{"scale", AttributeKind::kFloat},
-                       {"causal", false},
-                       {"positions_first", false},
-                       {"causal_alignment", ""}};
+  InputDef mask = {
+      .name = "mask",
+      .dtypes = kFloatTypes | kBoolTypes,
+      .summary = "Broadcasts to [..., queries, keys]; a float is added to the scores."};
+  // Only a last input can be left out.
+  if (schema.inputs.empty()) mask.default_value = true;
+  schema.inputs.insert(
+      schema.inputs.begin(),
+      {{.name = "query",
+        .dtypes = kFloatTypes,
+        .summary = "The queries, as [..., queries, depth]."},
+       {.name = "key", .dtypes = kFloatTypes, .summary = "The keys, as [..., keys, depth]."},
+       {.name = "value",
+        .dtypes = kFloatTypes,
+        .summary = "The values, as [..., keys, any depth]."},
+       mask});
+  schema.attributes = AttentionAttributes::Schema();
   return DefineOp(std::move(schema));
 }
 
@@ -125,7 +124,9 @@ const OpDef& AttentionGradOp() {
   static const OpDef& op = DefineAttention({
       .name = "ScaledDotProductAttentionGrad",
       .summary = "The gradients of ScaledDotProductAttention.",
-      .inputs = {{"dy", kFloatTypes}},
+      .inputs = {{.name = "dy",
+                  .dtypes = kFloatTypes,
+                  .summary = "The gradient of attention's result."}},
       .outputs = {"dquery", "dkey", "dvalue"},
       .shape_rule = AttentionGradShape,
       .linearity = LinearIn({"dy"}),
@@ -133,9 +134,10 @@ const OpDef& AttentionGradOp() {
   return op;
 }
 
-double ScaleOf(const AttentionOptions& options, const Operand& query) {
+AttentionAttributes AttributesOf(const AttentionOptions& options, const Operand& query) {
   const int64_t depth = std::max<int64_t>(query.tensor().size(-1), 1);
-  return options.scale.value_or(1 / std::sqrt(static_cast<double>(depth)));
+  return {options.scale.value_or(1 / std::sqrt(static_cast<double>(depth))), options.causal,
+          options.positions_first, options.causal_alignment};
 }
 
 Operand MaskOf(const AttentionOptions& options) {
@@ -146,21 +148,14 @@ Operand MaskOf(const AttentionOptions& options) {
 
 OpList AttentionOps() { return {&AttentionOp(), &AttentionGradOp()}; }
 
-std::optional<CausalAlignment> CausalAlignmentOf(const Attribute& name) {
-  const auto* const found = std::ranges::find(kAlignmentNames, name.AsString());
-  if (found == std::end(kAlignmentNames)) return std::nullopt;
-  return static_cast<CausalAlignment>(found - std::begin(kAlignmentNames));
-}
-
 AttentionGradients ScaledDotProductAttentionGrad(Operand query, Operand key, Operand value,
                                                  Operand dy, const AttentionOptions& options) {
-  const double scale = ScaleOf(options, query);
+  const AttentionAttributes attributes = AttributesOf(options, query);
   Tensor outputs[3];
   // The outputs carry any error.
   RunOp(AttentionGradOp(),
         {std::move(query), std::move(key), std::move(value), MaskOf(options), std::move(dy)},
-        {scale, options.causal, options.positions_first, NameOf(options.causal_alignment)},
-        absl::MakeSpan(outputs))
+        attributes.Encode(), absl::MakeSpan(outputs))
       .IgnoreError();
   return {std::move(outputs[0]), std::move(outputs[1]), std::move(outputs[2])};
 }
@@ -169,11 +164,10 @@ AttentionGradients ScaledDotProductAttentionGrad(Operand query, Operand key, Ope
 
 Tensor ScaledDotProductAttention(Operand query, Operand key, Operand value,
                                  const AttentionOptions& options) {
-  const double scale = internal::ScaleOf(options, query);
-  return RunOp(
-      internal::AttentionOp(),
-      {std::move(query), std::move(key), std::move(value), internal::MaskOf(options)},
-      {scale, options.causal, options.positions_first, internal::NameOf(options.causal_alignment)});
+  const internal::AttentionAttributes attributes = internal::AttributesOf(options, query);
+  return RunOp(internal::AttentionOp(),
+               {std::move(query), std::move(key), std::move(value), internal::MaskOf(options)},
+               attributes.Encode());
 }
 
 }  // namespace backtape

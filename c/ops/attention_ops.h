@@ -5,24 +5,13 @@
 #ifndef BACKTAPE_C_OPS_ATTENTION_OPS_H_
 #define BACKTAPE_C_OPS_ATTENTION_OPS_H_
 
-#include <cstdint>
 #include <optional>
 
-#include "c/core/attribute.h"
+#include "c/ops/plans/attention_attributes.h"  // IWYU pragma: export
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
 namespace backtape {
-
-// Which query and which key are at one position, where their numbers differ.
-enum class CausalAlignment : uint8_t {
-  // As kStart, but refused if there are fewer queries than keys, where both ends make sense.
-  kUnspecified,
-  // The first ones: query i sees no key after key i.
-  kStart,
-  // The last ones, as when new tokens attend to a cache of earlier keys and to their own.
-  kEnd,
-};
 
 struct AttentionOptions {
   // Null, or a tensor that broadcasts to [..., heads, queries, keys] in either layout. A bool one
@@ -49,9 +38,6 @@ Tensor ScaledDotProductAttention(Operand query, Operand key, Operand value,
                                  const AttentionOptions& options = {});
 
 namespace internal {
-
-// From the attribute `causal_alignment`, or nothing if that names none.
-std::optional<CausalAlignment> CausalAlignmentOf(const Attribute& name);
 
 struct AttentionGradients {
   Tensor query, key, value;

@@ -6,9 +6,11 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/convolution_attributes.h"
+#include "c/ops/plans/convolution_plan.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/window_placement.h"
 #include "c/ops/standard_ops.h"
-#include "c/ops/window_attributes.h"
 #include "c/tensor/run_op.h"
 
 namespace backtape {
@@ -19,16 +21,26 @@ using Part = ConvolutionPart;
 
 absl::Status ConvolutionShape(const ShapeCall& call, Part part, bool depthwise) {
   BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
+  BACKTAPE_RETURN_IF_ERROR(ConvolutionAttributes::Check(call.attributes()));
   BACKTAPE_ASSIGN_OR_RETURN(const ConvolutionPlan plan, PlanConvolution(call, part, depthwise));
   const Shape output = OutputShape(plan.window, plan.groups * plan.group_outputs);
   if (part != Part::kOutput) BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 1, output));
-  call.SetOutput(0, call.input(0).dtype(),
-                 part == Part::kOutput ? output : call.attribute(0).AsIntList());
+  call.SetOutput(
+      0, call.input(0).dtype(),
+      part == Part::kOutput ? output : ConvolutionAttributes::ResultShapeOf(call.attributes()));
   return absl::OkStatus();
 }
 
 const OpDef& DefineConvolution(Part part, bool depthwise) {
   const std::string name = depthwise ? "DepthwiseConv2dNative" : "Conv2D";
+  const InputDef input = {.name = "input",
+                          .dtypes = kFloatTypes,
+                          .summary = "Images, as [batch, height, width, channels]."};
+  const InputDef filter = {
+      .name = "filter",
+      .dtypes = kFloatTypes,
+      .summary = depthwise ? "The taps, as [height, width, channels, multiplier]."
+                           : "The taps, as [height, width, input channels, output channels]."};
   OpSchema schema = {.outputs = {"output"}, .shape_rule = [=](const ShapeCall& call) {
                        return ConvolutionShape(call, part, depthwise);
                      }};
@@ -37,17 +49,18 @@ const OpDef& DefineConvolution(Part part, bool depthwise) {
     schema.summary = depthwise ? "Convolves each channel of NHWC images with filters of its own."
                                : "Convolves NHWC images with `filter`, in groups if it has fewer "
                                  "input channels.";
-    schema.inputs = {{"input", kFloatTypes}, {"filter", kFloatTypes}};
-    schema.attributes = DefineWindowAttributes(nullptr, /*pools=*/false);
+    schema.inputs = {input, filter};
+    schema.attributes = ConvolutionAttributes::Schema();
   } else {
     const bool gives_input = part == Part::kInput;
     schema.name = name + (gives_input ? "BackpropInput" : "BackpropFilter");
     schema.summary = absl::StrCat("The gradient of ", name, " by its ",
                                   gives_input ? "input, which is its transpose." : "filter.");
-    schema.inputs = {{gives_input ? "filter" : "input", kFloatTypes},
-                     {"out_backprop", kFloatTypes}};
-    schema.attributes =
-        DefineWindowAttributes(gives_input ? "input_sizes" : "filter_sizes", /*pools=*/false);
+    schema.inputs = {gives_input ? filter : input,
+                     {.name = "out_backprop",
+                      .dtypes = kFloatTypes,
+                      .summary = "The gradient of the forward op's output."}};
+    schema.attributes = ConvolutionAttributes::BackwardSchema(gives_input);
   }
   schema.linearity = LinearInEach({schema.inputs[0].name, schema.inputs[1].name});
   return DefineOp(std::move(schema));
@@ -61,10 +74,8 @@ const OpDef& ConvolutionOp(bool depthwise) {
 }
 
 Convolution Bind(const ConvOptions& options, bool depthwise = false) {
-  return {
-      {ForEachAxis(options.strides), PaddingName(options.padding),
-       Amounts(options.padding, options.explicit_paddings), "NHWC", ForEachAxis(options.dilations)},
-      depthwise};
+  return {{{options.strides, options.padding, options.explicit_paddings}, options.dilations},
+          depthwise};
 }
 
 }  // namespace
@@ -81,17 +92,17 @@ OpList ConvolutionOps() {
 
 Tensor Convolution::Output(Operand input, Operand filter) const {
   return RunOp(ConvolutionOp<Part::kOutput>(depthwise), {std::move(input), std::move(filter)},
-               attributes);
+               attributes.Encode());
 }
 
 Tensor Convolution::Input(const Shape& shape, Operand filter, Operand output) const {
   return RunOp(ConvolutionOp<Part::kInput>(depthwise), {std::move(filter), std::move(output)},
-               WithSizes(shape, attributes));
+               attributes.EncodeBackward(shape));
 }
 
 Tensor Convolution::Filter(const Shape& shape, Operand input, Operand output) const {
   return RunOp(ConvolutionOp<Part::kFilter>(depthwise), {std::move(input), std::move(output)},
-               WithSizes(shape, attributes));
+               attributes.EncodeBackward(shape));
 }
 
 }  // namespace internal

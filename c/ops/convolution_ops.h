@@ -11,7 +11,8 @@
 
 #include "c/core/shape.h"
 #include "c/ops/formula_ops.h"
-#include "c/ops/window_attributes.h"
+#include "c/ops/plans/convolution_attributes.h"
+#include "c/ops/plans/window_attributes.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -48,7 +49,7 @@ struct Convolution {
   Tensor Input(const Shape& shape, Operand filter, Operand output) const;
   Tensor Filter(const Shape& shape, Operand input, Operand output) const;
 
-  WindowAttributes attributes;
+  ConvolutionAttributes attributes;
   bool depthwise = false;
 };
 

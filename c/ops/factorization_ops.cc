@@ -5,6 +5,7 @@
 
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/ops/plans/factorization_attributes.h"
 #include "c/ops/plans/matrix_shapes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -62,11 +63,21 @@ absl::Status SolveShape(const ShapeCall& call) {
   return absl::OkStatus();
 }
 
+InputDef SquareMatrices(const char* name) {
+  return {.name = name, .dtypes = kInexactTypes, .summary = "Square matrices, as [..., n, n]."};
+}
+
+InputDef RightHandSides() {
+  return {.name = "rhs",
+          .dtypes = kInexactTypes,
+          .summary = "The right-hand sides, as the columns of [..., n, k]."};
+}
+
 const OpDef& MatrixDeterminantOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixDeterminant",
       .summary = "The determinant of each square matrix.",
-      .inputs = {{"input", kInexactTypes}},
+      .inputs = {SquareMatrices("input")},
       .outputs = {"output"},
       .shape_rule = NumberPerMatrix,
       .kinks = "Its derivatives, up to the 13th, are right at singular matrices of any rank.",
@@ -78,7 +89,7 @@ const OpDef& LogMatrixDeterminantOp() {
   static const OpDef& op = DefineOp({
       .name = "LogMatrixDeterminant",
       .summary = "The sign of each square matrix's determinant, and the logarithm of its modulus.",
-      .inputs = {{"input", kInexactTypes}},
+      .inputs = {SquareMatrices("input")},
       .outputs = {"sign", "log_abs_determinant"},
       .shape_rule = NumberPerMatrix,
       .kinks = "A singular matrix gives 0 and -inf, and its gradient is an error.",
@@ -90,7 +101,11 @@ const OpDef& MatrixCofactorsOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixCofactors",
       .summary = "The cofactors of the first input, differentiated along each of the others.",
-      .inputs = {{.name = "inputs", .dtypes = kInexactTypes, .is_list = true}},
+      .inputs = {{.name = "inputs",
+                  .dtypes = kInexactTypes,
+                  .is_list = true,
+                  .summary =
+                      "Square matrices, then up to 12 directions of their dtype and shape."}},
       .outputs = {"output"},
       .shape_rule = CofactorsShape,
       .linearity = {.inputs = {"inputs"}, .in_each_alone = true, .first_position = 1},
@@ -102,8 +117,8 @@ const OpDef& MatrixInverseOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixInverse",
       .summary = "The inverse of each square matrix, or of its adjoint; none may be singular.",
-      .inputs = {{"input", kInexactTypes}},
-      .attributes = {{"adjoint", false}},
+      .inputs = {SquareMatrices("input")},
+      .attributes = SolveAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = MatrixPerMatrix,
   });
@@ -114,8 +129,8 @@ const OpDef& MatrixSolveOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixSolve",
       .summary = "The x for which `matrix`, or its adjoint, times x is `rhs`; batches broadcast.",
-      .inputs = {{"matrix", kInexactTypes}, {"rhs", kInexactTypes}},
-      .attributes = {{"adjoint", false}},
+      .inputs = {SquareMatrices("matrix"), RightHandSides()},
+      .attributes = SolveAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = SolveShape,
       .linearity = LinearIn({"rhs"}),
@@ -127,8 +142,8 @@ const OpDef& MatrixTriangularSolveOp() {
   static const OpDef& op = DefineOp({
       .name = "MatrixTriangularSolve",
       .summary = "As MatrixSolve, with the lower or the upper triangle of `matrix`.",
-      .inputs = {{"matrix", kInexactTypes}, {"rhs", kInexactTypes}},
-      .attributes = {{"lower", true}, {"adjoint", false}},
+      .inputs = {SquareMatrices("matrix"), RightHandSides()},
+      .attributes = TriangularSolveAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = SolveShape,
       .linearity = LinearIn({"rhs"}),
@@ -140,7 +155,7 @@ const OpDef& CholeskyOp() {
   static const OpDef& op = DefineOp({
       .name = "Cholesky",
       .summary = "The lower triangular factor of each positive definite matrix.",
-      .inputs = {{"input", kInexactTypes}},
+      .inputs = {SquareMatrices("input")},
       .outputs = {"output"},
       .shape_rule = MatrixPerMatrix,
       .kinks = "Only the lower triangle is read, yet the gradient is symmetric (Hermitian).",

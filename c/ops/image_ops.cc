@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "c/core/status_macros.h"
 #include "c/ops/array_ops.h"
+#include "c/ops/plans/image_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/device_scope.h"
@@ -16,8 +16,6 @@
 namespace backtape {
 namespace internal {
 namespace {
-
-using Names = absl::Span<const char* const>;
 
 // Up to here float32 holds the coordinate of every pixel.
 constexpr int64_t kMaxSide = int64_t{1} << 24;
@@ -38,9 +36,9 @@ absl::Status RequireImages(const ShapeCall& call, size_t input, int64_t least_si
                          " to ", kMaxSide);
 }
 
-// Makes the output like the first input, but with the height and width in the first attribute.
-absl::Status SetResampledOutput(const ShapeCall& call, const char* name, int64_t least_side) {
-  const IntList& sides = call.attribute(0).AsIntList();
+// Makes the output like the first input, but with the height and width in `sides`.
+absl::Status SetResampledOutput(const ShapeCall& call, const char* name, const IntList& sides,
+                                int64_t least_side) {
   if (!AreSides(sides, least_side)) {
     return InvalidArgument("`", name, "` is ", sides.ToString(),
                            ", but must be a height and a width from ", least_side, " to ",
@@ -49,14 +47,6 @@ absl::Status SetResampledOutput(const ShapeCall& call, const char* name, int64_t
   const Shape& shape = call.input(0).shape();
   call.SetOutput(0, call.input(0).dtype(), {shape[0], sides[0], sides[1], shape[3]});
   return absl::OkStatus();
-}
-
-absl::Status RequireOneOf(const char* name, const Attribute& value, Names names) {
-  if (std::find(names.begin(), names.end(), value.AsString()) != names.end()) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument("`", name, "` is \"", value.AsString(), "\", but must be one of ",
-                         absl::StrJoin(names, ", "));
 }
 
 // The images that are read may be empty, and those that result may not.
@@ -68,10 +58,20 @@ absl::Status TransformShape(const ShapeCall& call, bool is_adjoint) {
                            call.Describe(0));
   }
   if (call.num_inputs() == 3) BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 2, 0));
-  BACKTAPE_RETURN_IF_ERROR(RequireOneOf("interpolation", call.attribute(1), kInterpolationNames));
-  BACKTAPE_RETURN_IF_ERROR(RequireOneOf("fill_mode", call.attribute(2), kFillModeNames));
-  return is_adjoint ? SetResampledOutput(call, "image_shape", 0)
-                    : SetResampledOutput(call, "output_shape", 1);
+  const IntList& sides = ImageTransformAttributes::SidesOf(call.attributes());
+  return is_adjoint ? SetResampledOutput(call, "image_shape", sides, 0)
+                    : SetResampledOutput(call, "output_shape", sides, 1);
+}
+
+InputDef ImagesInput(DTypeSet dtypes) {
+  return {.name = "images",
+          .dtypes = dtypes,
+          .summary = "Images, as [batch, height, width, channels]."};
+}
+
+InputDef ImageGradsInput() {
+  return {
+      .name = "grads", .dtypes = kFloatTypes, .summary = "The gradient of the resampled images."};
 }
 
 struct TransformForm {
@@ -84,10 +84,11 @@ const OpDef& DefineTransform(const char* name, const char* summary, TransformFor
   OpSchema schema = {
       .name = name,
       .summary = summary,
-      .inputs = {{form.is_adjoint ? "grads" : "images", kFloatTypes}, {"transforms", kFloatTypes}},
-      .attributes = {{form.is_adjoint ? "image_shape" : "output_shape", AttributeKind::kIntList},
-                     {"interpolation", AttributeKind::kString},
-                     {"fill_mode", "CONSTANT"}},
+      .inputs = {form.is_adjoint ? ImageGradsInput() : ImagesInput(kFloatTypes),
+                 {.name = "transforms",
+                  .dtypes = kFloatTypes,
+                  .summary = "Rows of 8 coefficients: one for all images, or one for each."}},
+      .attributes = ImageTransformAttributes::Schema(form.has_slopes, form.is_adjoint),
       .outputs = {form.has_slopes ? "output" : "transformed_images"},
       .shape_rule = [form](const ShapeCall& call) { return TransformShape(call, form.is_adjoint); },
       .kinks =
@@ -95,12 +96,10 @@ const OpDef& DefineTransform(const char* name, const char* summary, TransformFor
           "and 0 where it is clamped or not finite, or with NEAREST interpolation."};
   schema.linearity = LinearIn({schema.inputs[0].name});
   if (form.has_fill_value) {
-    schema.inputs.push_back({"fill_value", kFloatTypes});
+    schema.inputs.push_back({.name = "fill_value",
+                             .dtypes = kFloatTypes,
+                             .summary = "The scalar that lies outside an image in CONSTANT mode."});
     schema.linearity.inputs.emplace_back("fill_value");
-  }
-  if (form.has_slopes) {
-    schema.attributes.emplace_back("by_x", false);
-    schema.attributes.emplace_back("by_y", false);
   }
   return DefineOp(std::move(schema));
 }
@@ -136,18 +135,16 @@ const OpDef& TransformGradOp() {
   return op;
 }
 
-// The two flags are attributes `first` and `first + 1`.
-absl::Status RequireOneAlignment(const ShapeCall& call, size_t first) {
-  if (!call.attribute(first).AsBool() || !call.attribute(first + 1).AsBool()) {
-    return absl::OkStatus();
-  }
+absl::Status RequireOneAlignment(const ShapeCall& call) {
+  const ResizeAttributes attributes(call.attributes());
+  if (!attributes.align_corners || !attributes.half_pixel_centers) return absl::OkStatus();
   return InvalidArgument("`align_corners` and `half_pixel_centers` cannot both be true");
 }
 
 absl::Status ResizeShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 0, 1));
-  BACKTAPE_RETURN_IF_ERROR(RequireOneAlignment(call, 1));
-  return SetResampledOutput(call, "size", 1);
+  BACKTAPE_RETURN_IF_ERROR(RequireOneAlignment(call));
+  return SetResampledOutput(call, "size", ResizeAttributes::SizeOf(call.attributes()), 1);
 }
 
 const OpDef& DefineResize(const char* name, const char* summary, const InputDef& input,
@@ -155,9 +152,7 @@ const OpDef& DefineResize(const char* name, const char* summary, const InputDef&
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {input},
-                   .attributes = {{"size", AttributeKind::kIntList},
-                                  {"align_corners", false},
-                                  {"half_pixel_centers", false}},
+                   .attributes = ResizeAttributes::Schema(),
                    .outputs = {output},
                    .shape_rule = ResizeShape,
                    .linearity = LinearIn({input.name})});
@@ -166,28 +161,28 @@ const OpDef& DefineResize(const char* name, const char* summary, const InputDef&
 const OpDef& ResizeBilinearOp() {
   static const OpDef& op =
       DefineResize("ResizeBilinear", "NHWC `images` stretched to `size` by bilinear interpolation.",
-                   {"images", kFloatTypes}, "resized_images");
+                   ImagesInput(kFloatTypes), "resized_images");
   return op;
 }
 
 const OpDef& ResizeNearestOp() {
   static const OpDef& op = DefineResize(
       "ResizeNearestNeighbor", "NHWC `images` stretched to `size` by repeating or dropping pixels.",
-      {"images", kRealTypes}, "resized_images");
+      ImagesInput(kRealTypes), "resized_images");
   return op;
 }
 
 const OpDef& ResizeNearestGradOp() {
   static const OpDef& op = DefineResize(
       "ResizeNearestNeighborGrad", "The adjoint of ResizeNearestNeighbor for images of `size`.",
-      {"grads", kFloatTypes}, "output");
+      ImageGradsInput(), "output");
   return op;
 }
 
 absl::Status ResizeBilinearGradShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 0, 1));
   BACKTAPE_RETURN_IF_ERROR(RequireImages(call, 1, 1));
-  BACKTAPE_RETURN_IF_ERROR(RequireOneAlignment(call, 0));
+  BACKTAPE_RETURN_IF_ERROR(RequireOneAlignment(call));
   const Shape& grads = call.input(0).shape();
   const Shape& original = call.input(1).shape();
   call.SetOutput(0, call.input(0).dtype(), {grads[0], original[1], original[2], grads[3]});
@@ -198,8 +193,11 @@ const OpDef& ResizeBilinearGradOp() {
   static const OpDef& op = DefineOp({
       .name = "ResizeBilinearGrad",
       .summary = "The adjoint of ResizeBilinear. Of `original_image`, only height and width count.",
-      .inputs = {{"grads", kFloatTypes}, {"original_image", kFloatTypes}},
-      .attributes = {{"align_corners", false}, {"half_pixel_centers", false}},
+      .inputs = {ImageGradsInput(),
+                 {.name = "original_image",
+                  .dtypes = kFloatTypes,
+                  .summary = "Images with the result's height and width, which may be empty."}},
+      .attributes = ResizeAttributes::SchemaWithoutSize(),
       .outputs = {"output"},
       .shape_rule = ResizeBilinearGradShape,
       .linearity = LinearIn({"grads"}),
@@ -207,20 +205,11 @@ const OpDef& ResizeBilinearGradOp() {
   return op;
 }
 
-// A value that is no enumerator gets a name that the shape rule refuses.
-template <typename Enum>
-const char* NameOf(Enum value, Names names) {
-  const auto position = static_cast<size_t>(value);
-  return position < names.size() ? names[position] : "";
-}
-
 Tensor RunTransform(const OpDef& op, absl::Span<const Operand> inputs, const IntList& sides,
                     const ImageSampling& sampling) {
   return CatchOutOfMemory([&] {
-    const Attribute attributes[] = {sides, NameOf(sampling.interpolation, kInterpolationNames),
-                                    NameOf(sampling.fill_mode, kFillModeNames), sampling.by_x,
-                                    sampling.by_y};
-    return RunOp(op, inputs, Attributes(attributes, op.schema().attributes.size()));
+    const auto attributes = ImageTransformAttributes::Encode(sides, sampling);
+    return RunOp(op, inputs, Attributes(attributes.data(), op.schema().attributes.size()));
   });
 }
 

@@ -9,6 +9,7 @@
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/einsum_plan.h"
+#include "c/ops/plans/matmul_attributes.h"
 #include "c/ops/plans/matrix_shapes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -18,14 +19,11 @@ namespace backtape {
 namespace internal {
 namespace {
 
-// The two attributes say which of the two inputs are transposed.
-absl::Status ProductShape(const ShapeCall& call) {
+absl::Status ProductShape(const ShapeCall& call, bool transpose_a, bool transpose_b) {
   BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
   BACKTAPE_ASSIGN_OR_RETURN(Shape shape, BroadcastBatches(call));
   const Shape& a = call.input(0).shape();
   const Shape& b = call.input(1).shape();
-  const bool transpose_a = call.attribute(0).AsBool();
-  const bool transpose_b = call.attribute(1).AsBool();
   const size_t a_inner = a.size() - (transpose_a ? 2 : 1);
   const size_t b_inner = b.size() - (transpose_b ? 1 : 2);
   if (a[a_inner] != b[b_inner]) {
@@ -41,15 +39,26 @@ absl::Status ProductShape(const ShapeCall& call) {
 absl::Status MatMulShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 0, 2));
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 2));
-  return ProductShape(call);
+  const MatmulAttributes attributes(call.attributes());
+  return ProductShape(call, attributes.transpose_a, attributes.transpose_b);
+}
+
+absl::Status BatchMatMulShape(const ShapeCall& call) {
+  const BatchMatmulAttributes attributes(call.attributes());
+  return ProductShape(call, attributes.adj_x, attributes.adj_y);
 }
 
 const OpDef& MatMulOp() {
   static const OpDef& op = DefineOp({
       .name = "MatMul",
       .summary = "The product of two matrices, either of which may be transposed first.",
-      .inputs = {{"a", kInexactTypes}, {"b", kInexactTypes}},
-      .attributes = {{"transpose_a", false}, {"transpose_b", false}},
+      .inputs = {{.name = "a",
+                  .dtypes = kInexactTypes,
+                  .summary = "The left matrix: [m, k] after any transpose."},
+                 {.name = "b",
+                  .dtypes = kInexactTypes,
+                  .summary = "The right matrix: [k, n] after any transpose."}},
+      .attributes = MatmulAttributes::Schema(),
       .outputs = {"product"},
       .shape_rule = MatMulShape,
       .linearity = LinearInEach({"a", "b"}),
@@ -62,10 +71,15 @@ const OpDef& BatchMatMulV2Op() {
       .name = "BatchMatMulV2",
       .summary =
           "The products of two batches of matrices, or of their adjoints; batches broadcast.",
-      .inputs = {{"x", kInexactTypes}, {"y", kInexactTypes}},
-      .attributes = {{"adj_x", false}, {"adj_y", false}},
+      .inputs = {{.name = "x",
+                  .dtypes = kInexactTypes,
+                  .summary = "The left matrices: [..., m, k] after any adjoint."},
+                 {.name = "y",
+                  .dtypes = kInexactTypes,
+                  .summary = "The right matrices: [..., k, n] after any adjoint."}},
+      .attributes = BatchMatmulAttributes::Schema(),
       .outputs = {"output"},
-      .shape_rule = ProductShape,
+      .shape_rule = BatchMatMulShape,
       .linearity = LinearInEach({"x", "y"}),
   });
   return op;
@@ -78,8 +92,9 @@ absl::Status EinsumShape(const ShapeCall& call) {
   const size_t last = call.num_inputs() - 1;
   BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, last));
   const Shape shapes[] = {call.input(0).shape(), call.input(last).shape()};
-  BACKTAPE_ASSIGN_OR_RETURN(const EinsumPlan plan,
-                            PlanEinsum(call.attribute(0).AsString(), {shapes, last + 1}));
+  BACKTAPE_ASSIGN_OR_RETURN(
+      const EinsumPlan plan,
+      PlanEinsum(EinsumAttributes::EquationOf(call.attributes()), {shapes, last + 1}));
   call.SetOutput(0, call.input(0).dtype(), plan.ShapeOf(plan.output));
   return absl::OkStatus();
 }
@@ -88,8 +103,11 @@ const OpDef& EinsumOp() {
   static const OpDef& op = DefineOp({
       .name = "Einsum",
       .summary = "A sum of products of one or two tensors, by an equation such as `ij,jk->ik`.",
-      .inputs = {{.name = "inputs", .dtypes = kInexactTypes, .is_list = true}},
-      .attributes = {{"equation", AttributeKind::kString}},
+      .inputs = {{.name = "inputs",
+                  .dtypes = kInexactTypes,
+                  .is_list = true,
+                  .summary = "One or two tensors of one dtype, a term of `equation` each."}},
+      .attributes = EinsumAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = EinsumShape,
       .linearity = LinearInEach({"inputs"}),

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/normalization_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -13,7 +15,23 @@ namespace backtape {
 namespace internal {
 namespace {
 
-constexpr double kDefaultEpsilon = 1e-5;
+InputDef NormInput(const char* name, const char* summary) {
+  return {.name = name, .dtypes = kFloatTypes, .summary = summary};
+}
+
+// `x` and `scale`, and then `others`.
+std::vector<InputDef> NormInputs(bool per_channel, std::vector<InputDef> others) {
+  others.insert(
+      others.begin(),
+      {NormInput("x", per_channel ? "A batch whose last axis holds channels."
+                                  : "Examples that each fill the last axes."),
+       NormInput("scale", per_channel
+                              ? "A factor for each channel."
+                              : "Factors with the shape of the axes that are standardised.")});
+  return others;
+}
+
+InputDef NormOffset() { return NormInput("offset", "Added last; it has the shape of `scale`."); }
 
 // Checks `x`, `scale` and `epsilon`, with which each of these ops starts.
 absl::Status CheckScale(const ShapeCall& call, bool per_channel) {
@@ -25,7 +43,7 @@ absl::Status CheckScale(const ShapeCall& call, bool per_channel) {
     return InvalidArgument(call.Describe(1), " must have the shape of the last ",
                            scale.size() == 1 ? "axis" : "axes", " of ", call.Describe(0));
   }
-  const double epsilon = call.attribute(0).AsFloat();
+  const double epsilon = NormalizationAttributes(call.attributes()).epsilon;
   if (!std::isfinite(epsilon) || epsilon < 0) {
     return InvalidArgument("`epsilon` is ", epsilon, ", but must be finite and not negative");
   }
@@ -60,8 +78,8 @@ const OpDef& LayerNormOp() {
   static const OpDef& op = DefineOp({
       .name = "LayerNorm",
       .summary = "`x` standardised over the last axes, which `scale` has, times it, plus `offset`.",
-      .inputs = {{"x", kFloatTypes}, {"scale", kFloatTypes}, {"offset", kFloatTypes}},
-      .attributes = {{"epsilon", kDefaultEpsilon}},
+      .inputs = NormInputs(/*per_channel=*/false, {NormOffset()}),
+      .attributes = NormalizationAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = NormShape</*kPerChannel=*/false>,
       .linearity = LinearIn({"scale", "offset"}),
@@ -73,8 +91,8 @@ const OpDef& BatchNormOp() {
   static const OpDef& op = DefineOp({
       .name = "BatchNorm",
       .summary = "`x` standardised over all axes but the last, times `scale`, plus `offset`.",
-      .inputs = {{"x", kFloatTypes}, {"scale", kFloatTypes}, {"offset", kFloatTypes}},
-      .attributes = {{"epsilon", kDefaultEpsilon}},
+      .inputs = NormInputs(/*per_channel=*/true, {NormOffset()}),
+      .attributes = NormalizationAttributes::Schema(),
       .outputs = {"y", "mean", "variance"},
       .shape_rule = NormShape</*kPerChannel=*/true>,
   });
@@ -85,12 +103,10 @@ const OpDef& BatchNormInferenceOp() {
   static const OpDef& op = DefineOp({
       .name = "BatchNormInference",
       .summary = "(x - mean) / sqrt(variance + epsilon) * scale + offset, along the last axis.",
-      .inputs = {{"x", kFloatTypes},
-                 {"scale", kFloatTypes},
-                 {"offset", kFloatTypes},
-                 {"mean", kFloatTypes},
-                 {"variance", kFloatTypes}},
-      .attributes = {{"epsilon", kDefaultEpsilon}},
+      .inputs = NormInputs(/*per_channel=*/true,
+                           {NormOffset(), NormInput("mean", "A mean for each channel."),
+                            NormInput("variance", "A variance for each channel.")}),
+      .attributes = NormalizationAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = NormShape</*kPerChannel=*/true>,
       .linearity = LinearIn({"x", "offset", "mean"}),
@@ -98,25 +114,27 @@ const OpDef& BatchNormInferenceOp() {
   return op;
 }
 
-const OpDef& DefineNormGrad(const char* name, const char* summary, ShapeRule shape_rule) {
-  return DefineOp({.name = name,
-                   .summary = summary,
-                   .inputs = {{"x", kFloatTypes}, {"scale", kFloatTypes}, {"dy", kFloatTypes}},
-                   .attributes = {{"epsilon", kDefaultEpsilon}},
-                   .outputs = {"dx", "dscale", "doffset"},
-                   .shape_rule = std::move(shape_rule),
-                   .linearity = LinearIn({"dy"})});
+const OpDef& DefineNormGrad(const char* name, const char* summary, bool per_channel) {
+  return DefineOp(
+      {.name = name,
+       .summary = summary,
+       .inputs = NormInputs(per_channel,
+                            {NormInput("dy", "The gradient of `y`, with the shape of `x`.")}),
+       .attributes = NormalizationAttributes::Schema(),
+       .outputs = {"dx", "dscale", "doffset"},
+       .shape_rule = per_channel ? NormGradShape<true> : NormGradShape<false>,
+       .linearity = LinearIn({"dy"})});
 }
 
 const OpDef& LayerNormGradOp() {
   static const OpDef& op = DefineNormGrad("LayerNormGrad", "The gradients of LayerNorm.",
-                                          NormGradShape</*kPerChannel=*/false>);
+                                          /*per_channel=*/false);
   return op;
 }
 
 const OpDef& BatchNormGradOp() {
   static const OpDef& op = DefineNormGrad("BatchNormGrad", "The gradients of BatchNorm's `y`.",
-                                          NormGradShape</*kPerChannel=*/true>);
+                                          /*per_channel=*/true);
   return op;
 }
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <cstddef>
-#include <string>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/optimizer_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -12,10 +12,26 @@
 namespace backtape::internal {
 namespace {
 
-InputDef LearningRate() { return {"learning_rate", {DType::kFloat64}}; }
-InputDef Gradients() { return {"gradients", kFloatTypes, InputKind::kTensor, /*is_list=*/true}; }
-InputDef UpdatedList(const char* name, DTypeSet dtypes = kFloatTypes) {
-  return {name, dtypes, InputKind::kUpdatedVariable, /*is_list=*/true};
+InputDef LearningRate() {
+  return {.name = "learning_rate",
+          .dtypes = {DType::kFloat64},
+          .summary = "A scalar: this step's rate."};
+}
+InputDef Gradients() {
+  return {.name = "gradients",
+          .dtypes = kFloatTypes,
+          .is_list = true,
+          .summary = "For each variable, a gradient of its dtype and shape."};
+}
+InputDef UpdatedList(const char* name, const char* summary, DTypeSet dtypes = kFloatTypes) {
+  return {.name = name,
+          .dtypes = dtypes,
+          .kind = InputKind::kUpdatedVariable,
+          .is_list = true,
+          .summary = summary};
+}
+InputDef UpdatedVariables() {
+  return UpdatedList("variables", "The parameters, which change in place.");
 }
 
 // Checks the learning rate, and that the first `num_lists` lists agree entry by entry.
@@ -27,23 +43,27 @@ absl::Status CheckLists(const ShapeCall& call, size_t length, size_t num_lists) 
   return absl::OkStatus();
 }
 
-absl::Status RequireNotNegative(const ShapeCall& call, size_t attribute, const char* name) {
-  const double value = call.attribute(attribute).AsFloat();
+absl::Status RequireNotNegative(const char* name, double value) {
   if (std::isfinite(value) && value >= 0) return absl::OkStatus();
   return InvalidArgument("`", name, "` is ", value, ", but must be finite and not negative");
 }
 
+absl::Status RequireBeta(const char* name, double value) {
+  if (value >= 0 && value < 1) return absl::OkStatus();
+  return InvalidArgument("`", name, "` is ", value, ", but must be in [0, 1)");
+}
+
 absl::Status SgdShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(CheckLists(call, call.num_inputs() / 2, 2));
-  return RequireNotNegative(call, 0, "weight_decay");
+  return RequireNotNegative("weight_decay", SgdAttributes(call.attributes()).weight_decay);
 }
 
 const OpDef& SgdUpdateOp() {
   static const OpDef& op = DefineOp({
       .name = "SgdUpdate",
       .summary = "Subtracts `learning_rate * (gradient + weight_decay * w)` from each variable w.",
-      .inputs = {LearningRate(), UpdatedList("variables"), Gradients()},
-      .attributes = {{"weight_decay", 0.0}},
+      .inputs = {LearningRate(), UpdatedVariables(), Gradients()},
+      .attributes = SgdAttributes::Schema(/*has_momentum=*/false),
       .shape_rule = SgdShape,
       .stateful = true,
   });
@@ -51,17 +71,20 @@ const OpDef& SgdUpdateOp() {
 }
 
 absl::Status MomentumShape(const ShapeCall& call) {
+  const SgdAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(CheckLists(call, call.num_inputs() / 3, 3));
-  BACKTAPE_RETURN_IF_ERROR(RequireNotNegative(call, 0, "momentum"));
-  return RequireNotNegative(call, 2, "weight_decay");
+  BACKTAPE_RETURN_IF_ERROR(RequireNotNegative("momentum", attributes.momentum));
+  return RequireNotNegative("weight_decay", attributes.weight_decay);
 }
 
 const OpDef& MomentumUpdateOp() {
   static const OpDef& op = DefineOp({
       .name = "MomentumUpdate",
       .summary = "One step of gradient descent with momentum for each variable and its velocity.",
-      .inputs = {LearningRate(), UpdatedList("variables"), Gradients(), UpdatedList("velocities")},
-      .attributes = {{"momentum", 0.9}, {"nesterov", false}, {"weight_decay", 0.0}},
+      .inputs = {LearningRate(), UpdatedVariables(), Gradients(),
+                 UpdatedList("velocities",
+                             "For each variable, the decaying sum of its gradients.")},
+      .attributes = SgdAttributes::Schema(/*has_momentum=*/true),
       .shape_rule = MomentumShape,
       .stateful = true,
   });
@@ -69,56 +92,48 @@ const OpDef& MomentumUpdateOp() {
 }
 
 absl::Status AdamShape(const ShapeCall& call) {
+  const AdamAttributes attributes(call.attributes());
   const size_t length = call.num_inputs() / 5;
   BACKTAPE_RETURN_IF_ERROR(CheckLists(call, length, 4));
   for (size_t i = 1 + 4 * length; i < call.num_inputs(); ++i) {
     BACKTAPE_RETURN_IF_ERROR(RequireRank(call, i, 0));
   }
-  for (size_t i = 0; i < 2; ++i) {
-    const double beta = call.attribute(i).AsFloat();
-    if (std::isnan(beta) || beta < 0 || beta >= 1) {
-      return InvalidArgument("`beta", i + 1, "` is ", beta, ", but must be in [0, 1)");
-    }
+  BACKTAPE_RETURN_IF_ERROR(RequireBeta("beta1", attributes.beta1));
+  BACKTAPE_RETURN_IF_ERROR(RequireBeta("beta2", attributes.beta2));
+  if (!std::isfinite(attributes.epsilon) || attributes.epsilon <= 0) {
+    return InvalidArgument("`epsilon` is ", attributes.epsilon,
+                           ", but must be positive and finite");
   }
-  const double epsilon = call.attribute(2).AsFloat();
-  if (!std::isfinite(epsilon) || epsilon <= 0) {
-    return InvalidArgument("`epsilon` is ", epsilon, ", but must be positive and finite");
-  }
-  return RequireNotNegative(call, 3, "weight_decay");
+  return RequireNotNegative("weight_decay", attributes.weight_decay);
 }
 
 const OpDef& AdamUpdateOp() {
   static const OpDef& op = DefineOp({
       .name = "AdamUpdate",
       .summary = "One step of Adam, or of AdamW if `decoupled`, for each variable and its state.",
-      .inputs = {LearningRate(), UpdatedList("variables"), Gradients(),
-                 UpdatedList("first_moments"), UpdatedList("second_moments"),
-                 UpdatedList("steps", {DType::kInt64})},
-      .attributes = {{"beta1", 0.9},
-                     {"beta2", 0.999},
-                     {"epsilon", 1e-8},
-                     {"weight_decay", 0.0},
-                     {"decoupled", false}},
+      .inputs = {LearningRate(), UpdatedVariables(), Gradients(),
+                 UpdatedList("first_moments",
+                             "For each variable, the running mean of its gradients."),
+                 UpdatedList("second_moments",
+                             "For each variable, the running mean of its squared gradients."),
+                 UpdatedList("steps", "For each variable, a scalar that counts its updates.",
+                             {DType::kInt64})},
+      .attributes = AdamAttributes::Schema(),
       .shape_rule = AdamShape,
       .stateful = true,
   });
   return op;
 }
 
-absl::Status RefusalShape(const ShapeCall& call) {
-  const std::string& reason = call.attribute(0).AsString();
-  if (reason == "norm" || reason == "rate" || reason == "gradients") return absl::OkStatus();
-  return InvalidArgument("`reason` is \"", reason,
-                         R"(", but must be "norm", "rate" or "gradients")");
-}
-
 const OpDef& RefuseStepIfOp() {
   static const OpDef& op = DefineOp({
       .name = "RefuseStepIf",
       .summary = "Fails an optimizer's step if any element is true, without a wait for a GPU.",
-      .inputs = {{"condition", {DType::kBool}}},
-      .attributes = {{"reason", AttributeKind::kString}},
-      .shape_rule = RefusalShape,
+      .inputs = {{.name = "condition",
+                  .dtypes = {DType::kBool},
+                  .summary = "True where the step must not happen; of any shape."}},
+      .attributes = RefuseStepAttributes::Schema(),
+      .shape_rule = [](const ShapeCall& /*call*/) { return absl::OkStatus(); },
       .stateful = true,
   });
   return op;

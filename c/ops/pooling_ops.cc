@@ -7,10 +7,12 @@
 
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/pooling_attributes.h"
+#include "c/ops/plans/pooling_plan.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/plans/window_placement.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/standard_ops.h"
-#include "c/ops/window_attributes.h"
 #include "c/tensor/run_op.h"
 
 namespace backtape {
@@ -20,14 +22,17 @@ namespace {
 const OpDef& DefinePooling(const char* name, const char* input, const char* summary,
                            const char* kinks, Linearity linearity = {}) {
   const auto shape_rule = [input](const ShapeCall& call) -> absl::Status {
+    BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes()));
     BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan, PlanPooling(call, /*has_input=*/true, input));
     call.SetOutput(0, call.input(0).dtype(), OutputShape(plan.window, plan.channels));
     return absl::OkStatus();
   };
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{input, kFloatTypes}},
-                   .attributes = DefineWindowAttributes(nullptr, /*pools=*/true),
+                   .inputs = {{.name = input,
+                               .dtypes = kFloatTypes,
+                               .summary = "Images, as [batch, height, width, channels]."}},
+                   .attributes = PoolingAttributes::Schema(),
                    .outputs = {"output"},
                    .shape_rule = shape_rule,
                    .kinks = kinks,
@@ -52,6 +57,7 @@ const OpDef& AvgPoolOp() {
 const OpDef& DefineMaxPoolGrad(const char* name, size_t like, const char* summary) {
   const auto shape_rule = [like](const ShapeCall& call) -> absl::Status {
     BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
+    BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes()));
     BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan,
                               PlanPooling(call, /*has_input=*/true, "orig_input"));
     BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 1, OutputShape(plan.window, plan.channels)));
@@ -62,8 +68,17 @@ const OpDef& DefineMaxPoolGrad(const char* name, size_t like, const char* summar
   return DefineOp({
       .name = name,
       .summary = summary,
-      .inputs = {{"orig_input", kFloatTypes}, {"orig_output", kFloatTypes}, {"grad", kFloatTypes}},
-      .attributes = DefineWindowAttributes(nullptr, /*pools=*/true),
+      .inputs = {{.name = "orig_input",
+                  .dtypes = kFloatTypes,
+                  .summary = "The images that MaxPool was given."},
+                 {.name = "orig_output",
+                  .dtypes = kFloatTypes,
+                  .summary = "MaxPool's result for those images."},
+                 {.name = "grad",
+                  .dtypes = kFloatTypes,
+                  .summary = like == 0 ? "A gradient with the shape of `orig_output`."
+                                       : "A gradient with the shape of `orig_input`."}},
+      .attributes = PoolingAttributes::Schema(),
       .outputs = {"output"},
       .shape_rule = shape_rule,
       .linearity = LinearIn({"grad"}),
@@ -84,10 +99,11 @@ const OpDef& MaxPoolGradGradOp() {
 }
 
 absl::Status AvgPoolGradShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes()));
   BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan,
                             PlanPooling(call, /*has_input=*/false, "orig_input_shape"));
   BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 0, OutputShape(plan.window, plan.channels)));
-  call.SetOutput(0, call.input(0).dtype(), call.attribute(0).AsIntList());
+  call.SetOutput(0, call.input(0).dtype(), PoolingAttributes::InputShapeOf(call.attributes()));
   return absl::OkStatus();
 }
 
@@ -95,8 +111,10 @@ const OpDef& AvgPoolGradOp() {
   static const OpDef& op = DefineOp({
       .name = "AvgPoolGrad",
       .summary = "Spreads each element of `grad` evenly over its window.",
-      .inputs = {{"grad", kFloatTypes}},
-      .attributes = DefineWindowAttributes("orig_input_shape", /*pools=*/true),
+      .inputs = {{.name = "grad",
+                  .dtypes = kFloatTypes,
+                  .summary = "The gradient of AvgPool's result."}},
+      .attributes = PoolingAttributes::SchemaWithInputShape(),
       .outputs = {"output"},
       .shape_rule = AvgPoolGradShape,
       .linearity = LinearIn({"grad"}),
@@ -105,9 +123,7 @@ const OpDef& AvgPoolGradOp() {
 }
 
 Pooling Bind(std::array<int64_t, 2> window, const PoolOptions& options) {
-  return {{ForEachAxis(window), ForEachAxis(options.strides.value_or(window)),
-           PaddingName(options.padding), Amounts(options.padding, options.explicit_paddings),
-           "NHWC"}};
+  return {{window, {options.strides.value_or(window), options.padding, options.explicit_paddings}}};
 }
 
 }  // namespace
@@ -116,21 +132,26 @@ OpList PoolingOps() {
   return {&MaxPoolOp(), &AvgPoolOp(), &MaxPoolGradOp(), &MaxPoolGradGradOp(), &AvgPoolGradOp()};
 }
 
-Tensor Pooling::Max(Operand input) const { return RunOp(MaxPoolOp(), {&input, 1}, attributes); }
+Tensor Pooling::Max(Operand input) const {
+  return RunOp(MaxPoolOp(), {&input, 1}, attributes.Encode());
+}
 
 Tensor Pooling::MaxGrad(Operand input, Operand output, Operand grad) const {
-  return RunOp(MaxPoolGradOp(), {std::move(input), std::move(output), std::move(grad)}, attributes);
+  return RunOp(MaxPoolGradOp(), {std::move(input), std::move(output), std::move(grad)},
+               attributes.Encode());
 }
 
 Tensor Pooling::MaxGradGrad(Operand input, Operand output, Operand grad) const {
   return RunOp(MaxPoolGradGradOp(), {std::move(input), std::move(output), std::move(grad)},
-               attributes);
+               attributes.Encode());
 }
 
-Tensor Pooling::Average(Operand input) const { return RunOp(AvgPoolOp(), {&input, 1}, attributes); }
+Tensor Pooling::Average(Operand input) const {
+  return RunOp(AvgPoolOp(), {&input, 1}, attributes.Encode());
+}
 
 Tensor Pooling::AverageGrad(const Shape& input_shape, Operand grad) const {
-  return RunOp(AvgPoolGradOp(), {&grad, 1}, WithSizes(input_shape, attributes));
+  return RunOp(AvgPoolGradOp(), {&grad, 1}, attributes.EncodeWithInputShape(input_shape));
 }
 
 }  // namespace internal

@@ -12,8 +12,9 @@
 
 #include "c/core/shape.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/pooling_attributes.h"
+#include "c/ops/plans/window_attributes.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/window_attributes.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -45,7 +46,7 @@ struct Pooling {
   Tensor Average(Operand input) const;
   Tensor AverageGrad(const Shape& input_shape, Operand grad) const;
 
-  WindowAttributes attributes;
+  PoolingAttributes attributes;
 };
 
 }  // namespace internal

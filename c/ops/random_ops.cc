@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/ops/plans/random_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
 #include "c/tensor/run_op.h"
@@ -22,7 +23,10 @@ const OpDef& NextRandomKeyOp() {
   static const OpDef& op = DefineOp({
       .name = "NextRandomKey",
       .summary = "A key made from the seed and the counter in `state`; the counter then goes up.",
-      .inputs = {{"state", {DType::kInt64}, InputKind::kUpdatedVariable}},
+      .inputs = {{.name = "state",
+                  .dtypes = {DType::kInt64},
+                  .kind = InputKind::kUpdatedVariable,
+                  .summary = "Two elements: the seed, and the number of draws so far."}},
       .outputs = {"key"},
       .shape_rule = NextKeyShape,
       .stateful = true,
@@ -30,19 +34,23 @@ const OpDef& NextRandomKeyOp() {
   return op;
 }
 
+InputDef KeyInput() {
+  return {.name = "key", .dtypes = {DType::kInt64}, .summary = "A scalar, as NextRandomKey gives."};
+}
+
 absl::Status DrawShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 0, 0));
-  const DType dtype = call.attribute(1).AsDType();
+  const DType dtype = DrawAttributes(call.attributes()).dtype;
   BACKTAPE_RETURN_IF_ERROR(RequireDTypeIn("dtype", dtype, kFloatTypes));
-  call.SetOutput(0, dtype, call.attribute(0).AsIntList());
+  call.SetOutput(0, dtype, DrawAttributes::ShapeOf(call.attributes()));
   return absl::OkStatus();
 }
 
 const OpDef& DefineDraw(const char* name, const char* summary) {
   return DefineOp({.name = name,
                    .summary = summary,
-                   .inputs = {{"key", {DType::kInt64}}},
-                   .attributes = {{"shape", AttributeKind::kIntList}, {"dtype", DType::kFloat32}},
+                   .inputs = {KeyInput()},
+                   .attributes = DrawAttributes::Schema(),
                    .outputs = {"output"},
                    .shape_rule = DrawShape,
                    .creates = true});
@@ -62,7 +70,7 @@ const OpDef& KeyedRandomNormalOp() {
 
 absl::Status DropoutShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 0));
-  const double rate = call.attribute(0).AsFloat();
+  const double rate = DropoutAttributes(call.attributes()).rate;
   if (rate >= 0 && rate <= 1) return SameAsFirstInput(call);
   return InvalidArgument("`rate` is ", rate, ", but must be from 0 to 1");
 }
@@ -71,8 +79,11 @@ const OpDef& KeyedDropoutOp() {
   static const OpDef& op = DefineOp({
       .name = "KeyedDropout",
       .summary = "0 where the uniform float32 draw of `key` is below `rate`, else x / (1 - rate).",
-      .inputs = {{"x", kFloatTypes}, {"key", {DType::kInt64}}},
-      .attributes = {{"rate", AttributeKind::kFloat}},
+      .inputs = {{.name = "x",
+                  .dtypes = kFloatTypes,
+                  .summary = "The elements to drop or to scale up, of any shape."},
+                 KeyInput()},
+      .attributes = DropoutAttributes::Schema(),
       .outputs = {"y"},
       .shape_rule = DropoutShape,
       .linearity = LinearIn({"x"}),

@@ -54,7 +54,7 @@ def test_pooling_leaves_padding_out():
     [
         (([1, 1, 1], "SAME"), "`strides` is"),
         ((1, [1, 1]), "a pair for each axis"),
-        ((1, "FULL"), "SAME, VALID or EXPLICIT"),
+        ((1, "FULL"), "one of VALID, SAME, EXPLICIT"),
         ((1, "SAME", "NCHW"), "must be NHWC"),
     ],
 )

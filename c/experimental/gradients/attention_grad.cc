@@ -14,6 +14,7 @@
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/matmul_ops.h"
+#include "c/ops/plans/attention_attributes.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/softmax_ops.h"
@@ -36,15 +37,17 @@ Tensor RowDots(const Tensor& a, const Tensor& b) { return Product(a, b, false, t
 // What both ops start with.
 struct SavedAttention {
   explicit SavedAttention(const ForwardOperation& op)
+      : SavedAttention(op, AttentionAttributes(op.attrs)) {}
+  SavedAttention(const ForwardOperation& op, const AttentionAttributes& attributes)
       : query(SavedInput(op, 0)),
         key(SavedInput(op, 1)),
         value(SavedInput(op, 2)),
-        scale(op.attrs[0].AsFloat()),
+        scale(attributes.scale),
         options({.mask = SavedInput(op, 3),
-                 .causal = op.attrs[1].AsBool(),
+                 .causal = attributes.causal,
                  .scale = scale,
-                 .positions_first = op.attrs[2].AsBool(),
-                 .causal_alignment = *CausalAlignmentOf(op.attrs[3])}) {}
+                 .positions_first = attributes.positions_first,
+                 .causal_alignment = attributes.causal_alignment}) {}
 
   // From the op's layout to matrices of positions by depth, and back.
   Tensor Swapped(const Tensor& x) const {

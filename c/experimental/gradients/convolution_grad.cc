@@ -3,19 +3,19 @@
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/convolution_ops.h"
 #include "c/ops/formula_ops.h"
-#include "c/ops/window_attributes.h"
+#include "c/ops/plans/convolution_attributes.h"
 
 namespace backtape {
 namespace {
 
 using internal::Convolution;
-using internal::WindowAttributesOf;
+using internal::ConvolutionAttributes;
 
 // The sum of the output times its gradient is linear in the input, the filter and that gradient.
 // Each op is its derivative by one of the three, so these rules only move `g` into the op's place.
 
 GradientFunction* OutputGradient(const ForwardOperation& op, bool depthwise) {
-  const Convolution conv = {WindowAttributesOf(op.attrs), depthwise};
+  const Convolution conv = {ConvolutionAttributes(op.attrs), depthwise};
   return MakeGradient(
       op,
       [conv, shape = op.inputs[0]->shape(), filter = SavedInput(op, 1)](const Tensor& g) {
@@ -27,7 +27,7 @@ GradientFunction* OutputGradient(const ForwardOperation& op, bool depthwise) {
 }
 
 GradientFunction* InputGradient(const ForwardOperation& op, bool depthwise) {
-  const Convolution conv = {WindowAttributesOf(op.attrs), depthwise};
+  const Convolution conv = {ConvolutionAttributes(op.attrs), depthwise};
   return MakeGradient(
       op,
       [conv, shape = op.inputs[0]->shape(), output = SavedInput(op, 1)](const Tensor& g) {
@@ -37,7 +37,7 @@ GradientFunction* InputGradient(const ForwardOperation& op, bool depthwise) {
 }
 
 GradientFunction* FilterGradient(const ForwardOperation& op, bool depthwise) {
-  const Convolution conv = {WindowAttributesOf(op.attrs), depthwise};
+  const Convolution conv = {ConvolutionAttributes(op.attrs), depthwise};
   return MakeGradient(
       op,
       [conv, shape = op.inputs[0]->shape(), output = SavedInput(op, 1)](const Tensor& g) {

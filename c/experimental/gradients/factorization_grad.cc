@@ -13,6 +13,7 @@
 #include "c/ops/factorization_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/matmul_ops.h"
+#include "c/ops/plans/factorization_attributes.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/transpose_ops.h"
 #include "c/tensor/current_context.h"
@@ -126,17 +127,19 @@ GradientFunction* LogMatrixDeterminantRegisterer(const ForwardOperation& op) {
 }
 
 GradientFunction* MatrixInverseRegisterer(const ForwardOperation& op) {
-  return MakeGradient(op, [y = SavedOutput(op), adjoint = op.attrs[0].AsBool()](const Tensor& g) {
+  const bool adjoint = internal::SolveAttributes(op.attrs).adjoint;
+  return MakeGradient(op, [y = SavedOutput(op), adjoint](const Tensor& g) {
     return -BatchMatMulV2(y, BatchMatMulV2(g, y, adjoint, !adjoint), !adjoint, false);
   });
 }
 
 GradientFunction* MatrixSolveRegisterer(const ForwardOperation& op) {
-  return new internal::SolveGradient(op, std::nullopt, op.attrs[0].AsBool());
+  return new internal::SolveGradient(op, std::nullopt, internal::SolveAttributes(op.attrs).adjoint);
 }
 
 GradientFunction* MatrixTriangularSolveRegisterer(const ForwardOperation& op) {
-  return new internal::SolveGradient(op, op.attrs[0].AsBool(), op.attrs[1].AsBool());
+  const internal::TriangularSolveAttributes attributes(op.attrs);
+  return new internal::SolveGradient(op, attributes.lower, attributes.adjoint);
 }
 
 // The Hermitian part of L^-H P L^-1, where P is the lower triangle of L^H g with half its diagonal.

@@ -15,6 +15,7 @@
 #include "c/ops/formula_ops.h"
 #include "c/ops/image_ops.h"
 #include "c/ops/join_ops.h"
+#include "c/ops/plans/image_attributes.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/tensor/device_scope.h"
@@ -24,6 +25,7 @@ namespace backtape {
 namespace {
 
 using internal::ImageSampling;
+using internal::ImageTransformAttributes;
 using internal::SampleImages;
 using internal::ScatterImages;
 
@@ -82,14 +84,14 @@ Tensor NoFill() { return internal::HostScalar(0.0F); }
 
 auto ImagesRule(const ForwardOperation& op) {
   return [transforms = SavedInput(op, 1), sides = SidesOf(op.inputs[0]->shape()),
-          sampling = ImageSampling::Of(op.attrs)](Tensor g) {
+          sampling = ImageTransformAttributes(op.attrs).sampling](Tensor g) {
     return ScatterImages(std::move(g), transforms, sides, sampling);
   };
 }
 
 auto TransformsRule(const ForwardOperation& op) {
   return [images = SavedInput(op, 0), transforms = SavedInput(op, 1), fill = SavedInput(op, 2),
-          sampling = ImageSampling::Of(op.attrs)](const Tensor& g) {
+          sampling = ImageTransformAttributes(op.attrs).sampling](const Tensor& g) {
     return TransformsGradient(images, transforms, fill.is_null() ? NoFill() : fill, sampling, g);
   };
 }
@@ -97,7 +99,8 @@ auto TransformsRule(const ForwardOperation& op) {
 // Black images with a fill value of 1 give the weight that the fill value has in each pixel.
 auto FillValueRule(const ForwardOperation& op) {
   return [transforms = SavedInput(op, 1), sides = SidesOf(op.inputs[0]->shape()),
-          dtype = op.inputs[2]->dtype(), sampling = ImageSampling::Of(op.attrs)](const Tensor& g) {
+          dtype = op.inputs[2]->dtype(),
+          sampling = ImageTransformAttributes(op.attrs).sampling](const Tensor& g) {
     const DeviceScope beside(g.device());
     const Tensor black = Zeros({transforms.size(0), sides[0], sides[1], 1}, g.dtype());
     const Tensor weights = SampleImages(black, transforms, 1, SidesOf(g.shape()), sampling);
@@ -106,7 +109,7 @@ auto FillValueRule(const ForwardOperation& op) {
 }
 
 GradientFunction* TransformGradRegisterer(const ForwardOperation& op) {
-  const ImageSampling sampling = ImageSampling::Of(op.attrs);
+  const ImageSampling sampling = ImageTransformAttributes(op.attrs).sampling;
   return MakeGradient(
       op,
       [transforms = SavedInput(op, 1), sides = SidesOf(op.inputs[0]->shape()), sampling](Tensor g) {
@@ -117,14 +120,13 @@ GradientFunction* TransformGradRegisterer(const ForwardOperation& op) {
       });
 }
 
-// Resizes the gradient back with `partner`. The two flags are each op's last attributes.
+// Resizes the gradient back with `partner`.
 auto ResizeRule(const ForwardOperation& op,
                 Tensor (*partner)(Operand, const IntList&, const ResizeOptions&)) {
-  const Attributes flags = op.attrs.last(2);
+  const internal::ResizeAttributes attributes(op.attrs);
   return [partner, sides = SidesOf(op.inputs[0]->shape()),
-          options = ResizeOptions{flags[0].AsBool(), flags[1].AsBool()}](Tensor g) {
-    return partner(std::move(g), sides, options);
-  };
+          options = ResizeOptions{attributes.align_corners, attributes.half_pixel_centers}](
+             Tensor g) { return partner(std::move(g), sides, options); };
 }
 
 GradientFunction* ResizeBilinearGradRegisterer(const ForwardOperation& op) {

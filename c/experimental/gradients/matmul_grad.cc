@@ -1,6 +1,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 
 #include "c/core/status_macros.h"
@@ -12,6 +13,7 @@
 #include "c/ops/formula_ops.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/plans/einsum_plan.h"
+#include "c/ops/plans/matmul_attributes.h"
 
 namespace backtape {
 namespace {
@@ -49,8 +51,9 @@ Tensor EinsumGradient(const EinsumPlan& plan, size_t i, const Tensor& g, const T
 }  // namespace internal
 
 GradientFunction* MatMulRegisterer(const ForwardOperation& op) {
-  const bool transpose_a = op.attrs[0].AsBool();
-  const bool transpose_b = op.attrs[1].AsBool();
+  const internal::MatmulAttributes attributes(op.attrs);
+  const bool transpose_a = attributes.transpose_a;
+  const bool transpose_b = attributes.transpose_b;
   return MakeGradient(
       op,
       [=, saved = SavedInput(op, 1)](const Tensor& g) {
@@ -65,8 +68,9 @@ GradientFunction* MatMulRegisterer(const ForwardOperation& op) {
 
 GradientFunction* BatchMatMulV2Registerer(const ForwardOperation& op) {
   using internal::ProductSummedTo;
-  const bool adj_x = op.attrs[0].AsBool();
-  const bool adj_y = op.attrs[1].AsBool();
+  const internal::BatchMatmulAttributes attributes(op.attrs);
+  const bool adj_x = attributes.adj_x;
+  const bool adj_y = attributes.adj_y;
   return MakeGradient(
       op,
       [=, shape = op.inputs[0]->shape(), y = SavedInput(op, 1)](const Tensor& g) {
@@ -80,17 +84,17 @@ GradientFunction* BatchMatMulV2Registerer(const ForwardOperation& op) {
 }
 
 GradientFunction* EinsumRegisterer(const ForwardOperation& op) {
+  const std::string& equation = internal::EinsumAttributes::EquationOf(op.attrs);
   const size_t count = op.inputs.size();
   const Shape shapes[] = {op.inputs[0]->shape(), op.inputs[count - 1]->shape()};
   const std::array<bool, 2> skips = {op.Skips(0), op.Skips(1)};
   std::array<Tensor, 2> others;
   for (size_t i = 0; i < count; ++i) others[i] = skips[i] ? Tensor() : SavedInput(op, 1 - i);
-  return MakeListGradient(
-      op, [plan = internal::PlanEinsum(op.attrs[0].AsString(), {shapes, count}), skips,
-           others = std::move(others)](size_t i, absl::Span<const Tensor> g) {
-        if (!plan.ok()) return Tensor(plan.status());
-        return skips[i] ? Tensor() : internal::EinsumGradient(*plan, i, g[0], others[i]);
-      });
+  return MakeListGradient(op, [plan = internal::PlanEinsum(equation, {shapes, count}), skips,
+                               others = std::move(others)](size_t i, absl::Span<const Tensor> g) {
+    if (!plan.ok()) return Tensor(plan.status());
+    return skips[i] ? Tensor() : internal::EinsumGradient(*plan, i, g[0], others[i]);
+  });
 }
 
 absl::Status internal::RegisterMatmulGradients(GradientRegistry* registry) {

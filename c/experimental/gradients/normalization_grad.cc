@@ -12,6 +12,7 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/normalization_ops.h"
+#include "c/ops/plans/normalization_attributes.h"
 #include "c/ops/reduction_ops.h"
 
 namespace backtape {
@@ -23,7 +24,7 @@ struct SavedNorm {
   SavedNorm(const ForwardOperation& op, bool per_channel)
       : x(SavedInput(op, 0)),
         scale(SavedInput(op, 1)),
-        epsilon(op.attrs[0].AsFloat()),
+        epsilon(NormalizationAttributes(op.attrs).epsilon),
         per_channel(per_channel) {}
 
   // Those that the statistics are taken over.
@@ -164,7 +165,7 @@ class BatchNormInferenceGradient final : public JointGradient<5, 1> {
         scale_(SavedInput(op, 1)),
         mean_(SavedInput(op, 3)),
         variance_(SavedInput(op, 4)),
-        epsilon_(op.attrs[0].AsFloat()) {}
+        epsilon_(NormalizationAttributes(op.attrs).epsilon) {}
 
  private:
   Gradients Apply(Upstream g) const override {

@@ -2,16 +2,16 @@
 #include "c/experimental/gradients/nn_grad.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/pooling_attributes.h"
 #include "c/ops/pooling_ops.h"
-#include "c/ops/window_attributes.h"
 
 namespace backtape {
 namespace {
 
 using internal::Pooling;
-using internal::WindowAttributesOf;
+using internal::PoolingAttributes;
 
-Pooling PoolingOf(const ForwardOperation& op) { return {WindowAttributesOf(op.attrs)}; }
+Pooling PoolingOf(const ForwardOperation& op) { return {PoolingAttributes(op.attrs)}; }
 
 GradientFunction* MaxPoolGradRegisterer(const ForwardOperation& op) {
   return MakeGradient(op, kNoGradient, kNoGradient,

@@ -3,6 +3,7 @@
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/plans/random_attributes.h"
 #include "c/ops/random_ops.h"
 
 namespace backtape {
@@ -12,7 +13,7 @@ namespace {
 GradientFunction* KeyedDropoutRegisterer(const ForwardOperation& op) {
   return MakeGradient(
       op,
-      [key = SavedInput(op, 1), rate = op.attrs[0].AsFloat()](Tensor g) {
+      [key = SavedInput(op, 1), rate = internal::DropoutAttributes(op.attrs).rate](Tensor g) {
         return internal::KeyedDropout(std::move(g), key, rate);
       },
       kNoGradient);

@@ -17,7 +17,7 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/patches.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/ops/plans/window_plans.h"
+#include "c/ops/plans/convolution_plan.h"
 
 namespace backtape::internal {
 namespace {

@@ -24,6 +24,7 @@
 #include "c/kernels/cpu/linalg/determinant.h"
 #include "c/kernels/cpu/linalg/factorizations.h"
 #include "c/kernels/cpu/linalg/matrix.h"
+#include "c/ops/plans/factorization_attributes.h"
 #include "c/ops/plans/matrix_shapes.h"
 
 namespace backtape::internal {
@@ -189,27 +190,28 @@ bool Solve(const MatrixTasks<T>& tasks, int64_t task, bool adjoint, int64_t colu
 }
 
 absl::Status InverseKernel(const KernelCall& call) {
+  const SolveAttributes attributes(call.attributes());
   return ForEachResultMatrix(call, {}, [&](const auto& tasks, int64_t task) {
-    return Solve(tasks, task, call.attribute(0).AsBool(), ColumnsOf(call.output(0).shape()),
+    return Solve(tasks, task, attributes.adjoint, ColumnsOf(call.output(0).shape()),
                  [](int64_t i, int64_t j) { return i == j ? 1.0 : 0.0; });
   });
 }
 
 absl::Status SolveKernel(const KernelCall& call) {
+  const SolveAttributes attributes(call.attributes());
   return ForEachResultMatrix(call, {"matrix"}, [&](const auto& tasks, int64_t task) {
-    return Solve(tasks, task, call.attribute(0).AsBool(), ColumnsOf(call.output(0).shape()),
+    return Solve(tasks, task, attributes.adjoint, ColumnsOf(call.output(0).shape()),
                  tasks.Load(1, task));
   });
 }
 
 absl::Status TriangularSolveKernel(const KernelCall& call) {
-  const bool lower = call.attribute(0).AsBool();
-  const bool adjoint = call.attribute(1).AsBool();
+  const TriangularSolveAttributes attributes(call.attributes());
   return ForEachResultMatrix(call, {"matrix"}, [&](const auto& tasks, int64_t task) {
-    const auto a = tasks.Load(0, task, adjoint);
+    const auto a = tasks.Load(0, task, attributes.adjoint);
     if (a.HasZeroOnDiagonal()) return false;
     auto x = tasks.Load(1, task);
-    x.SolveWith(lower != adjoint ? Triangle::kLower : Triangle::kUpper, a);
+    x.SolveWith(attributes.lower != attributes.adjoint ? Triangle::kLower : Triangle::kUpper, a);
     tasks.Store(task, x);
     return true;
   });

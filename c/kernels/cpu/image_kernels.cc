@@ -46,10 +46,9 @@ double FillValue(const KernelCall& call) {
                   [&]<typename T>() { return static_cast<double>(*call.input_data<T>(2)); });
 }
 
-template <bool kHasSlopes>
 absl::Status SampleKernel(const KernelCall& call) {
   if (call.output(0).num_elements() == 0) return absl::OkStatus();
-  const ImageWarp warp = ImageWarp::OfSampling(call, kHasSlopes);
+  const ImageWarp warp = ImageWarp::OfSampling(call);
   Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
     const auto sample = std::get<ImageLoops<T>>(CpuBackend::Of(call).simd().image).sample;
     const auto fill_value = static_cast<T>(FillValue(call));
@@ -81,9 +80,9 @@ absl::Status ScatterKernel(const KernelCall& call) {
 
 void AddImageCpuKernels(KernelSet& kernels) {
   kernels.Add("ImageProjectiveTransformGrad", ScatterKernel);
-  kernels.Add("ImageProjectiveTransformSlope", SampleKernel</*kHasSlopes=*/true>);
-  kernels.Add("ImageProjectiveTransformV2", SampleKernel</*kHasSlopes=*/false>);
-  kernels.Add("ImageProjectiveTransformV3", SampleKernel</*kHasSlopes=*/false>);
+  kernels.Add("ImageProjectiveTransformSlope", SampleKernel);
+  kernels.Add("ImageProjectiveTransformV2", SampleKernel);
+  kernels.Add("ImageProjectiveTransformV3", SampleKernel);
 }
 
 }  // namespace backtape::internal

@@ -13,6 +13,7 @@
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/math/moments.h"
 #include "c/kernels/plans/strided_layout.h"
+#include "c/ops/plans/normalization_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -32,7 +33,7 @@ class NormCall {
         columns(call.input(1).num_elements()),
         rows(call.input(0).num_elements() / columns),
         scale(call.input_data<T>(1)),
-        epsilon(call.attribute(0).AsFloat()),
+        epsilon(NormalizationAttributes(call.attributes()).epsilon),
         pool_(CpuBackend::Of(call).pool()),
         all_{rows, columns, call.input_data<T>(0), dy, call.output_data<T>(0)},
         chunk_rows_(

@@ -17,6 +17,8 @@
 #include "c/kernels/device/value_errors.h"
 #include "c/kernels/math/math.h"
 #include "c/kernels/math/optimizer_coefficients.h"
+#include "c/kernels/plans/optimizer_plan.h"
+#include "c/ops/plans/optimizer_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -29,12 +31,12 @@ absl::Status SgdKernel(const KernelCall& call) {
   const SimdKernels& simd = CpuBackend::Of(call).simd();
   ThreadPool& pool = CpuBackend::Of(call).pool();
   const double learning_rate = *call.input_data<double>(0);
-  const SgdSettings settings = SgdSettings::Of(call, kMomentum);
+  const SgdAttributes attributes(call.attributes());
   const size_t length = call.num_inputs() / (kMomentum ? 3 : 2);
   for (size_t i = 1; i <= length; ++i) {
     Dispatch(FloatTypes{}, call.input(i).dtype(), [&]<typename T>() {
       const auto& loops = std::get<OptimizerLoops<T>>(simd.optimizer);
-      const SgdCoefficients<T> sgd = settings.At<T>(learning_rate);
+      const SgdCoefficients<T> sgd = PlanSgdStep<T>(attributes, learning_rate);
       T* weights = call.variable_data<T>(i);
       const T* gradients = call.input_data<T>(i + length);
       const auto update = [&](int64_t begin, int64_t end) {
@@ -55,14 +57,14 @@ absl::Status AdamKernel(const KernelCall& call) {
   const SimdKernels& simd = CpuBackend::Of(call).simd();
   ThreadPool& pool = CpuBackend::Of(call).pool();
   const double learning_rate = *call.input_data<double>(0);
-  const AdamSettings settings = AdamSettings::Of(call);
+  const AdamAttributes attributes(call.attributes());
   const size_t length = call.num_inputs() / 5;
   for (size_t i = 1; i <= length; ++i) {
     int64_t& step = *call.variable_data<int64_t>(i + 4 * length);
     step = math::Add(step, int64_t{1});
     Dispatch(FloatTypes{}, call.input(i).dtype(), [&]<typename T>() {
       const auto loop = std::get<OptimizerLoops<T>>(simd.optimizer).adam;
-      const AdamCoefficients<T> adam = settings.At<T>(step, learning_rate);
+      const AdamCoefficients<T> adam = PlanAdamStep<T>(attributes, step, learning_rate);
       T* weights = call.variable_data<T>(i);
       const T* gradients = call.input_data<T>(i + length);
       T* first_moments = call.variable_data<T>(i + 2 * length);
@@ -82,7 +84,7 @@ absl::Status RefuseStepKernel(const KernelCall& call) {
   const bool* const found = std::find(begin, end, true);
   if (found == end) return absl::OkStatus();
   return BadValue("condition", call.input(0).shape(), found - begin, 1,
-                  ComplaintOfRefusal(call.attribute(0).AsString()));
+                  ComplaintOfRefusal(RefuseStepAttributes(call.attributes()).reason));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
-#include "c/ops/plans/window_plans.h"
+#include "c/ops/plans/pooling_plan.h"
 
 namespace backtape::internal {
 namespace {

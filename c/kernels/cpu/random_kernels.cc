@@ -9,6 +9,7 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/math/random.h"
+#include "c/ops/plans/random_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -36,15 +37,15 @@ absl::Status DrawKernel(const KernelCall& call) {
 }
 
 absl::Status DropoutKernel(const KernelCall& call) {
+  const DropoutAttributes attributes(call.attributes());
   const CpuBackend& backend = CpuBackend::Of(call);
   const auto key = static_cast<uint64_t>(*call.input_data<int64_t>(1));
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
     const auto dropout = std::get<RandomLoopsOf<T>>(backend.simd().random).dropout;
-    backend.pool().ForChunks(call.output(0).num_elements(), kRandomChunk,
-                             [&](int64_t begin, int64_t end) {
-                               dropout(key, begin, end, call.attribute(0).AsFloat(),
-                                       call.input_data<T>(0), call.output_data<T>(0));
-                             });
+    backend.pool().ForChunks(
+        call.output(0).num_elements(), kRandomChunk, [&](int64_t begin, int64_t end) {
+          dropout(key, begin, end, attributes.rate, call.input_data<T>(0), call.output_data<T>(0));
+        });
   });
   return absl::OkStatus();
 }

@@ -12,7 +12,7 @@
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/kernels/portable/words.h"
-#include "c/ops/plans/window_plans.h"
+#include "c/ops/plans/convolution_plan.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {

@@ -81,9 +81,8 @@ struct SampleBody {
   }
 };
 
-template <bool kHasSlopes>
 void SampleKernel(DeviceCall& call) {
-  const ImageWarp warp = ImageWarp::OfSampling(call, kHasSlopes);
+  const ImageWarp warp = ImageWarp::OfSampling(call);
   Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
     SampleBody<T> body = {TapFinder<T>(warp), Divisor(warp.channels), call.input_data<T>(0),
                           call.output_data<T>(0)};
@@ -219,11 +218,9 @@ void ScatterKernel(DeviceCall& call) {
 
 void AddImageGpuKernels(PortableKernelSet& kernels) {
   kernels.Add("ImageProjectiveTransformGrad", ScatterKernel);
-  kernels.Add("ImageProjectiveTransformSlope", SampleKernel</*kHasSlopes=*/true>,
-              {.host_scalars = InputBit(2)});
-  kernels.Add("ImageProjectiveTransformV2", SampleKernel</*kHasSlopes=*/false>);
-  kernels.Add("ImageProjectiveTransformV3", SampleKernel</*kHasSlopes=*/false>,
-              {.host_scalars = InputBit(2)});
+  kernels.Add("ImageProjectiveTransformSlope", SampleKernel, {.host_scalars = InputBit(2)});
+  kernels.Add("ImageProjectiveTransformV2", SampleKernel);
+  kernels.Add("ImageProjectiveTransformV3", SampleKernel, {.host_scalars = InputBit(2)});
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

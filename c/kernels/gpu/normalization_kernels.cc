@@ -8,6 +8,7 @@
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/normalization_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -34,7 +35,7 @@ NormOperands<T> OperandsOf(const DeviceCall& call, bool is_backward) {
   return {
       columns == 0 ? 0 : call.input(0).num_elements() / columns,
       columns,
-      call.attribute(0).AsFloat(),
+      NormalizationAttributes(call.attributes()).epsilon,
       call.input_data<T>(0),
       call.input_data<T>(1),
       is_backward ? nullptr : third,

@@ -7,9 +7,11 @@
 #include "c/kernels/gpu/gpu_families.h"
 #include "c/kernels/math/math.h"
 #include "c/kernels/math/optimizer_updates.h"
+#include "c/kernels/plans/optimizer_plan.h"
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/optimizer_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -87,7 +89,7 @@ template <typename T, bool kMomentum>
 struct SgdBody {
   VariableBatch<T> batch;
   ScalarInput<double> learning_rate;
-  SgdSettings settings;
+  SgdAttributes attributes;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t pack) const {
     if (!batch.guard.Allows()) return;
@@ -95,7 +97,7 @@ struct SgdBody {
     const auto& entry = batch.entries[place.entry];
     const Pack<T> gradients = LoadPack(entry.gradients + place.first, place.lanes);
     Pack<T> weights = LoadPack(entry.weights + place.first, place.lanes);
-    const SgdCoefficients<T> sgd = settings.At<T>(learning_rate.Read());
+    const SgdCoefficients<T> sgd = PlanSgdStep<T>(attributes, learning_rate.Read());
     if constexpr (kMomentum) {
       Pack<T> velocities = LoadPack(entry.moments[0] + place.first, place.lanes);
       for (int k = 0; k < kPackSize; ++k) {
@@ -111,11 +113,11 @@ struct SgdBody {
 
 template <bool kMomentum>
 void SgdKernel(DeviceCall& call) {
-  const SgdSettings settings = SgdSettings::Of(call, kMomentum);
+  const SgdAttributes attributes(call.attributes());
   ForEachType(FloatTypes{}, [&]<typename T>() {
     ForEachBatch<T>(call, kMomentum ? 3 : 2, [&](const VariableBatch<T>& batch) {
       ForEach(call, batch.num_packs,
-              SgdBody<T, kMomentum>{batch, call.Scalar<double>(0), settings});
+              SgdBody<T, kMomentum>{batch, call.Scalar<double>(0), attributes});
     });
   });
 }
@@ -125,14 +127,14 @@ template <typename T>
 struct AdamStepBody {
   VariableBatch<T> batch;
   ScalarInput<double> learning_rate;
-  AdamSettings settings;
+  AdamAttributes attributes;
   AdamCoefficients<T>* coefficients;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     if (!batch.guard.Allows()) return;
     int64_t& step = *batch.entries[i].step;
     step = math::Add(step, int64_t{1});
-    coefficients[i] = settings.At<T>(step, learning_rate.Read());
+    coefficients[i] = PlanAdamStep<T>(attributes, step, learning_rate.Read());
   }
 };
 
@@ -160,13 +162,14 @@ struct AdamBody {
 };
 
 void AdamKernel(DeviceCall& call) {
+  const AdamAttributes attributes(call.attributes());
   // All batches use it in turn, so that memory cannot run out halfway through the step.
   void* scratch = call.Temporary<AdamCoefficients<double>>(VariableBatch<double>::kCapacity);
   ForEachType(FloatTypes{}, [&]<typename T>() {
     auto* coefficients = static_cast<AdamCoefficients<T>*>(scratch);
     ForEachBatch<T>(call, 5, [&](const VariableBatch<T>& batch) {
       ForEach(call, batch.size,
-              AdamStepBody<T>{batch, call.Scalar<double>(0), AdamSettings::Of(call), coefficients});
+              AdamStepBody<T>{batch, call.Scalar<double>(0), attributes, coefficients});
       ForEach(call, batch.num_packs, AdamBody<T>{batch, coefficients});
     });
   });
@@ -183,7 +186,8 @@ struct RefuseStepBody {
 
 void RefuseStepKernel(DeviceCall& call) {
   ForEach(call, call.input(0).num_elements(),
-          RefuseStepBody{call.CheckValues(0, ComplaintOfRefusal(call.attribute(0).AsString())),
+          RefuseStepBody{call.CheckValues(
+                             0, ComplaintOfRefusal(RefuseStepAttributes(call.attributes()).reason)),
                          call.input_data<bool>(0)});
 }
 

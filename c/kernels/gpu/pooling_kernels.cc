@@ -11,7 +11,7 @@
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/plans/window_ranges.h"
 #include "c/kernels/portable/drivers.h"
-#include "c/ops/plans/window_plans.h"
+#include "c/ops/plans/pooling_plan.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {

@@ -8,6 +8,7 @@
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/random_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
@@ -86,11 +87,12 @@ struct DropoutBody {
 };
 
 void DropoutKernel(DeviceCall& call) {
+  const DropoutAttributes attributes(call.attributes());
   const int64_t count = call.output(0).num_elements();
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
     ForEach(call, CeilDivide(count, kNumbersPerBlock<float>),
-            DropoutBody<T>{call.Scalar<int64_t>(1), DropoutRule<T>(call.attribute(0).AsFloat()),
-                           count, call.input_data<T>(0), call.output_data<T>(0)});
+            DropoutBody<T>{call.Scalar<int64_t>(1), DropoutRule<T>(attributes.rate), count,
+                           call.input_data<T>(0), call.output_data<T>(0)});
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "c/core/device.h"
 #include "c/core/shape.h"
+#include "c/ops/plans/attention_attributes.h"
 
 namespace backtape::internal {
 namespace {
@@ -37,23 +38,24 @@ AttentionMask PlanMask(const KernelCall& call, const Shape& heads) {
 }  // namespace
 
 AttentionPlan PlanAttention(const KernelCall& call) {
+  const AttentionAttributes attributes(call.attributes());
   const Shape& query = call.input(0).shape();
-  const bool positions_first = call.attribute(2).AsBool();
+  const bool positions_first = attributes.positions_first;
   const size_t position_axis = query.size() - (positions_first ? 3 : 2);
   Shape heads = Sizes(query, 0, position_axis);
   const int64_t outer = NumElements(heads);
   if (positions_first) heads.push_back(query[position_axis + 1]);
   const int64_t queries = query[position_axis];
   const int64_t keys = call.input(1).shape()[position_axis];
-  const int64_t shift = call.attribute(3).AsString() == "END" ? keys - queries : 0;
+  const int64_t shift = attributes.causal_alignment == CausalAlignment::kEnd ? keys - queries : 0;
   return {.outer = outer,
           .inner = positions_first ? heads.back() : 1,
           .queries = queries,
           .keys = keys,
           .depth = query.back(),
           .value_depth = call.input(2).shape().back(),
-          .scale = call.attribute(0).AsFloat(),
-          .last_key = call.attribute(1).AsBool() ? shift : keys,
+          .scale = attributes.scale,
+          .last_key = attributes.causal ? shift : keys,
           .mask = PlanMask(call, heads)};
 }
 

@@ -1,13 +1,13 @@
 #include "c/kernels/plans/image_plan.h"
 
 #include "c/eager/kernel_registry.h"
+#include "c/ops/plans/image_attributes.h"
 
 namespace backtape::internal {
 namespace {
 
-ImageWarp Between(const KernelCall& call, const Shape& images, const Shape& output,
-                  bool has_slopes) {
-  ImageSampling sampling = ImageSampling::Of(Attributes(&call.attribute(0), has_slopes ? 5 : 3));
+ImageWarp Between(const KernelCall& call, const Shape& images, const Shape& output) {
+  ImageSampling sampling = ImageTransformAttributes(call.attributes()).sampling;
   // An image without pixels has no edge to repeat.
   if (images[1] == 0 || images[2] == 0) sampling.fill_mode = FillMode::kConstant;
   return {.batch = images[0],
@@ -24,12 +24,12 @@ ImageWarp Between(const KernelCall& call, const Shape& images, const Shape& outp
 
 }  // namespace
 
-ImageWarp ImageWarp::OfSampling(const KernelCall& call, bool has_slopes) {
-  return Between(call, call.input(0).shape(), call.output(0).shape(), has_slopes);
+ImageWarp ImageWarp::OfSampling(const KernelCall& call) {
+  return Between(call, call.input(0).shape(), call.output(0).shape());
 }
 
 ImageWarp ImageWarp::OfScattering(const KernelCall& call) {
-  return Between(call, call.output(0).shape(), call.input(0).shape(), /*has_slopes=*/true);
+  return Between(call, call.output(0).shape(), call.input(0).shape());
 }
 
 }  // namespace backtape::internal

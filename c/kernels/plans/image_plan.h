@@ -15,8 +15,7 @@ class KernelCall;
 namespace internal {
 
 struct ImageWarp {
-  // `has_slopes` tells whether the op has the attributes `by_x` and `by_y`.
-  static ImageWarp OfSampling(const KernelCall& call, bool has_slopes);
+  static ImageWarp OfSampling(const KernelCall& call);
   static ImageWarp OfScattering(const KernelCall& call);
 
   BACKTAPE_HOST_DEVICE int64_t image_pixels() const { return height * width; }

@@ -15,18 +15,18 @@
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/image_attributes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
 // One axis of a resize from `size` pixels to `new_size`.
 struct Stretch {
-  // The two flags follow `size`, except in the op that takes a second input in its place.
-  Stretch(const DeviceCall& call, int64_t size, int64_t new_size)
+  Stretch(ResizeAttributes attributes, int64_t size, int64_t new_size)
       : size(size),
         new_size(new_size),
-        align_corners(call.attribute(2 - call.num_inputs()).AsBool()),
-        half_pixel_centers(call.attribute(3 - call.num_inputs()).AsBool()) {}
+        align_corners(attributes.align_corners),
+        half_pixel_centers(attributes.half_pixel_centers) {}
 
   // How far into the old pixels the new one lies.
   template <typename T>
@@ -82,11 +82,13 @@ struct SparseMatrix {
 };
 
 template <typename T>
-SparseMatrix<T> MatrixOf(DeviceCall& call, size_t axis, bool is_bilinear, bool is_adjoint) {
+SparseMatrix<T> MatrixOf(DeviceCall& call, ResizeAttributes attributes, size_t axis,
+                         bool is_bilinear, bool is_adjoint) {
   const int64_t columns = call.input(0).shape()[axis];
   const int64_t rows = call.output(0).shape()[axis];
   PooledVector<Term<T>> terms = TermsOf<T>(
-      is_adjoint ? Stretch(call, rows, columns) : Stretch(call, columns, rows), is_bilinear);
+      is_adjoint ? Stretch(attributes, rows, columns) : Stretch(attributes, columns, rows),
+      is_bilinear);
   if (is_adjoint) {
     for (Term<T>& term : terms) term = {term.from, term.to, term.weight};
     std::sort(terms.begin(), terms.end(), [](const Term<T>& a, const Term<T>& b) {
@@ -179,11 +181,12 @@ void Multiply(DeviceCall& call, const SparseMatrix<T>& matrix, int64_t outer, in
 template <bool kIsBilinear, bool kIsAdjoint>
 void SeparableKernel(DeviceCall& call) {
   if (call.output(0).num_elements() == 0) return;
+  const ResizeAttributes attributes(call.attributes());
   const int64_t batch = call.input(0).shape()[0];
   const int64_t channels = call.input(0).shape()[3];
   Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    const SparseMatrix<T> down = MatrixOf<T>(call, 1, kIsBilinear, kIsAdjoint);
-    const SparseMatrix<T> across = MatrixOf<T>(call, 2, kIsBilinear, kIsAdjoint);
+    const SparseMatrix<T> down = MatrixOf<T>(call, attributes, 1, kIsBilinear, kIsAdjoint);
+    const SparseMatrix<T> across = MatrixOf<T>(call, attributes, 2, kIsBilinear, kIsAdjoint);
     const T* input = call.input_data<T>(0);
     T* output = call.output_data<T>(0);
     // The pass across has short runs, so it goes where there are fewer rows. What lies between the
@@ -222,8 +225,9 @@ struct CopyPixelsBody {
 };
 
 // For each of the `run` words of each new position, `stride` times the old position and its own.
-const int64_t* NearestOffsets(DeviceCall& call, size_t axis, int64_t stride, int64_t run) {
-  const Stretch stretch(call, call.input(0).shape()[axis], call.output(0).shape()[axis]);
+const int64_t* NearestOffsets(DeviceCall& call, ResizeAttributes attributes, size_t axis,
+                              int64_t stride, int64_t run) {
+  const Stretch stretch(attributes, call.input(0).shape()[axis], call.output(0).shape()[axis]);
   PooledVector<int64_t> offsets(stretch.new_size * run);
   for (int64_t i = 0; i < stretch.new_size; ++i) {
     std::iota(offsets.begin() + i * run, offsets.begin() + (i + 1) * run,
@@ -234,13 +238,14 @@ const int64_t* NearestOffsets(DeviceCall& call, size_t axis, int64_t stride, int
 
 void NearestKernel(DeviceCall& call) {
   if (call.output(0).num_elements() == 0) return;
+  const ResizeAttributes attributes(call.attributes());
   const Shape& from = call.input(0).shape();
   const Shape& to = call.output(0).shape();
   const size_t pixel_bytes = from[3] * DTypeSize(call.input(0).dtype());
   const size_t word = WidestWord(pixel_bytes, call.input_data<void>(0), call.output_data<void>(0));
   const auto pixel_words = static_cast<int64_t>(pixel_bytes / word);
-  const int64_t* row_offsets = NearestOffsets(call, 1, from[2] * pixel_words, 1);
-  const int64_t* word_offsets = NearestOffsets(call, 2, pixel_words, pixel_words);
+  const int64_t* row_offsets = NearestOffsets(call, attributes, 1, from[2] * pixel_words, 1);
+  const int64_t* word_offsets = NearestOffsets(call, attributes, 2, pixel_words, pixel_words);
   const int64_t row_words = to[2] * pixel_words;
   const int64_t width = std::min(row_words, UnitsPerTask(call));
   const Divisor strips(CeilDivide(row_words, width));

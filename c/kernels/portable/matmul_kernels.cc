@@ -19,6 +19,7 @@
 #include "c/kernels/portable/families.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/ops/plans/einsum_plan.h"
+#include "c/ops/plans/matmul_attributes.h"
 #include "c/ops/plans/matrix_shapes.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
@@ -118,6 +119,7 @@ bool FinishIfEmpty(DeviceCall& call) {
 
 void BatchMatMulKernel(DeviceCall& call) {
   if (FinishIfEmpty(call)) return;
+  const BatchMatmulAttributes attributes(call.attributes());
   const Shape& x = call.input(0).shape();
   const Shape& result = call.output(0).shape();
   const size_t rank = result.size() - 2;
@@ -126,19 +128,18 @@ void BatchMatMulKernel(DeviceCall& call) {
   const IntList c = BatchStrides(result, rank);
   BatchAxes axes;
   for (size_t i = 0; i < rank; ++i) axes.Append({result[i], a[i], b[i], c[i]});
-  const auto factor = [&](size_t i) {
-    return BatchedGemm::Factor{
-        .data = call.input_data<void>(i),
-        .row_stride = ColumnsOf(call.input(i).shape()),
-        .op = call.attribute(i).AsBool() ? MatrixOp::kAdjoint : MatrixOp::kNone};
+  const auto factor = [&](size_t i, bool adjoint) {
+    return BatchedGemm::Factor{.data = call.input_data<void>(i),
+                               .row_stride = ColumnsOf(call.input(i).shape()),
+                               .op = adjoint ? MatrixOp::kAdjoint : MatrixOp::kNone};
   };
   std::move(axes).Multiply(
       call, {.dtype = call.output(0).dtype(),
              .m = RowsOf(result),
              .n = ColumnsOf(result),
-             .k = call.attribute(0).AsBool() ? RowsOf(x) : ColumnsOf(x),
-             .a = factor(0),
-             .b = factor(1),
+             .k = attributes.adj_x ? RowsOf(x) : ColumnsOf(x),
+             .a = factor(0, attributes.adj_x),
+             .b = factor(1, attributes.adj_y),
              .c = {.data = call.output_data<void>(0), .row_stride = ColumnsOf(result)}});
 }
 
@@ -282,7 +283,7 @@ void EinsumKernel(DeviceCall& call) {
   if (FinishIfEmpty(call)) return;
   const Shape shapes[] = {call.input(0).shape(), call.input(call.num_inputs() - 1).shape()};
   const absl::StatusOr<EinsumPlan> plan =
-      PlanEinsum(call.attribute(0).AsString(), {shapes, call.num_inputs()});
+      PlanEinsum(EinsumAttributes::EquationOf(call.attributes()), {shapes, call.num_inputs()});
   if (!plan.ok()) return call.Update(plan.status());
   Contraction(call, *plan).Run();
 }

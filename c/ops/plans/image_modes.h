@@ -1,16 +1,12 @@
-// How a projective transform reads an image. Ops, gradients and kernels share this.
+// How a projective transform reads an image. Ops, gradients and kernels share this. The SIMD
+// variants include it too, so it must bring no static initialiser.
 
 #ifndef BACKTAPE_C_OPS_PLANS_IMAGE_MODES_H_
 #define BACKTAPE_C_OPS_PLANS_IMAGE_MODES_H_
 
 #include <cstdint>
 
-#include "absl/types/span.h"
-
 namespace backtape {
-
-// Its header brings a static initialiser, which the SIMD variants must not have.
-class Attribute;
 
 // kNearest rounds halves away from zero. kBilinear weighs the four surrounding pixels.
 enum class Interpolation : uint8_t { kNearest, kBilinear };
@@ -21,14 +17,7 @@ enum class FillMode : uint8_t { kConstant, kNearest, kReflect, kWrap };
 
 namespace internal {
 
-// As attributes spell them, in the order of the enumerations.
-inline constexpr const char* kInterpolationNames[] = {"NEAREST", "BILINEAR"};
-inline constexpr const char* kFillModeNames[] = {"CONSTANT", "NEAREST", "REFLECT", "WRAP"};
-
 struct ImageSampling {
-  // From the checked attributes of any of the transform's ops.
-  static ImageSampling Of(absl::Span<const Attribute> attributes);
-
   Interpolation interpolation;
   FillMode fill_mode;
   // Whether to read not the image but its derivative by the input's x, by its y, or by both. A

@@ -201,7 +201,7 @@ Row AttentionRow(const char* op, const Reference& reference, bool is_backward) {
   row.bad_calls.back().call.attributes[0] = kInf;
   row.bad_calls.push_back({good, "fewer queries (3) than keys (5)"});
   row.bad_calls.back().call.attributes[1] = true;
-  row.bad_calls.push_back({good, "must be START or END"});
+  row.bad_calls.push_back({good, "must be one of START, END"});
   row.bad_calls.back().call.attributes[3] = "MIDDLE";
   return row;
 }

@@ -167,7 +167,7 @@ std::vector<BadCall> BadCalls(Part part, bool depthwise) {
   add({x, w, {2, 1, 1, 1}}, "`strides` is [2, 1, 1, 1]");
   add({x, w, {1, 1}}, "`strides` is [1, 1]");
   add({.input = x, .filter = w, .dilations = {1, int64_t{1} << 62, 1, 1}}, "`dilations` is");
-  add({.input = x, .filter = w, .padding = "same"}, "must be SAME, VALID or EXPLICIT");
+  add({.input = x, .filter = w, .padding = "same"}, "must be one of VALID, SAME, EXPLICIT");
   add({.input = x, .filter = w, .padding = "EXPLICIT"}, "`explicit_paddings` is []");
   add({x, w, {1, 1, 1, 1}, "EXPLICIT", {0, 0, -1, 0, 0, 0, 0, 0}}, "each from 0 to");
   add({x, w, {1, 1, 1, 1}, "SAME", {0, 0, 1, 0, 0, 0, 0, 0}}, "must be empty");

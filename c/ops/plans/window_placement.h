@@ -1,0 +1,50 @@
+// Places the windows of a convolution or a pooling on its images, and checks the shapes involved.
+
+#ifndef BACKTAPE_C_OPS_PLANS_WINDOW_PLACEMENT_H_
+#define BACKTAPE_C_OPS_PLANS_WINDOW_PLACEMENT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "c/core/shape.h"
+#include "c/eager/op_def.h"
+#include "c/ops/plans/sliding_window.h"
+#include "c/ops/plans/window_attributes.h"
+
+namespace backtape::internal {
+
+// A shape, and the argument that it comes from.
+struct NamedShape {
+  // Such as "`filter` ([3, 3, 1, 8])", for error messages.
+  std::string Describe() const;
+
+  absl::string_view name;
+  const Shape& shape;
+};
+
+// `axes` names the four, for the error message.
+absl::Status CheckFourAxes(NamedShape x, absl::string_view axes);
+
+inline absl::Status CheckImageAxes(NamedShape x) {
+  return CheckFourAxes(x, "batch, height, width, channels");
+}
+
+// Fails if a window does not fit. `input` has four axes, and `taps` and `dilations` are in range.
+absl::StatusOr<SlidingWindow> PlaceWindows(NamedShape input, HeightAndWidth taps,
+                                           HeightAndWidth dilations,
+                                           const WindowAttributes& attributes);
+
+inline Shape OutputShape(const SlidingWindow& window, int64_t channels) {
+  return {window.batch, window.rows.output, window.columns.output, channels};
+}
+
+// For an input of a backward op that stands for the forward op's output, whose shape is `shape`.
+absl::Status RequireOutputShape(const ShapeCall& call, size_t input, const Shape& shape);
+
+}  // namespace backtape::internal
+
+#endif  // BACKTAPE_C_OPS_PLANS_WINDOW_PLACEMENT_H_
