@@ -50,6 +50,7 @@ struct BT_Context : backtape::AbstractContext, backtape::internal::Pooled {
   // An error if a child of this would be nested too deep.
   absl::Status CheckRoomForChild() const;
 
+  bool keeps_results() const final { return true; }
   backtape::AbstractContext* next() const final { return target_; }
   backtape::internal::EagerContext* UnobservedEager() final { return target_->UnobservedEager(); }
 

@@ -16,6 +16,8 @@ namespace backtape::internal {
 // A context whose ops the tapes further out learn of only later: a trace's or a recomputed block's.
 class ConcealingContext : public WrappingContext {
  public:
+  bool keeps_results() const override { return true; }
+
   // It tracks what its ops have computed from a tensor that is tracked further out.
   Tracking TrackingOf(const AbstractTensorHandle& tensor) const final {
     return derived_.contains(tensor.id()) ? Tracking::kTracked : Tracking::kNone;

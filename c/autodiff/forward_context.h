@@ -40,6 +40,8 @@ class ForwardContext final : public WrappingContext {
   // Those of the primals, and of the tensors that depend on them and are still alive.
   size_t num_tangents() const;
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
   Tracking TrackingOf(const AbstractTensorHandle& tensor) const override;

@@ -43,6 +43,8 @@ class Transposer final : public WrappingContext {
   // The tangent of each target, or null for zero, given one for each of some of `Record`'s results.
   absl::StatusOr<std::vector<Tensor>> Tangents(HandleSpan recorded, HandleSpan source_tangents);
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 

@@ -37,6 +37,8 @@ class NumericsContext final : public WrappingContext {
   explicit NumericsContext(AbstractContext* parent, Locator locator = nullptr)
       : WrappingContext(parent), locator_(std::move(locator)) {}
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 

@@ -41,6 +41,8 @@ class ProfilingContext final : public WrappingContext {
  public:
   ProfilingContext(AbstractContext* parent, const ProfilerOptions& options);
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 

@@ -91,10 +91,16 @@ class AbstractContext {
   virtual absl::Status CheckInterrupt() { return absl::OkStatus(); }
 
   // The library learns about a chain of contexts through the questions below, and never by a cast.
-  // The default answers suit a context that runs its ops at once and keeps no derivatives.
+  // The default answers are safe for any context that runs its ops at once and keeps no
+  // derivatives.
 
   // The context to which this one passes its ops. Null at the end of the chain.
   virtual AbstractContext* next() const { return nullptr; }
+
+  // Whether each op's outputs are just what the next context gives for that op. A recomputed block
+  // replays its ops later, when this context may be gone. So inside one that may change results,
+  // and that is itself under a tape, such a block runs as plain code and saves no memory.
+  virtual bool keeps_results() const { return false; }
 
   // A binding refuses to let an array library read a tracked tensor, since the derivative of what
   // that computes would be lost.
@@ -137,6 +143,14 @@ class WrappingContext : public AbstractContext {
 namespace internal {
 // An op recurses through all wrapping contexts, so their number bounds its use of the stack.
 inline constexpr int kMaxContextDepth = 1000;
+
+// Whether a tape or the like may see other ops than those that are run in `ctx`.
+inline bool MayRewriteOps(const AbstractContext* ctx) {
+  for (; ctx != nullptr && ctx->next() != nullptr; ctx = ctx->next()) {
+    if (!ctx->keeps_results() && ctx->next()->UnobservedEager() == nullptr) return true;
+  }
+  return false;
+}
 }  // namespace internal
 
 }  // namespace backtape

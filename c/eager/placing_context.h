@@ -17,6 +17,8 @@ class PlacingContext final : public WrappingContext {
   PlacingContext(AbstractContext* parent, const Device& device)
       : WrappingContext(parent), device_(&device) {}
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override {
     OpInputs placed = inputs;

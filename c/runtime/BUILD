@@ -24,6 +24,7 @@ backtape_library(
 backtape_test(
     name = "runtime_test",
     srcs = [
+        "dispatch_test.cc",
         "memory_info_test.cc",
         "user_op_test.cc",
         "variable_test.cc",

@@ -58,6 +58,17 @@ class ContextScope {
   internal::ContextEntry entry_;
 };
 
+// Puts a context of your own on top of this thread's while the scope lasts, so that recording tapes
+// go on recording. Its parent is set to the context below it, also when a tape stops meanwhile.
+class WrappingScope {
+ public:
+  // `context` is borrowed.
+  explicit WrappingScope(WrappingContext& context) { entry_.Wrap(&context); }
+
+ private:
+  internal::ContextEntry entry_;
+};
+
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_TENSOR_CURRENT_CONTEXT_H_

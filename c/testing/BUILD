@@ -45,6 +45,11 @@ backtape_test(
 )
 
 backtape_test(
+    name = "extensions_test",
+    deps = [":tensor_matchers"],
+)
+
+backtape_test(
     name = "reductions_test",
     any_device = True,
     deps = [

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -18,7 +19,7 @@
 namespace backtape::internal::op_table {
 namespace {
 
-constexpr char kCommand[] = "tools/bazel run //c/testing:ops_page_test";
+constexpr char kCommand[] = "tools/regenerate";
 
 constexpr char kIntroduction[] = R"(# Ops
 
@@ -26,8 +27,8 @@ Each op is a function of Python's `raw_ops`, and the C API runs it by name. Its 
 and then its attributes, with their defaults. Every gradient is itself differentiable. An op runs on
 the device of its inputs, unless its entry says that it runs through the host.
 
-The C++ functions, in `c/ops/*_ops.h`, may order or group these arguments differently. A reduction's
-`axis` lists every axis to reduce, so an empty list reduces none.
+The C++ functions, in `c/ops/*_ops.h` and `*_ops.def`, may order or group these arguments differently.
+A reduction's `axis` lists every axis to reduce, so an empty list reduces none.
 
 )";
 
@@ -52,27 +53,29 @@ std::string DTypes(DTypeSet dtypes) {
   return absl::StrJoin(names, ", ");
 }
 
-std::string Describe(const InputDef& input) {
+// Markdown would take a spaced asterisk for emphasis.
+std::string Escaped(const std::string& text) {
+  return absl::StrReplaceAll(text, {{" * ", " \\* "}});
+}
+
+std::string DefaultOf(const std::optional<Attribute>& value) {
+  return value ? absl::StrCat(", default ", value->ToString()) : "";
+}
+
+std::string Line(const InputDef& input) {
   const char* form = input.kind == InputKind::kTensor ? "" : "variable; ";
-  return absl::StrCat("`", input.name, "` (", input.is_list ? "list; " : "", form,
-                      DTypes(input.dtypes), ")");
+  return absl::StrCat("- Input `", input.name, "` (", input.is_list ? "list; " : "", form,
+                      DTypes(input.dtypes), DefaultOf(input.default_value),
+                      "): ", Escaped(input.summary), "\n");
 }
 
-std::string Describe(const AttributeDef& attribute) {
-  return absl::StrCat("`", attribute.name, "` (", AttributeKindName(attribute.kind),
-                      attribute.default_value
-                          ? absl::StrCat(", default ", attribute.default_value->ToString())
-                          : "",
-                      ")");
-}
-
-std::string Describe(const std::string& output) { return absl::StrCat("`", output, "`"); }
-
-template <typename T>
-std::string Item(const char* title, const std::vector<T>& list, const char* suffix = "") {
-  if (list.empty()) return "";
-  const auto append = [](std::string* text, const T& item) { *text += Describe(item); };
-  return absl::StrCat("- ", title, ": ", absl::StrJoin(list, ", ", append), suffix, "\n");
+std::string Line(const AttributeDef& attribute) {
+  const std::string values =
+      attribute.choices.empty()
+          ? std::string(AttributeKindName(attribute.kind))
+          : absl::StrCat("\"", absl::StrJoin(attribute.choices, "\", \""), "\"");
+  return absl::StrCat("- Attribute `", attribute.name, "` (", values,
+                      DefaultOf(attribute.default_value), "): ", Escaped(attribute.summary), "\n");
 }
 
 // The op table's own test sees to it that an op which could have a gradient gives a reason.
@@ -86,11 +89,14 @@ std::string Gradient(const OpDef& op) {
 
 std::string Entry(const OpDef& op) {
   const OpSchema& schema = op.schema();
-  std::string text = absl::StrCat(
-      "\n## ", schema.name, "\n\n", absl::StrReplaceAll(schema.summary, {{" * ", " \\* "}}), "\n\n",
-      Item("Inputs", schema.inputs), Item("Attributes", schema.attributes),
-      Item("Outputs", schema.outputs, schema.output_list_length ? " (list)" : ""),
-      "- Gradient: ", Gradient(op), "\n");
+  std::string text = absl::StrCat("\n## ", schema.name, "\n\n", Escaped(schema.summary), "\n\n");
+  for (const InputDef& input : schema.inputs) text += Line(input);
+  for (const AttributeDef& attribute : schema.attributes) text += Line(attribute);
+  if (!schema.outputs.empty()) {
+    absl::StrAppend(&text, "- Outputs: `", absl::StrJoin(schema.outputs, "`, `"), "`",
+                    schema.output_list_length ? " (list)" : "", "\n");
+  }
+  absl::StrAppend(&text, "- Gradient: ", Gradient(op), "\n");
   if (!schema.kinks.empty()) absl::StrAppend(&text, "- Kinks: ", schema.kinks, "\n");
   if (op_table::RunsThroughHost(op)) {
     text += "- On a GPU it runs through the host.\n";

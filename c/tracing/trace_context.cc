@@ -60,7 +60,8 @@ class DevicesOf final : public DeviceSet {
 
 }  // namespace
 
-// What a recording shares with its handles, which may outlive it and reach any thread.
+// The part of a recording that its traced tensors point to. A traced tensor may outlive the
+// recording and reach any thread, so it cannot point to the context itself.
 class TraceContext::Link final : public DeathObserver {
  public:
   Link(TraceContext& context, std::source_location place) : place_(place), context_(&context) {}
@@ -223,7 +224,8 @@ absl::Status TraceContext::Execute(const OpDef& op, const OpInputs& inputs, Attr
 }
 
 std::shared_ptr<const TracedRule> TraceContext::CurrentRule() const {
-  // As the step's judge it lasts as long as the rule, and learns which values are the gradients.
+  // A backward pass shows each gradient that a rule returns to the step's `judge`, and drops the
+  // judge when the rule ends. So this one both marks the rule as seen, and notes those gradients.
   struct Observer {
     absl::Status operator()(size_t input, const AbstractTensorHandle& gradient) const {
       rule->gradients.emplace_back(input, link->Find(gradient.id()));
@@ -369,7 +371,8 @@ absl::StatusOr<Trace> TraceContext::Finish(std::vector<Tensor> results) {
     trace_.results.push_back(result.ok() ? ValueOf(*result.handle(), /*keep=*/true) : kNoValue);
   }
   BACKTAPE_RETURN_IF_ERROR(link_->status());
-  // A trace would repeat for good what a failed tensor's size has done to the recording.
+  // A failed tensor has a size of 0. If the function has looped over that, the trace would lack the
+  // loop's ops in every call.
   BACKTAPE_RETURN_IF_ERROR(errors_.Take());
   results.clear();
   if (CarriesFunctions(trace_)) {

@@ -1,4 +1,13 @@
 // The context that records a trace.
+//
+// The user's function runs once in this context. For its arguments it gets *traced tensors*, which
+// have a dtype, a shape and a device, but no value. For each op the context runs only the shape
+// rule, appends a node to the trace, and returns new traced tensors. So recording computes nothing
+// and changes no variable.
+//
+// There is one exception. In `x * Sqrt(c)`, where `c` is a tensor that the function has captured,
+// `Sqrt(c)` is the same in every call. Such a *constant* op also runs at once, so that the function
+// can read its result. It still gets a node, since a tape may be watching `c` in a later call.
 
 #ifndef BACKTAPE_C_TRACING_TRACE_CONTEXT_H_
 #define BACKTAPE_C_TRACING_TRACE_CONTEXT_H_
@@ -21,9 +30,7 @@
 
 namespace backtape::internal {
 
-// Checks each call and gives handles without values, so recording has no effects. The exception is
-// a pure op on computed tensors, which also runs at once: its outputs are the same in every
-// call, and so may be read. It belongs to the thread that made it.
+// It belongs to the thread that made it.
 class TraceContext final : public WrappingContext, public TraceRecording {
  public:
   // `parent` is where the first call will run, with `arguments`. Both are borrowed. `place` is
@@ -35,6 +42,8 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   // What the function gets for the arguments. Variables and null tensors stay as they are.
   std::vector<Tensor> MakeParameters();
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 
@@ -43,8 +52,8 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   // Records the refusal, so that it is repeated in each replay.
   absl::Status RefuseDerivative(const EscapedTensor& escaped) override;
 
-  // The pruned trace. An error if a result holds one, if the function has overlooked one, or if it
-  // has tried to read a traced value, whatever it did about that.
+  // The trace, without its dead ops. It is an error if a result holds one, if the function has left
+  // an error unseen, or if it has tried to read a traced tensor, even if it then went on.
   absl::StatusOr<Trace> Finish(std::vector<Tensor> results);
 
  private:
@@ -60,13 +69,17 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   std::shared_ptr<const TracedRule> CurrentRule() const;
 
   ValueId AddValue(const AbstractTensorHandle& handle);
-  // Captures `handle` if it is new to the trace. With `keep`, a constant's value is kept too.
+  // The trace's number for `handle`. One that is new to the trace comes from outside the function,
+  // and the trace captures it. The trace holds the result of a constant op only if `keep` is set,
+  // which it is when an op that is not constant takes that result.
   ValueId ValueOf(AbstractTensorHandle& handle, bool keep);
 
-  // Runs the nodes so far in the parent, and keeps their outputs in their place.
+  // For a new variable whose first value is a traced tensor. Runs the nodes so far in the parent,
+  // drops them, and keeps the tensors that they gave as captured ones. Returns that of `id`.
   absl::StatusOr<HandlePtr> Evaluate(ValueId id);
 
-  // Constants run here. The contexts in between must see the same ops in the first call as in any.
+  // The end of the chain, where constant ops run. A tape in between must not see them now, since it
+  // will see them when the trace is replayed for this same call.
   AbstractContext& root_;
   absl::Span<const Tensor> arguments_;
   std::shared_ptr<Link> link_;
@@ -74,11 +87,14 @@ class TraceContext final : public WrappingContext, public TraceRecording {
   // From `Fail`. It goes before any error that it has caused in the results.
   absl::Status misuse_;
   UnseenErrors errors_;
-  // Has other threads note the variables that they read meanwhile.
+  // While this exists, other threads mark what they compute from variables. `ValueOf` refuses to
+  // capture such a tensor, which would go stale.
   Follower follower_;
-  // Has the library's own functions pass on the line that called them.
+  // While this exists, a library function that runs several ops tells them the user's line, which
+  // the nodes keep for error messages.
   Diagnosis diagnosis_;
-  // These belong to the first call alone, if an op or a gradient rule makes that.
+  // If a kernel or a gradient rule makes the first call, these describe that caller. The nodes must
+  // not keep them, since later calls come from elsewhere.
   const OriginPtr callers_origin_ = OpCallScope::origin();
   const GradientStep* const callers_step_ = BackwardScope::CurrentStep();
 };

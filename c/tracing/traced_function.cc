@@ -62,7 +62,9 @@ internal::PooledVector<size_t> FirstPositions(Arguments arguments) {
 }
 
 Signature SignatureOf(const AbstractContext& ctx, Arguments arguments, const FixedIds& fixed) {
-  Signature signature = {reinterpret_cast<uintptr_t>(ctx.device().value_or(nullptr))};
+  // A recomputed block is recorded in another way where a context may rewrite its ops.
+  Signature signature = {reinterpret_cast<uintptr_t>(ctx.device().value_or(nullptr)),
+                         internal::MayRewriteOps(&ctx) ? 1U : 0U};
   const internal::PooledVector<size_t> first_positions = FirstPositions(arguments);
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Tensor& argument = arguments[i];
@@ -99,7 +101,8 @@ bool LacksBuffer(const Tensor& tensor) {
   return tensor.ok() && tensor.handle()->kind() > HandleKind::kVariable;
 }
 
-// Such a trace is good only while the other is being recorded.
+// Whether the function has captured a traced tensor of a function that is being recorded around it.
+// That tensor means nothing once the outer recording has ended, so the trace cannot be kept.
 bool CapturesFromAnotherTrace(const Trace& trace) {
   return std::ranges::any_of(trace.values, [](const internal::TraceValue& value) {
     return internal::TracedHandle::Of(value.known.get()) != nullptr;
@@ -278,8 +281,9 @@ class TracedFunction::Cache {
   };
   using Entries = std::map<Signature, Entry>;
 
-  // `first` has made variables, whose first values are no part of later calls. So this runs it, and
-  // keeps a second recording.
+  // For a function that has made variables, as a lazily built model does. The recording `first`
+  // lacks the ops that gave those their first values, so it suits only this call. This runs it, and
+  // records the function once more for later calls.
   Results RunFirstCall(const Recording& first, AbstractContext& ctx, Arguments arguments,
                        FixedIds& fixed) {
     const Signature signature = SignatureOf(ctx, arguments, fixed);
@@ -289,8 +293,9 @@ class TracedFunction::Cache {
           "a traced function makes a new variable each time it runs, which a replay would not; "
           "make variables outside it, or only in its first run");
     }
-    // The first run cannot be recorded again with these arguments fixed, so it serves only if
-    // fixing them makes no difference.
+    // An argument that the function also captures must be recorded as itself, not as a stand-in.
+    // The first run cannot be repeated in that way, since the variables exist by now. So it is used
+    // only if a recording with the stand-in and one without have the same ops.
     if (first.FixCaptured(arguments, fixed)) {
       BACKTAPE_ASSIGN_OR_RETURN(const RecordingPtr exact, Record(ctx, arguments, fixed));
       if (!AreAlike(second->trace(), exact->trace())) {

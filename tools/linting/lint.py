@@ -10,6 +10,7 @@ from pathlib import Path
 
 from linting import CACHE, PROGRAMS, ROOT
 from linting.clang_tidy import run_clang_tidy
+from linting.extension_points import check_extension_points
 
 _PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|conftest)\.py")
 
@@ -67,6 +68,7 @@ def _steps(files: list[str], fix: bool) -> list[tuple[str, Linter, list[str]]]:
         ("ruff format", program("ruff format --quiet --no-cache", "--diff"), python),
         ("ruff check", program("ruff check --quiet --no-cache", "", "--fix"), python),
         ("mypy", _mypy, typed),
+        ("extension points", check_extension_points, named(r".*\.(cc|cu|cuh|h)")),
         ("clang-tidy", run_clang_tidy, named(r".*\.(c|cc|def|h|inc)")),
     ]
 

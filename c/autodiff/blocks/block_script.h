@@ -1,4 +1,8 @@
-// The gradient of a recomputed block, which replays the ops that the block has recorded.
+// The gradient of a recomputed block.
+//
+// While the block runs, its ops are written into a trace, which is called its *script*. When a
+// backward pass reaches the block, the script is run again under a new tape, and that tape gives
+// the gradients of the block's inputs. The user's own function is never called a second time.
 
 #ifndef BACKTAPE_C_AUTODIFF_BLOCKS_BLOCK_SCRIPT_H_
 #define BACKTAPE_C_AUTODIFF_BLOCKS_BLOCK_SCRIPT_H_
@@ -12,12 +16,15 @@
 
 namespace backtape::internal {
 
-// Replays `script` under a tape of its own. The script is a pruned trace without stateful ops,
-// whose arguments are the inputs of the block's call. New tensors go to `device`.
+// The gradient of a whole block. `script` has been pruned and has no stateful ops, and its
+// arguments are the inputs of the block's call. Ops that make a tensor from nothing put it on
+// `device`.
 RefPtr<CarriedFunction> ReplayingGradient(Trace script, const Device& device);
 
-// A script does not run a stateful op again. It ties the op's tensor inputs to the outputs that the
-// op gave, with this gradient, which is the op's registered one.
+// The gradient of one stateful op inside a block, such as a sum over ranks. To run that op again
+// would repeat its effect, so the script keeps the outputs that it gave. In the op's place stands a
+// call of `BlockOp()` with this gradient, which ties those outputs to the op's inputs by the rule
+// that is registered for `op`.
 RefPtr<CarriedFunction> SkippedOpGradient(const OpDef& op, Attributes attributes);
 
 }  // namespace backtape::internal

@@ -17,8 +17,7 @@ namespace {
 
 template <typename Block>
 auto RunIn(WrappingContext& context, const Block& block, absl::Span<const Tensor> inputs) {
-  internal::ContextEntry entry;
-  entry.Wrap(&context);
+  const WrappingScope scope(context);
   return block(inputs);
 }
 

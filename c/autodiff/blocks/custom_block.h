@@ -26,6 +26,8 @@ class CustomBlock final : public WrappingContext {
  public:
   CustomBlock(AbstractContext* parent, absl::Span<const Tensor> inputs);
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
 

@@ -35,6 +35,8 @@ class ClosureContext final : public WrappingContext {
     if (block.host_data && !block.trusts_host_numbers) own_host_data_.emplace(IdWatermark());
   }
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override {
     SetAllNull(outputs);

@@ -27,7 +27,9 @@ absl::Span<const ValueId> DifferentiatedInputs(const TraceNode& node) {
 }  // namespace
 
 RecomputedBlock::RecomputedBlock(AbstractContext* parent, absl::Span<const Tensor> inputs)
-    : ConcealingContext(parent), status_(ValuesOf("RecomputeGrad: input", inputs).status()) {}
+    : ConcealingContext(parent),
+      status_(ValuesOf("RecomputeGrad: input", inputs).status()),
+      is_plain_(MayRewriteOps(parent)) {}
 
 ValueId RecomputedBlock::AddValue(Value value) {
   script_.values.resize(values_.size() + 1);
@@ -190,6 +192,7 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
 absl::Status RecomputedBlock::Execute(const OpDef& op, const OpInputs& inputs,
                                       Attributes attributes,
                                       absl::Span<AbstractTensorHandle*> outputs) {
+  if (is_plain_) return parent()->Execute(op, inputs, attributes, outputs);
   SetAllNull(outputs);
   // After that, the script may hold part of a call.
   if (absl::IsResourceExhausted(status_)) return status_;
@@ -201,6 +204,7 @@ absl::Status RecomputedBlock::Execute(const OpDef& op, const OpInputs& inputs,
 }
 
 absl::Status RecomputedBlock::RefuseDerivative(const EscapedTensor& escaped) {
+  if (is_plain_) return WrappingContext::RefuseDerivative(escaped);
   if (!status_.ok() || ids_.Find(escaped.tensor.id()) == kNoNode) return absl::OkStatus();
   try {
     std::vector<ValueId> ids;
@@ -254,6 +258,7 @@ Trace RecomputedBlock::WithArgumentsFirst(HandleList& arguments) const {
 absl::StatusOr<std::vector<Tensor>> RecomputedBlock::Finish(absl::Span<const Tensor> values) {
   BACKTAPE_RETURN_IF_ERROR(status_);
   BACKTAPE_ASSIGN_OR_RETURN(const HandleList results, ValuesOf("RecomputeGrad: value", values));
+  if (is_plain_) return ShareAll(results);
   for (AbstractTensorHandle* value : results) script_.results.push_back(ValueOf(*value));
   if (CarriesFunctions(script_)) {
     // The closure of a custom gradient may hold any tensor that is still alive.

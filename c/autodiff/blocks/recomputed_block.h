@@ -83,6 +83,9 @@ class RecomputedBlock final : public ConcealingContext {
 
   // The first misuse, or a lack of memory that has left the script incomplete.
   absl::Status status_;
+  // A context further out may change results, which a replay would not repeat. The block then
+  // passes its ops on as they are, for tapes to record.
+  const bool is_plain_;
   Trace script_;
   std::vector<Value> values_;
   // From the id of a tensor to the value that stands for it now, and to the value that keeps it.

@@ -1,4 +1,8 @@
-// A recorded function: its ops in the order in which it ran them, over numbered values.
+// A recorded function: its ops, in the order in which it ran them, over numbered values. A traced
+// function keeps one per signature, and a recomputed block one for its gradient.
+//
+//   Tanh(x * c)     values: 0 is the argument x, 1 is the captured c, 2 and 3 are computed
+//                   nodes: Mul(0, 1) -> 2, Tanh(2) -> 3     results: 3
 
 #ifndef BACKTAPE_C_AUTODIFF_BLOCKS_TRACE_H_
 #define BACKTAPE_C_AUTODIFF_BLOCKS_TRACE_H_

@@ -34,6 +34,8 @@ class BindingContext final : public WrappingContext {
   BindingContext(AbstractContext* parent, std::shared_ptr<const Bindings> bindings)
       : WrappingContext(parent), bindings_(std::move(bindings)) {}
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override {
     SetAllNull(outputs);

@@ -4,6 +4,7 @@
 #define BACKTAPE_C_TESTING_ROWS_OP_TABLE_H_
 
 #include "absl/strings/string_view.h"
+#include "c/eager/op_def.h"
 #include "c/testing/rows/op_row.h"
 
 namespace backtape::internal::op_table {

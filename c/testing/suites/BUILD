@@ -13,6 +13,7 @@ backtape_library(
         "op_calls.cc",
         "op_suites.cc",
         "traced_suite.cc",
+        "traits_suite.cc",
     ],
     hdrs = [
         "forward_suite.h",
@@ -20,6 +21,7 @@ backtape_library(
         "op_calls.h",
         "op_suites.h",
         "traced_suite.h",
+        "traits_suite.h",
     ],
     deps = [
         "//c/autodiff",

@@ -18,6 +18,7 @@
 #include "c/testing/suites/op_suites.h"
 #include "c/testing/suites/targets_test_fixture.h"
 #include "c/testing/suites/traced_suite.h"
+#include "c/testing/suites/traits_suite.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -62,6 +63,8 @@ TEST_P(OpTest, Repeatability) { ExpectNone(CheckRepeatability(row(), targets_));
 TEST_P(OpTest, Traced) { ExpectNone(CheckTraced(row(), targets_)); }
 TEST_P(OpTest, Errors) { ExpectNone(CheckErrors(row(), targets_)); }
 TEST_P(OpTest, Linearity) { ExpectNone(CheckLinearity(row(), targets_)); }
+TEST_P(OpTest, Traits) { ExpectNone(CheckTraits(row(), targets_)); }
+
 TEST_P(OpTest, ForwardMode) { ExpectNone(CheckForwardMode(row(), targets_)); }
 TEST_P(OpTest, Gradients) {
   ExpectNone(CheckJacobians(row(), targets_));

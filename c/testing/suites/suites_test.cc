@@ -12,6 +12,7 @@
 #include "c/testing/suites/op_suites.h"
 #include "c/testing/suites/targets_test_fixture.h"
 #include "c/testing/suites/traced_suite.h"
+#include "c/testing/suites/traits_suite.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
@@ -25,6 +26,18 @@ using ::testing::HasSubstr;
 using CoverageTest = TargetsTest;
 
 TEST_F(CoverageTest, EveryOpIsComplete) { ExpectNone(CheckCoverage(AllRows(), targets_)); }
+
+TEST(SchemasTest, EveryArgumentHasALine) {
+  for (const OpDef* op : Runtime::Default().ops().List()) {
+    for (const InputDef& input : op->schema().inputs) {
+      EXPECT_THAT(input.summary, testing::EndsWith(".")) << op->name() << ": " << input.name;
+    }
+    for (const AttributeDef& attribute : op->schema().attributes) {
+      EXPECT_THAT(attribute.summary, testing::EndsWith("."))
+          << op->name() << ": " << attribute.name;
+    }
+  }
+}
 
 // The suites themselves, on an op with planted faults. Its row says that it is the identity.
 class PlantedFaultTest : public TargetsTest {
@@ -127,6 +140,37 @@ TEST_F(PlantedFaultTest, FalseClaimOfLinearity) {
   };
   ASSERT_EQ(runtime().gradients().Register("Planted", registerer), absl::OkStatus());
   EXPECT_THAT(CheckForwardMode(row_, targets_), Contains(HasSubstr("<Jv, u> is")));
+}
+
+TEST_F(PlantedFaultTest, FalseTraits) {
+  static const OpDef op({.name = "Planted",
+                         .inputs = {{"x", {DType::kFloat64}}},
+                         .attributes = {AttributeDef("axis", 0).As(AttributeRole::kAxis)},
+                         .outputs = {"y"},
+                         .shape_rule = SameAsFirstInput,
+                         .elementwise = true,
+                         .identity = true,
+                         .stops_gradients = true});
+  targets_.resize(1);
+  bool is_faulty = false;
+  const auto kernel = [&](const KernelCall& call) {
+    absl::Status status = Copy(call);
+    double* y = call.output_data<double>(0);
+    if (is_faulty && call.attribute(0).AsInt() == 0)
+      std::reverse(y, y + call.input(0).num_elements());
+    return status;
+  };
+  ASSERT_EQ(runtime().RegisterOp(op, kernel), absl::OkStatus());
+  row_.cases = {Call({In({3})}, {0})};
+  ExpectNone(CheckTraits(row_, targets_));
+
+  is_faulty = true;
+  ASSERT_EQ(runtime().gradients().Register("Planted", NegRegisterer), absl::OkStatus());
+  EXPECT_THAT(CheckTraits(row_, targets_),
+              ElementsAre(HasSubstr("has a gradient"), HasSubstr("is elementwise"),
+                          HasSubstr("keeps its inputs' elements"), HasSubstr("takes an axis")));
+  row_.cases = {Call({In({0})}, {0})};
+  EXPECT_THAT(CheckTraits(row_, targets_), Contains(HasSubstr("no case tests")));
 }
 
 TEST_F(PlantedFaultTest, IncompleteOp) {

@@ -37,6 +37,8 @@ class TapeContext final : public WrappingContext {
   Tape* tape() const { return tape_; }
   bool watches_variables() const { return watch_variables_; }
 
+  bool keeps_results() const override { return true; }
+
   absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
                        absl::Span<AbstractTensorHandle*> outputs) override;
   Tracking TrackingOf(const AbstractTensorHandle& tensor) const override;
