@@ -23,10 +23,10 @@
  *
  * Threads. No call leaves state on its thread: a context is always an argument, and an object may
  * move between threads. Retain and Release may be called from any thread at any time. A tape, a
- * context with a tape among its parents, and an op builder are used by one thread at a time. So is
- * a context while its parent is being changed. All else may be used by many threads at once.
- * Callbacks run on the thread of the call that needs them, may call this API, and must return:
- * no longjmp and no exception.
+ * context with a tape among its parents, a context stack and an op builder are used by one thread
+ * at a time. So is a context while its parent is being changed. All else may be used by many
+ * threads at once. Callbacks run on the thread of the call that needs them, may call this API, and
+ * must return: no longjmp and no exception.
  */
 
 #ifndef BACKTAPE_C_C_API_H_
@@ -43,6 +43,7 @@ extern "C" {
 typedef struct BT_Status BT_Status;
 typedef struct BT_String BT_String;
 typedef struct BT_Context BT_Context;
+typedef struct BT_ContextStack BT_ContextStack;
 typedef struct BT_Tensor BT_Tensor;
 typedef struct BT_TensorMap BT_TensorMap;
 typedef struct BT_Op BT_Op;
@@ -206,6 +207,37 @@ typedef BT_Status* (*BT_InterruptCheck)(void* user_data);
  * `context` meanwhile. */
 BT_Status* BT_ContextSetInterruptCheck(BT_Context* context, BT_InterruptCheck check,
                                        void* user_data, BT_Destructor destructor);
+
+/* ---- Context stacks ----
+ *
+ * A binding whose users write `with tape:` keeps one of these per thread or task, and runs every op
+ * in its top context. A stack holds a reference to each context in it. */
+
+/* An empty stack, whose top is `root`. */
+BT_Status* BT_NewContextStack(BT_Context* root, BT_ContextStack** stack);
+void BT_ReleaseContextStack(BT_ContextStack* stack);
+
+/* Valid until it leaves the stack. */
+BT_Context* BT_ContextStackTop(const BT_ContextStack* stack);
+
+/* Whether `context` has entered and not left, or is that of a callback that has not ended. */
+int32_t BT_ContextStackContains(const BT_ContextStack* stack, const BT_Context* context);
+
+/* Makes the top the parent of `context`, as BT_ContextSetParent does, and `context` the new top. It
+ * is an error if the stack contains `context` already. */
+BT_Status* BT_ContextStackEnter(BT_ContextStack* stack, BT_Context* context);
+
+/* Takes `context` out, wherever it is, since generators and coroutines leave in any order. The
+ * context above it gets its parent, and its own parent becomes the root. BT_FAILED_PRECONDITION if
+ * it is not in the stack, or entered before the innermost callback began. */
+BT_Status* BT_ContextStackLeave(BT_ContextStack* stack, BT_Context* context);
+
+/* Call these around the user's code in a callback. The first makes `context`, which the callback
+ * was given, the top, and leaves its parent as it is. The contexts below it may be running an op,
+ * so none of them can leave. The second drops `context` and all that is still above it. It does
+ * nothing if no callback has begun. */
+BT_Status* BT_ContextStackBeginCallback(BT_ContextStack* stack, BT_Context* context);
+void BT_ContextStackEndCallback(BT_ContextStack* stack);
 
 /* ---- Devices ---- */
 
@@ -376,6 +408,12 @@ int64_t BT_OpNumInputs(const BT_Op* op);
 const char* BT_OpInputName(const BT_Op* op, int64_t index);
 uint64_t BT_OpInputDTypes(const BT_Op* op, int64_t index);
 uint32_t BT_OpInputFlags(const BT_Op* op, int64_t index);
+/* One line of documentation, or "". */
+const char* BT_OpInputSummary(const BT_Op* op, int64_t index);
+/* A bool, an int or a float, which a binding passes as a scalar tensor if its caller leaves the
+ * input out. Of kind BT_ATTRIBUTE_DEFAULT if the input is required. BT_Execute takes every input.
+ */
+void BT_OpInputDefault(const BT_Op* op, int64_t index, BT_Attribute* value);
 
 int64_t BT_OpNumAttributes(const BT_Op* op);
 const char* BT_OpAttributeName(const BT_Op* op, int64_t index);
@@ -383,6 +421,22 @@ int64_t BT_OpAttributeKind(const BT_Op* op, int64_t index);
 /* Of kind BT_ATTRIBUTE_DEFAULT if there is none, so that a caller must give a value. The dtype 0
  * stands for the one that the op's inputs decide. */
 void BT_OpAttributeDefault(const BT_Op* op, int64_t index, BT_Attribute* value);
+/* One line of documentation, or "". */
+const char* BT_OpAttributeSummary(const BT_Op* op, int64_t index);
+/* The legal values of a string. There are none if the schema does not list them. */
+int64_t BT_OpAttributeNumChoices(const BT_Op* op, int64_t index);
+const char* BT_OpAttributeChoice(const BT_Op* op, int64_t index, int64_t choice);
+
+/* What an attribute stands for. A later release may add roles, and give one to a plain attribute.
+ */
+#define BT_ROLE_PLAIN 0
+/* An axis of the first input, or a list of them. A negative one counts from the end. */
+#define BT_ROLE_AXIS 1
+/* Likewise for an axis that the op inserts, and that only its first output has. */
+#define BT_ROLE_NEW_AXIS 2
+/* The name of the device to run on, or "" for the context's. */
+#define BT_ROLE_DEVICE 3
+int32_t BT_OpAttributeRole(const BT_Op* op, int64_t index);
 
 int64_t BT_OpNumOutputs(const BT_Op* op);
 const char* BT_OpOutputName(const BT_Op* op, int64_t index);
@@ -407,6 +461,43 @@ BT_Status* BT_Execute(BT_Context* context, const BT_Op* op, BT_Tensor* const* in
 BT_Status* BT_ExecuteByName(BT_Context* context, const char* op_name, BT_Tensor* const* inputs,
                             int64_t num_inputs, const BT_NamedAttribute* attributes,
                             int64_t num_attributes, BT_Tensor** outputs, int64_t num_outputs);
+
+/* ---- Indexing ---- */
+
+#define BT_SUBSCRIPT_POSITION 1 /* `start`. A negative position counts from the end. */
+#define BT_SUBSCRIPT_SLICE 2    /* Python's start:stop:step. `step` is not 0. */
+#define BT_SUBSCRIPT_ELLIPSIS 3 /* Python's `...`: all axes that the other subscripts leave. */
+#define BT_SUBSCRIPT_NEW_AXIS 4 /* Python's None: adds an axis of size 1. */
+#define BT_SUBSCRIPT_TENSOR 5   /* `tensor`: uint8, int32 or int64 positions, or a bool mask. */
+/* Likewise for a tensor that a binding has made of a list or an array of its own language. It is
+ * read on the host, and its positions are checked as plain ones are. */
+#define BT_SUBSCRIPT_ARRAY 6
+
+/* The slice leaves this bound out, as `:stop` and `start:` do. */
+#define BT_SLICE_OPEN_START 1U
+#define BT_SLICE_OPEN_STOP 2U
+
+/* Plain data that the caller fills in. `flags` is 0 except in a slice, and the other fields that a
+ * kind does not name are ignored. */
+typedef struct BT_Subscript {
+  int32_t kind;
+  uint32_t flags;
+  int64_t start;
+  int64_t stop;
+  int64_t step;
+  BT_Tensor* tensor;
+} BT_Subscript;
+
+/* What NumPy gives for `tensor[subscripts]`, from differentiable ops that run in `context`. Tensors
+ * of positions broadcast, and those on the CPU are copied to the device of `tensor`. A mask is read
+ * on the host, so it must not be traced. A scalar tensor beside other subscripts that select is
+ * read too, unless it is traced, and then counts as a plain position.
+ *
+ * BT_OUT_OF_RANGE stands for NumPy's IndexError: a plain position is out of range, there are too
+ * many subscripts or ellipses, a mask does not match its axes, or tensors do not broadcast. A
+ * position in a BT_SUBSCRIPT_TENSOR that is out of range is BT_INVALID_ARGUMENT, as in a gather. */
+BT_Status* BT_Index(BT_Context* context, BT_Tensor* tensor, const BT_Subscript* subscripts,
+                    int64_t num_subscripts, BT_Tensor** result);
 
 /* ---- Image transforms ----
  *

@@ -97,6 +97,31 @@ TEST(COps, AreListedWithTheirSchemas) {
   EXPECT_EQ(adam, nullptr);
 }
 
+TEST(COps, DescribeTheirArguments) {
+  const auto context = NewContext();
+  const BT_Op* pad = Lookup(context, "MirrorPad");
+  EXPECT_GT(std::string(BT_OpInputSummary(pad, 0)).size(), 0);
+  EXPECT_EQ(BT_OpInputSummary(pad, 1), nullptr);
+  EXPECT_NE(std::string(BT_OpAttributeSummary(pad, 1)).find("edge"), std::string::npos);
+  EXPECT_EQ(BT_OpAttributeSummary(pad, 2), nullptr);
+  EXPECT_EQ(BT_OpAttributeNumChoices(pad, 0), 0);
+  EXPECT_EQ(BT_OpAttributeNumChoices(pad, 1), 2);
+  EXPECT_STREQ(BT_OpAttributeChoice(pad, 1, 0), "REFLECT");
+  EXPECT_STREQ(BT_OpAttributeChoice(pad, 1, 1), "SYMMETRIC");
+  EXPECT_EQ(BT_OpAttributeChoice(pad, 1, 2), nullptr);
+  EXPECT_EQ(BT_OpAttributeChoice(pad, 1, -1), nullptr);
+
+  EXPECT_EQ(BT_OpAttributeRole(pad, 0), BT_ROLE_PLAIN);
+  EXPECT_EQ(BT_OpAttributeRole(Lookup(context, "ReverseV2"), 0), BT_ROLE_AXIS);
+  EXPECT_EQ(BT_OpAttributeRole(Lookup(context, "ExpandDims"), 0), BT_ROLE_NEW_AXIS);
+  EXPECT_EQ(BT_OpAttributeRole(Lookup(context, "CopyToDevice"), 0), BT_ROLE_DEVICE);
+
+  const BT_Op* leaky = Lookup(context, "LeakyRelu");
+  EXPECT_EQ(AttributeFrom(BT_OpInputDefault, leaky, 0).kind, BT_ATTRIBUTE_DEFAULT);
+  EXPECT_EQ(AttributeFrom(BT_OpInputDefault, leaky, 1).kind, BT_ATTRIBUTE_FLOAT);
+  EXPECT_EQ(AttributeFrom(BT_OpInputDefault, leaky, 1).value.real, 0.2);
+}
+
 TEST(COps, RunWithListsAndSeveralOutputs) {
   const auto context = NewContext();
   const BT_Op* op = Lookup(context, "IdentityN");

@@ -16,6 +16,11 @@
 namespace backtape::internal {
 namespace {
 
+static_assert(AttributeRole{BT_ROLE_PLAIN} == AttributeRole::kPlain &&
+              AttributeRole{BT_ROLE_AXIS} == AttributeRole::kAxis &&
+              AttributeRole{BT_ROLE_NEW_AXIS} == AttributeRole::kNewAxis &&
+              AttributeRole{BT_ROLE_DEVICE} == AttributeRole::kDevice);
+
 const InputDef* InputAt(const BT_Op* op, int64_t index) {
   return op != nullptr ? ElementAt(FromC(op).schema().inputs, index) : nullptr;
 }
@@ -110,6 +115,17 @@ uint32_t BT_OpInputFlags(const BT_Op* op, int64_t index) {
          (input->kind != InputKind::kTensor ? BT_INPUT_VARIABLE : 0);
 }
 
+const char* BT_OpInputSummary(const BT_Op* op, int64_t index) {
+  const InputDef* input = InputAt(op, index);
+  return input != nullptr ? input->summary.c_str() : nullptr;
+}
+
+void BT_OpInputDefault(const BT_Op* op, int64_t index, BT_Attribute* value) {
+  const InputDef* input = InputAt(op, index);
+  StoreAttribute(input != nullptr && input->default_value ? &*input->default_value : nullptr,
+                 value);
+}
+
 int64_t BT_OpNumAttributes(const BT_Op* op) {
   return op != nullptr ? std::ssize(FromC(op).schema().attributes) : 0;
 }
@@ -129,6 +145,27 @@ void BT_OpAttributeDefault(const BT_Op* op, int64_t index, BT_Attribute* value) 
   StoreAttribute(
       attribute != nullptr && attribute->default_value ? &*attribute->default_value : nullptr,
       value);
+}
+
+const char* BT_OpAttributeSummary(const BT_Op* op, int64_t index) {
+  const AttributeDef* attribute = AttributeAt(op, index);
+  return attribute != nullptr ? attribute->summary.c_str() : nullptr;
+}
+
+int64_t BT_OpAttributeNumChoices(const BT_Op* op, int64_t index) {
+  const AttributeDef* attribute = AttributeAt(op, index);
+  return attribute != nullptr ? std::ssize(attribute->choices) : 0;
+}
+
+const char* BT_OpAttributeChoice(const BT_Op* op, int64_t index, int64_t choice) {
+  const AttributeDef* attribute = AttributeAt(op, index);
+  const auto* text = attribute != nullptr ? ElementAt(attribute->choices, choice) : nullptr;
+  return text != nullptr ? text->c_str() : nullptr;
+}
+
+int32_t BT_OpAttributeRole(const BT_Op* op, int64_t index) {
+  const AttributeDef* attribute = AttributeAt(op, index);
+  return attribute != nullptr ? static_cast<int32_t>(attribute->role) : BT_ROLE_PLAIN;
 }
 
 int64_t BT_OpNumOutputs(const BT_Op* op) {

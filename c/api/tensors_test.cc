@@ -191,7 +191,8 @@ TEST(CNull, GivesZeroFromEveryFunctionWithoutAStatus) {
               BT_TensorDevice, BT_TensorIsVariable, BT_TensorIsTrainable, BT_OpName, BT_OpSummary,
               BT_OpNumAliases, BT_OpFlags, BT_OpNumInputs, BT_OpNumAttributes, BT_OpNumOutputs,
               BT_TapeContext, BT_TapeIsRecording, BT_OptimizerLearningRate, BT_CallNumInputs,
-              BT_CallNumOutputs, BT_CallNumAttributes, BT_CheckReportPassed, BT_CheckReportText);
+              BT_CallNumOutputs, BT_CallNumAttributes, BT_CheckReportPassed, BT_CheckReportText,
+              BT_ContextStackTop);
   const auto expect_zero_at = [](auto... functions) {
     const auto expect = [](bool is_set) { EXPECT_FALSE(is_set); };
     (expect(static_cast<bool>(functions(nullptr, 0))), ...);
@@ -199,13 +200,18 @@ TEST(CNull, GivesZeroFromEveryFunctionWithoutAStatus) {
   expect_zero_at(BT_ContextDeviceName, BT_ContextDeviceProblem, BT_OpAlias, BT_OpInputName,
                  BT_OpInputDTypes, BT_OpInputFlags, BT_OpAttributeName, BT_OpAttributeKind,
                  BT_OpOutputName, BT_CallInput, BT_CallOutput, BT_CallInputData, BT_CallOutputData,
-                 BT_CallNeedsGradient);
+                 BT_CallNeedsGradient, BT_OpInputSummary, BT_OpAttributeSummary,
+                 BT_OpAttributeNumChoices, BT_OpAttributeRole);
+  EXPECT_EQ(BT_OpAttributeChoice(nullptr, 0, 0), nullptr);
+  EXPECT_EQ(BT_ContextStackContains(nullptr, nullptr), 0);
+  EXPECT_EQ(AttributeFrom(BT_OpInputDefault, nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
   EXPECT_EQ(BT_StatusPayload(nullptr, nullptr), nullptr);
   EXPECT_EQ(AttributeFrom(BT_OpAttributeDefault, nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
   EXPECT_EQ(AttributeFrom(BT_CallAttribute, nullptr, 0).kind, BT_ATTRIBUTE_DEFAULT);
   EXPECT_EQ(AttributeFrom(BT_CheckReportField, nullptr, "order").kind, BT_ATTRIBUTE_DEFAULT);
   BT_RetainContext(nullptr);
   BT_RetainTensor(nullptr);
+  BT_ContextStackEndCallback(nullptr);
   BT_TapeStop(nullptr);
   BT_TapeResume(nullptr);
 }

@@ -19,6 +19,7 @@ namespace backtape {
 
 struct Releaser {
   void operator()(BT_Context* context) const { BT_ReleaseContext(context); }
+  void operator()(BT_ContextStack* stack) const { BT_ReleaseContextStack(stack); }
   void operator()(BT_Tensor* tensor) const { BT_ReleaseTensor(tensor); }
   void operator()(BT_TensorMap* map) const { BT_ReleaseTensorMap(map); }
   void operator()(BT_Tape* tape) const { BT_ReleaseTape(tape); }

@@ -46,6 +46,71 @@ TEST(Index, PutsATensorsAxesWhereNumPyDoes) {
   EXPECT_THAT(Index(x, {kEllipsis, Reshape(ends, {2, 1})}).shape(), ElementsAre(2, 3, 2, 1));
 }
 
+TEST(Index, BroadcastsSeveralTensors) {
+  const Tensor x = Counting({2, 3, 4}), ends = Constant({-1, 0});
+  const Tensor column = Constant<uint8_t>({1, 0}, {2, 1});
+  EXPECT_THAT(Index(x, {column, 0, 1}), Is({2, 1}, {13, 1}));
+  EXPECT_THAT(Index(x, {column, ends, 1}), Is({2, 2}, {21, 13, 9, 1}));
+  EXPECT_THAT(Index(x, {kAll, column, ends}), Is({2, 2, 2}, {7, 4, 3, 0, 19, 16, 15, 12}));
+  EXPECT_THAT(Index(x, {ends, kAll, ends}), Is({2, 3}, {15, 19, 23, 0, 4, 8}));
+  EXPECT_THAT(Index(x, {kAll, ends, kNewAxis, ends}), Is({2, 2, 1}, {11, 23, 0, 12}));
+  EXPECT_THAT(Index(x, {kAll, ends, kEllipsis, ends}), Is({2, 2}, {11, 23, 0, 12}));
+  EXPECT_THAT(Index(x, {Constant(1), Slice(1, {}), Constant(-1)}), Is({2}, {19, 23}));
+  EXPECT_THAT(Index(x, {Range(0, 0), Constant({9})}), Is({0, 4}, {}));
+}
+
+TEST(Index, TakesMasksOfAnyRank) {
+  const Tensor x = Counting({2, 3, 4}), outer = Constant({true, false, true});
+  const auto multiples_of = [](const Tensor& t, int n) { return Equal(FloorMod(t, n), 0); };
+  EXPECT_THAT(Index(x, {multiples_of(x, 7)}), Is({4}, {0, 7, 14, 21}));
+  EXPECT_THAT(Index(x, {kAll, multiples_of(Counting({3, 4}), 5)}),
+              Is({2, 3}, {0, 5, 10, 12, 17, 22}));
+  EXPECT_THAT(Index(x, {1, outer, Constant({0, -1})}), Is({2}, {12, 23}));
+  EXPECT_THAT(Index(x, {Less(x, 0)}), Is({0}, {}));
+  EXPECT_THAT(Index(x, {0, 1, Constant(true)}), Is({1, 4}, {4, 5, 6, 7}));
+  EXPECT_THAT(Index(x, {kAll, Constant(false)}), Is({2, 0, 3, 4}, {}));
+  EXPECT_THAT(Index(7.0, {Constant(true)}), Is({1}, {7}));
+  EXPECT_THAT(Index(Zeros({2, 0}), {Zeros({2, 0}, DType::kBool)}), Is({0}, {}));
+}
+
+TEST(Index, ChecksPositionsOnTheCpuAtOnceAndMovesThem) {
+  const Tensor x = Counting({2, 3});
+  const DeviceScope on_cpu(CpuDevice());
+  EXPECT_THAT(Index(x, {Constant({-1})}), Is({1, 3}, {3, 4, 5}));
+  const Tensor picked = Index(x, {Constant({-1, 0}), Constant({0, 2})});
+  EXPECT_THAT(picked, Is({2}, {3, 2}));
+  EXPECT_EQ(&picked.device(), &x.device());
+  EXPECT_THAT(Index(x, {Constant({0, 2})}).status(),
+              IsInvalid("Index: a tensor subscript holds 2"));
+}
+
+TEST(Index, AnErrorThatNobodyLooksAtFailsTheGradient) {
+  const Tensor x = Counting({2, 3});
+  GradientTape tape;
+  tape.Watch(x);
+  const DeviceScope on_cpu(CpuDevice());
+  const Tensor unused = Index(x, {Constant({5})});
+  EXPECT_THAT(tape.Gradient(Sum(x), {x}).status(), IsInvalid("holds 5"));
+}
+
+TEST(Index, TakesTracedPositionsButNoTracedMask) {
+  const TracedFunction pick([](absl::Span<const Tensor> in) {
+    const Tensor &x = in[0], &i = in[1], &ids = in[2];
+    return std::vector{Index(x, {i, Slice(1, {})}), Index(x, {0, 0, i}), Index(x, {kAll, i, ids}),
+                       Index(x, {i, i, ids}), Index(x, {Constant({false, true}), i})};
+  });
+  const Tensor x = Counting({2, 3, 2});
+  ASSERT_TRUE(pick({x, Constant(0), Constant({0, 0})}).ok());
+  EXPECT_THAT(pick({x, Constant(-1), Constant({-1, 0})}).value(),
+              ElementsAre(Is({2, 2}, {8, 9, 10, 11}), Is({}, {1}), Is({2, 2}, {5, 4, 11, 10}),
+                          Is({2}, {11, 10}), Is({1, 2}, {10, 11})));
+
+  const TracedFunction positive(
+      [](absl::Span<const Tensor> in) { return Index(in[0], {Greater(in[0], 0)}); });
+  EXPECT_THAT(positive({x}).status(),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "cannot read a mask"));
+}
+
 TEST(Index, SaysWhatIsWrong) {
   const Tensor x = Counting({2, 3}), some = Constant({0, -3});
   const auto error = [&](absl::Span<const Subscript> subscripts) {
@@ -57,15 +122,22 @@ TEST(Index, SaysWhatIsWrong) {
   EXPECT_THAT(error({kEllipsis, kEllipsis}), IsInvalid("more than one ellipsis"));
   EXPECT_THAT(error(std::vector<Subscript>(70, kNewAxis)), IsInvalid("more than 16 new axes"));
   EXPECT_THAT(error({Slice(0, 1, 0)}), IsInvalid("a step of 0"));
-  EXPECT_THAT(error({some, some}), IsInvalid("only one subscript may be a tensor"));
+  EXPECT_THAT(error({some, Constant({0, 1, 2})}), IsInvalid("[2] and [3] do not broadcast"));
+  EXPECT_THAT(error({0, Constant({true, false})}),
+              IsInvalid("a mask of shape [2] does not match axes of sizes [3]"));
+  EXPECT_THAT(error({0, Greater(x, 1)}), IsInvalid("3 subscripts are too many"));
+  EXPECT_THAT(error({Constant(2), 0}), IsInvalid("position 2 is out of range for axis 0"));
+  EXPECT_THAT(error(std::vector<Subscript>(70, Constant(true))), IsInvalid("16 new axes"));
+  EXPECT_THAT(error({Tensor()}), FailsWith(absl::StatusCode::kFailedPrecondition, "is null"));
   EXPECT_THAT(error({x}), IsInvalid("a tensor subscript is float64"));
-  EXPECT_THAT(error({some}), IsInvalid("`indices` holds -3"));
+  EXPECT_THAT(error({some}), IsInvalid("holds -3"));
   EXPECT_THAT(Index(Reshape(x, {5}), {9}).status(), IsInvalid("Reshape: "));
 }
 
 TEST(Index, IsDifferentiableTwice) {
   const auto f = [](absl::Span<const Tensor> x) {
-    return Index(x[0], {-1, Slice({}, {}, -2)}) * Index(x[0], {0, Constant({1, -2})});
+    return Index(x[0], {-1, Slice({}, {}, -2)}) * Index(x[0], {0, Constant({1, -2})}) *
+           Index(x[0], {Constant({1, 1}), Constant({true, false, true})});
   };
   EXPECT_THAT(f, HasCorrectGradientsAt({Counting({2, 3})}, {.order = 2}));
 }

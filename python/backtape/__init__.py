@@ -11,7 +11,6 @@ from backtape import (
     _array,
     _convert,
     _host_values,
-    _indexing,  # noqa: F401
     _native,
     autodiff,
     config,
@@ -119,6 +118,7 @@ _native.set_hooks(
     Tensor,
     _convert.convert_inputs,
     _convert.convert_attribute,
+    _convert.convert_subscript,
     errors._from_status,
     _host_values.NotNumericError,
 )

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from backtape import raw_ops
 from backtape._convert import common_dtype, constant, convert_for_cast, convert_to_tensor, to_ints
 from backtape._dtypes import DTypeLike, as_dtype
+from backtape._schema import schema_of
 from backtape._tensor import IntLike, IntsLike, Tensor, TensorLike
 
 __all__ = [
@@ -222,10 +223,11 @@ def pad(
     They are `constant_values`, or mirror images that repeat the edge if `mode` is "SYMMETRIC" and
     do not if it is "REFLECT".
     """
-    if mode.upper() in ("REFLECT", "SYMMETRIC"):
-        return raw_ops.MirrorPad(tensor, paddings, mode.upper())
     if mode.upper() != "CONSTANT":
-        raise ValueError(f"`mode` is {mode!r}, but must be CONSTANT, REFLECT or SYMMETRIC")
+        mirrors = schema_of("MirrorPad").choices_of("mode")
+        if mode.upper() not in mirrors:
+            raise ValueError(f"`mode` is {mode!r}, but must be CONSTANT, {' or '.join(mirrors)}")
+        return raw_ops.MirrorPad(tensor, paddings, mode.upper())
     if isinstance(constant_values, int) and constant_values == 0:
         return raw_ops.Pad(tensor, paddings)
     return raw_ops.PadV2(tensor, constant_values, paddings)

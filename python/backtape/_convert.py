@@ -177,10 +177,11 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
 
     New tensors join the given ones on their device, except that a scalar can stay on the host.
     """
-    if op_name == "Cast":
+    schema = schema_of(op_name)
+    if schema.converts_dtype:
         return [convert_without_rounding(values[0])]
     flat = []
-    for argument, value in zip(schema_of(op_name).inputs, values, strict=True):
+    for argument, value in zip(schema.inputs, values, strict=True):
         if argument.is_list and not isinstance(value, (list, tuple)):
             raise TypeError(f"{op_name}: `{argument.name}` must be a list, but is {value!r:.80}")
         flat += [(argument, _stacked(item)) for item in (value if argument.is_list else [value])]
@@ -203,6 +204,26 @@ def convert_inputs(op_name: str, values: list[Any]) -> list[TensorBase]:
             raise type(error)(f"{op_name}: `{argument.name}`: {error}") from None
         tensors.append(value)
     return tensors
+
+
+def convert_subscript(item: Any) -> int | Tensor:
+    """An item of an index, of a type that native code does not know, as an int or a host tensor."""
+    if not isinstance(item, (list, tuple, range, np.ndarray, np.bool_, bool)):
+        if hasattr(item, "__index__"):
+            return operator.index(item)
+        raise IndexError(
+            "only integers, slices, `...`, None, and arrays or tensors of integers or bools are "
+            f"indices, not {item!r:.80}"
+        )
+    array = np.asarray(item)
+    kind = array.dtype.kind if array.size or isinstance(item, np.ndarray) else "i"
+    if kind not in "biu":
+        raise IndexError(f"an array that is an index must hold integers, not {array.dtype}")
+    if kind == "u" and array.itemsize == 8:
+        # Too great a position stays out of range, and does not come to count from the end.
+        array = np.minimum(array, np.uint64(2**63 - 1))
+    dtype = _dtypes.bool if kind == "b" else _dtypes.int64
+    return _from_array(np.asarray(array, dtype.dtype, order="C"), dtype)
 
 
 def to_ints(value: Any) -> list[int]:

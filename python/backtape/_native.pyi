@@ -28,8 +28,8 @@ class Op:
         str,
         str,
         list[str],
-        list[tuple[str, int, bool, bool]],
-        list[tuple[str, int, Any]],
+        list[tuple[str, int, bool, bool, Any, str]],
+        list[tuple[str, int, Any, str, list[str]]],
         list[str],
         bool,
     ]: ...
@@ -159,6 +159,7 @@ def set_hooks(
     tensor_type: type[Tensor],
     convert_inputs: Callable[[str, list[Any]], Sequence[Handle]],
     convert_attribute: Callable[[Any, int, str, str], object],
+    convert_subscript: Callable[[Any], int | Tensor],
     make_error: Callable[[int, bytes], Exception],
     not_numeric_error: type[Exception],
     /,
@@ -205,6 +206,7 @@ def address_of(tensor: Handle, /) -> int: ...
 def op_names() -> list[str]: ...
 def unary_operator(name: str, /) -> Callable[[Any], Tensor]: ...
 def binary_operator(name: str, reflected: bool = False) -> Callable[[Any, TensorLike], Tensor]: ...
+def index_operator() -> Callable[[Any, Any], Tensor]: ...
 def register_op(
     name: str,
     summary: str,

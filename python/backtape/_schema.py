@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from backtape import _native
-from backtape._dtypes import DType
+from backtape._dtypes import BY_CODE, DType
 
 
 class Kind(enum.IntEnum):
@@ -21,12 +21,17 @@ class Kind(enum.IntEnum):
 
 
 class Input(NamedTuple):
-    """An argument that takes tensors. Bit i of `dtypes` stands for the dtype with code i."""
+    """An argument that takes tensors. Bit i of `dtypes` stands for the dtype with code i.
+
+    One whose `default` is None must be given.
+    """
 
     name: str
     dtypes: int
     is_list: bool
     is_variable: bool
+    default: bool | int | float | None
+    summary: str
 
     def takes(self, dtype: DType) -> bool:
         """Whether tensors of `dtype` are valid."""
@@ -34,11 +39,16 @@ class Input(NamedTuple):
 
 
 class Attribute(NamedTuple):
-    """Any other argument. One whose `default` is None must be given."""
+    """Any other argument. One whose `default` is None must be given.
+
+    `choices` are the legal values of a string, if the schema lists them.
+    """
 
     name: str
     kind: Kind
     default: Any
+    summary: str
+    choices: list[str]
 
     @property
     def is_inferred(self) -> bool:
@@ -58,6 +68,18 @@ class Schema:
     outputs: list[str]
     gives_list: bool
 
+    @functools.cached_property
+    def converts_dtype(self) -> bool:
+        """Whether it takes one tensor of any dtype, and nothing else but a dtype to give it."""
+        match self.inputs, self.attributes:
+            case [Input(is_list=False) as x], [Attribute(kind=Kind.DTYPE, default=None)]:
+                return all(map(x.takes, BY_CODE.values()))
+        return False
+
+    def choices_of(self, attribute: str) -> list[str]:
+        """The legal values of the string attribute of that name."""
+        return next(each.choices for each in self.attributes if each.name == attribute)
+
 
 @functools.cache
 def schema_of(op_name: str) -> Schema:
@@ -68,7 +90,7 @@ def schema_of(op_name: str) -> Schema:
         summary,
         aliases,
         [Input(*row) for row in inputs],
-        [Attribute(argument, Kind(kind), default) for argument, kind, default in attributes],
+        [Attribute(argument, Kind(kind), *rest) for argument, kind, *rest in attributes],
         outputs,
         gives_list,
     )

@@ -14,7 +14,7 @@ import numpy.typing as npt
 import backtape
 from backtape import _dtypes, _native, _numpy_calls, raw_ops
 from backtape._dtypes import DType, DTypeLike
-from backtape._native import binary_operator, unary_operator
+from backtape._native import binary_operator, index_operator, unary_operator
 
 TensorLike: TypeAlias = "TensorBase | npt.ArrayLike | Sequence[TensorLike]"
 IntLike: TypeAlias = SupportsIndex
@@ -194,9 +194,7 @@ class TensorBase(_native.Handle):
             raise TypeError("a scalar tensor has no length")
         return self._sizes()[0]
 
-    def __getitem__(self, key: Any) -> Tensor:
-        """As in NumPy."""
-        return backtape._indexing.index(backtape.convert_to_tensor(self), key)
+    __getitem__ = index_operator()
 
     def __iter__(self) -> Iterator[Tensor]:
         value = backtape.convert_to_tensor(self)

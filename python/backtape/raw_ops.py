@@ -1,7 +1,8 @@
 """Every op under TensorFlow's name for it, as in `raw_ops.MatMul(a=x, b=y, transpose_b=True)`.
 
 The functions are made from the library's schemas on first use, so ops of your own are here too.
-By position, tensors come before attributes, which is not always TensorFlow's order.
+By position, tensors come before attributes, which is not always TensorFlow's order. An input that
+has a default may be left out, and any arguments after it are then given by keyword.
 """
 
 import typing as _typing

@@ -2,7 +2,7 @@
 # fmt: off
 # ruff: noqa
 from collections.abc import Callable, Sequence
-from typing import Any as _Any, NamedTuple
+from typing import Any as _Any, NamedTuple, overload as _overload
 
 from backtape._dtypes import DTypeLike
 from backtape._tensor import FloatLike, IntLike, IntsLike, Tensor, TensorLike, Variable
@@ -309,10 +309,10 @@ class _LayerNormGradOutputs(NamedTuple):
 def LayerNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> _LayerNormGradOutputs:
     'The gradients of LayerNorm.'
 
-def LeakyRelu(features: TensorLike, alpha: TensorLike, *, name: str | None = None) -> Tensor:
+def LeakyRelu(features: TensorLike, alpha: TensorLike = ..., *, name: str | None = None) -> Tensor:
     '`features` where positive, else alpha * features.'
 
-def LeakyReluGrad(gradients: TensorLike, features: TensorLike, alpha: TensorLike, *, name: str | None = None) -> Tensor:
+def LeakyReluGrad(gradients: TensorLike, features: TensorLike, alpha: TensorLike = ..., *, name: str | None = None) -> Tensor:
     'The gradient of LeakyRelu, from its input.'
 
 def Less(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
@@ -454,7 +454,7 @@ def Pow(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 def Prod(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The product along `axis`.'
 
-def Range(start: TensorLike, limit: TensorLike, delta: TensorLike, *, name: str | None = None) -> Tensor:
+def Range(start: TensorLike, limit: TensorLike, delta: TensorLike = ..., *, name: str | None = None) -> Tensor:
     'The vector `start`, `start + delta`, and so on, short of `limit`.'
 
 def ReadVariableOp(resource: Variable, *, name: str | None = None) -> Tensor:
@@ -511,7 +511,12 @@ def Rsqrt(x: TensorLike, *, name: str | None = None) -> Tensor:
 def RsqrtGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Rsqrt, from its output `y`.'
 
+@_overload
 def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., *, name: str | None = None) -> Tensor:
+    'Softmax(scale * query key^T + mask) value. A bool `mask` hides keys where false.'
+
+@_overload
+def ScaledDotProductAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike = ..., *, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., name: str | None = None) -> Tensor:
     'Softmax(scale * query key^T + mask) value. A bool `mask` hides keys where false.'
 
 class _ScaledDotProductAttentionGradOutputs(NamedTuple):

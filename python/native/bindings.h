@@ -14,6 +14,7 @@ void BindDLPack(nb::module_& module);
 void BindFiles(nb::module_& module);
 void BindFollowing(nb::module_& module);
 void BindImages(nb::module_& module);
+void BindIndexing(nb::module_& module);
 void BindOps(nb::module_& module);
 void BindOptimizers(nb::module_& module);
 void BindTracing(nb::module_& module);

@@ -1,10 +1,8 @@
 #include "python/native/contexts.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 #include <utility>
-#include <vector>
 
 #include "python/native/tensor.h"
 
@@ -14,24 +12,20 @@ namespace {
 // Never released: daemon threads may use it until the process ends.
 BT_Context* root = nullptr;
 
-struct Stack {
-  std::vector<ContextPtr> contexts;
-  // The entries below this belong to ops that are running, and must stay as they are.
-  size_t floor = 0;
+// Null until this thread first enters a context. It is a plain pointer, which every op can read
+// without asking whether it has been constructed.
+constinit thread_local BT_ContextStack* stack = nullptr;
 
-  void Push(BT_Context* context) {
-    contexts.emplace_back().reset(context);
-    BT_RetainContext(context);
+BT_ContextStack* StackOfThisThread() {
+  struct Owner {
+    ~Owner() { BT_ReleaseContextStack(std::exchange(stack, nullptr)); }
+  };
+  if (stack == nullptr) {
+    static thread_local Owner owner;
+    Check(BT_NewContextStack(root, &stack));
   }
-
-  ContextPtr Pop() {
-    ContextPtr top = std::move(contexts.back());
-    contexts.pop_back();
-    return top;
-  }
-};
-
-thread_local Stack stack;
+  return stack;
+}
 
 struct DeviceScope {
   explicit DeviceScope(const char* device) { Check(BT_NewDeviceScope(root, device, Out(context))); }
@@ -64,45 +58,28 @@ nb::dict Devices() {
 
 BT_Context* RootContext() { return root; }
 
-BT_Context* CurrentContext() {
-  const std::vector<ContextPtr>& contexts = stack.contexts;
-  return contexts.empty() ? root : contexts.back().get();
-}
+BT_Context* CurrentContext() { return stack != nullptr ? BT_ContextStackTop(stack) : root; }
 
 void EnterContext(BT_Context* context) {
-  Check(BT_ContextSetParent(context, CurrentContext()));
-  stack.Push(context);
+  Check(BT_ContextStackEnter(StackOfThisThread(), context));
 }
 
 void LeaveContext(BT_Context* context) {
-  std::vector<ContextPtr>& contexts = stack.contexts;
-  const auto entry =
-      std::ranges::find(contexts.begin() + stack.floor, contexts.end(), context, &ContextPtr::get);
-  if (entry == contexts.end()) {
-    throw std::runtime_error(
-        "a tape or a device scope must be left by the thread, or the callback, that entered it");
-  }
-  if (entry + 1 != contexts.end()) {
-    Check(BT_ContextSetParent(entry[1].get(), BT_ContextParent(context)));
-  }
-  const ContextPtr left = std::move(*entry);
-  contexts.erase(entry);
-  Check(BT_ContextSetParent(context, root));
+  BT_Status* const status = BT_ContextStackLeave(StackOfThisThread(), context);
+  if (BT_StatusCode(status) != BT_FAILED_PRECONDITION) return Check(status);
+  const Owned<BT_Status, BT_ReleaseStatus> owned(status);
+  throw std::runtime_error(BT_StatusMessage(status));
 }
 
 bool IsEnteredOnThisThread(const BT_Context* context) {
-  return std::ranges::find(stack.contexts, context, &ContextPtr::get) != stack.contexts.end();
+  return BT_ContextStackContains(stack, context) != 0;
 }
 
-CallbackScope::CallbackScope(BT_Context* context) : outer_floor_(stack.floor) {
-  stack.Push(context);
-  stack.floor = stack.contexts.size();
+CallbackScope::CallbackScope(BT_Context* context) {
+  Check(BT_ContextStackBeginCallback(StackOfThisThread(), context));
 }
 
-CallbackScope::~CallbackScope() {
-  const size_t size = std::exchange(stack.floor, outer_floor_) - 1;
-  while (stack.contexts.size() > size) stack.Pop();
-}
+CallbackScope::~CallbackScope() { BT_ContextStackEndCallback(stack); }
 
 void BindContexts(nb::module_& module) {
   if (root == nullptr && Owned<BT_Status, BT_ReleaseStatus>(BT_NewContext(nullptr, 0, &root))) {

@@ -3,8 +3,6 @@
 #ifndef BACKTAPE_PYTHON_NATIVE_CONTEXTS_H_
 #define BACKTAPE_PYTHON_NATIVE_CONTEXTS_H_
 
-#include <cstddef>
-
 #include "c/c_api.h"
 #include "python/native/interpreter.h"
 
@@ -32,9 +30,6 @@ class CallbackScope {
   CallbackScope(const CallbackScope&) = delete;
   CallbackScope& operator=(const CallbackScope&) = delete;
   ~CallbackScope();
-
- private:
-  size_t outer_floor_;
 };
 
 void BindContexts(nb::module_& module);

@@ -48,6 +48,7 @@ struct Hooks {
   nb::handle tensor_type;
   nb::handle convert_inputs;
   nb::handle convert_attribute;
+  nb::handle convert_subscript;
   nb::handle make_error;
   nb::handle not_numeric_error;
 };
@@ -66,13 +67,23 @@ inline void Check(BT_Status* status) {
 
 void RetakeGil(PyThreadState* state);
 
-// Checks the status of `call()`, during which other threads run if `release` is true.
+// A call on at least this many elements lets other threads run. Smaller ones are over before that
+// pays.
+inline constexpr double kLongCall = 2048;
+
+// The status of `call()`, during which other threads run if `release` is true.
 template <typename Call>
-void CheckWithoutGil(Call call, bool release = true) {
+BT_Status* CallWithoutGil(Call call, bool release) {
   PyThreadState* const state = release ? PyEval_SaveThread() : nullptr;
   BT_Status* const status = call();
   if (release) RetakeGil(state);
-  Check(status);
+  return status;
+}
+
+// Likewise, and raises any error.
+template <typename Call>
+void CheckWithoutGil(Call call, bool release = true) {
+  Check(CallWithoutGil(call, release));
 }
 
 // Runs `destructor(data)` with the GIL, from any thread. A thread without it may hold a lock that

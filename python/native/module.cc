@@ -9,9 +9,9 @@ namespace {
 
 // The references are never dropped, so that tensors work for as long as the interpreter does.
 void SetHooks(nb::handle tensor_type, nb::handle convert_inputs, nb::handle convert_attribute,
-              nb::handle make_error, nb::handle not_numeric_error) {
-  hooks = {tensor_type.inc_ref(), convert_inputs.inc_ref(), convert_attribute.inc_ref(),
-           make_error.inc_ref(), not_numeric_error.inc_ref()};
+              nb::handle convert_subscript, nb::handle make_error, nb::handle not_numeric_error) {
+  hooks = {tensor_type.inc_ref(),       convert_inputs.inc_ref(), convert_attribute.inc_ref(),
+           convert_subscript.inc_ref(), make_error.inc_ref(),     not_numeric_error.inc_ref()};
 }
 
 }  // namespace
@@ -28,6 +28,7 @@ NB_MODULE(_native, module) {
   BindFiles(module);
   BindFollowing(module);
   BindOps(module);
+  BindIndexing(module);
   BindImages(module);
   BindTraining(module);
   BindOptimizers(module);

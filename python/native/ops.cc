@@ -18,9 +18,6 @@
 namespace backtape::internal {
 namespace {
 
-// Calls of at least this `Size` let other threads run. Smaller ones are over before that pays.
-constexpr double kLongCall = 2048;
-
 // The inputs' elements, scaled by the attributes since those may be sizes of the output.
 double Size(std::span<BT_Tensor* const> inputs, std::span<const BT_Attribute> attributes) {
   double size = 1;
@@ -105,11 +102,18 @@ class Op {
     for (int64_t i = 0; i < BT_OpNumAliases(op_); ++i) aliases.append(BT_OpAlias(op_, i));
     for (int64_t i = 0; i < BT_OpNumInputs(op_); ++i) {
       inputs.append(nb::make_tuple(BT_OpInputName(op_, i), BT_OpInputDTypes(op_, i), IsList(i),
-                                   (BT_OpInputFlags(op_, i) & BT_INPUT_VARIABLE) != 0));
+                                   (BT_OpInputFlags(op_, i) & BT_INPUT_VARIABLE) != 0,
+                                   AttributeToPython(BT_OpInputDefault, op_, i),
+                                   BT_OpInputSummary(op_, i)));
     }
     for (int64_t i = 0; i < BT_OpNumAttributes(op_); ++i) {
+      nb::list choices;
+      for (int64_t j = 0; j < BT_OpAttributeNumChoices(op_, i); ++j) {
+        choices.append(BT_OpAttributeChoice(op_, i, j));
+      }
       attributes.append(nb::make_tuple(BT_OpAttributeName(op_, i), BT_OpAttributeKind(op_, i),
-                                       AttributeToPython(BT_OpAttributeDefault, op_, i)));
+                                       AttributeToPython(BT_OpAttributeDefault, op_, i),
+                                       BT_OpAttributeSummary(op_, i), choices));
     }
     for (int64_t i = 0; i < num_outputs_; ++i) outputs.append(BT_OpOutputName(op_, i));
     return nb::make_tuple(BT_OpName(op_), BT_OpSummary(op_), aliases, inputs, attributes, outputs,

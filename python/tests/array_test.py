@@ -121,35 +121,172 @@ def test_tensors_serve_as_integers():
     assert_array_equal(bt.constant(X)[one, one:, -one].numpy(), X[1, 1:, -1], strict=True)
 
 
-def test_a_step_at_a_scalar_tensor_copies_only_that_step(monkeypatch):
-    strided_slice, shapes = bt.raw_ops.StridedSlice, []
+@pytest.mark.parametrize("wrap", [lambda function: function, bt.function], ids=["eager", "traced"])
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda x, i: x[i, :, :30],
+        lambda x, i: x[:, i, i],
+        lambda x, i: x[:2, :2, i],
+        lambda x, i: x[i, i, i],
+    ],
+)
+def test_a_scalar_tensor_beside_other_indices_copies_little(wrap, pick):
+    array = np.arange(64.0**3).reshape(64, 64, 64)
+    x, i = bt.constant(array), bt.constant(-3)
+    bt.config.reset_memory_stats(x.device)
+    before = bt.config.get_memory_info(x.device)["current"]
+    assert_array_equal(wrap(pick)(x, i).numpy(), pick(array, -3), strict=True)
+    assert bt.config.get_memory_info(x.device)["peak"] - before < array.nbytes / 16
 
-    def spy(*arguments):
-        result = strided_slice(*arguments)
-        shapes.append(result.shape)
-        return result
 
-    monkeypatch.setattr(bt.raw_ops, "StridedSlice", spy)
-    assert_array_equal(bt.constant(X)[bt.constant(1), 0, :2].numpy(), X[1, 0, :2], strict=True)
-    assert shapes == [(2,)]
+def random_subscript(rng, sizes):
+    """A subscript for axes that start with these sizes, and how many of them it takes."""
+    size = sizes[0] if sizes else 2
+
+    def positions(shape):
+        values = rng.integers(-size, max(size, 1), shape)
+        values = values + size * (rng.random() < 0.03)
+        dtype = rng.choice(["int64", "int32", "uint8"])
+        return np.asarray(abs(values) if dtype == "uint8" else values, dtype)
+
+    match rng.integers(9):
+        case 0:
+            return int(positions(())), 1
+        case 1 | 2:
+            start, stop = (rng.choice([None, None, None, *range(-5, 6)]) for _ in range(2))
+            return slice(start, stop, rng.choice([None, None, 1, 2, -1, -3])), 1
+        case 3:
+            return None, 0
+        case 4:
+            return ..., int(rng.integers(len(sizes) + 1))
+        case 5:
+            rank = int(rng.integers(min(len(sizes), 3) + 1))
+            return np.asarray(rng.random(sizes[:rank]) < 0.6), rank
+        case 6:
+            return positions(()), 1
+    return positions([(2,), (2,), (1,), (3, 1), (1, 2), (2, 1, 1)][rng.integers(6)]), 1
+
+
+def random_cases(seed, count):
+    """Arrays in which each element is its own offset, each with a key."""
+    rng = np.random.default_rng(seed)
+    for _ in range(count):
+        shape = tuple(rng.choice(5, rng.integers(6), p=[0.02, 0.18, 0.3, 0.3, 0.2]))
+        key, axis = [], 0
+        for _ in range(rng.integers(len(shape) + 2)):
+            subscript, taken = random_subscript(rng, shape[axis:])
+            key.append(subscript)
+            axis += taken
+        yield np.arange(float(np.prod(shape))).reshape(shape), tuple(key)
+
+
+def is_positions(item):
+    return isinstance(item, np.ndarray) and item.dtype != bool
+
+
+def numpy_result(array, key):
+    """`array[key]`, or None if that fails."""
+    try:
+        return np.asarray(array[key])
+    except (IndexError, DeprecationWarning):
+        return None
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+@pytest.mark.parametrize("convert", [np.asarray, np.ndarray.tolist, bt.constant])
+def test_random_keys_and_their_gradients(convert):
+    compared = 0
+    for array, key in random_cases(seed=1, count=2000):
+        want = numpy_result(array, key)
+        if convert is np.ndarray.tolist and any(np.size(item) == 0 for item in key):
+            continue  # An empty list does not keep the shape of an empty mask.
+        ours = tuple(convert(item) if isinstance(item, np.ndarray) else item for item in key)
+        x = bt.constant(array)
+        if want is None:
+            in_tensor = (bt.errors.InvalidArgumentError,) if convert is bt.constant else ()
+            with pytest.raises((IndexError, *in_tensor)):
+                x[ours].numpy()
+            continue
+        try:
+            with bt.GradientTape() as tape:
+                tape.watch(x)
+                y = x[ours]
+        except IndexError as error:
+            # NumPy does not check positions that broadcast to nothing.
+            assert want.size == 0 and "out of range" in str(error), key
+            continue
+        assert_array_equal(y.numpy(), want, strict=True, err_msg=str(key))
+        weights = 1 + np.arange(float(want.size)).reshape(want.shape)
+        sums = np.bincount(want.ravel().astype(int), weights.ravel(), array.size)
+        gradient = tape.gradient(y, x, weights)
+        assert_array_equal(gradient.numpy(), sums.reshape(array.shape), err_msg=str(key))
+        compared += 1
+    assert compared > 1400
+
+
+def index_in_a_trace(x, key):
+    """`x[key]`, where the key's positions are arguments of a traced function."""
+
+    @bt.function
+    def pick(x, positions):
+        traced = iter(positions)
+        return x[tuple(next(traced) if is_positions(item) else item for item in key)]
+
+    return pick(x, [bt.constant(item) for item in key if is_positions(item)])
+
+
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+def test_random_keys_with_traced_positions():
+    compared = 0
+    for array, key in random_cases(seed=2, count=1500):
+        want = numpy_result(array, key)
+        if want is None or want.size == 0 or not any(map(is_positions, key)):
+            continue
+        x = bt.constant(array)
+        with bt.GradientTape() as tape:
+            tape.watch(x)
+            y = index_in_a_trace(x, key)
+        assert_array_equal(y.numpy(), want, strict=True, err_msg=str(key))
+        counts = np.bincount(want.ravel().astype(int), minlength=array.size)
+        assert_array_equal(tape.gradient(y, x).numpy().ravel(), counts, err_msg=str(key))
+        compared += 1
+    assert compared > 250
+
+
+def test_a_traced_mask_is_refused():
+    with pytest.raises(bt.errors.FailedPreconditionError, match=r"array_test.py.*read a mask"):
+        bt.function(lambda x: x[x > 0])(bt.constant(V))
+
+
+def test_only_an_index_that_selects_nothing_gives_the_tensor_itself():
+    x = bt.constant(M)
+    assert x[:] is x and x[..., :] is x and x[()] is x
+    assert x[::1] is not x and x[0:] is not x
+    assert type(bt.Variable(M)[:]) is bt.Tensor
 
 
 @pytest.mark.parametrize(
     ("key", "error", "message"),
     [
-        (2, IndexError, "index 2 is out of range for axis 0, of size 2"),
-        ((..., -5), IndexError, "index -5 is out of range for axis 2"),
-        ((0, [0, -4]), IndexError, "index -4 is out of range for axis 1"),
+        (2, IndexError, "position 2 is out of range for axis 0"),
+        ((..., -5), IndexError, "position -5 is out of range for axis 2"),
+        ((0, [0, -4]), IndexError, "position -4 is out of range for axis 1"),
         (np.uint64([2**64 - 1]), IndexError, "out of range"),
         (bt.constant([0, -3]), bt.errors.InvalidArgumentError, "holds -3"),
         ((0, 0, 0, 0), IndexError, "too many"),
         ((..., ...), IndexError, "one ellipsis"),
         (([0, 1], [0, 1, 2]), IndexError, "do not broadcast"),
-        ((0, [True, False]), IndexError, r"mask of shape \(2,\) .* sizes \(3,\)"),
+        ((0, [True, False]), IndexError, r"mask of shape \[2\] .* sizes \[3\]"),
         ((0, X > 1), IndexError, "too many"),
         (0.5, IndexError, "only integers"),
         ("a", IndexError, "only integers"),
         ([0.5], IndexError, "must hold integers"),
+        (np.array([]), IndexError, "must hold integers"),
+        (bt.constant([0.5]), IndexError, "must hold integers"),
+        (-(2**70), IndexError, "out of range"),
+        ((bt.constant(2), 0), IndexError, "position 2 is out of range"),
+        ((None,) * 70, bt.errors.InvalidArgumentError, "16 new axes"),
         (slice(0, 1, 0), ValueError, "step"),
         (slice(0.5), TypeError, "integer"),
     ],

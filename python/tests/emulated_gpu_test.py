@@ -19,6 +19,17 @@ def test_tensors_go_to_the_current_device_and_gradients_to_their_source():
         x + ones
 
 
+def test_indices_from_the_host_go_to_the_indexed_tensor():
+    with bt.device("GPU:1"):
+        x = bt.reshape(bt.range(6), [2, 3])
+    with bt.device("CPU:0"):
+        on_cpu = bt.constant([-1, 0])
+    for key in ([-1, 0], [0, 2]), (on_cpu, [True, False, True]), (on_cpu, 2 + 2 * on_cpu):
+        assert (x[key].device, x[key].numpy().tolist()) == ("GPU:1", [3, 2])
+    with pytest.raises(IndexError, match="position 2"):
+        x[[2]]
+
+
 def test_a_wait_raises_a_late_error_once():
     bt.gather(bt.ones([2]), [2])
     with pytest.raises(bt.errors.InvalidArgumentError, match="GatherV2: `indices` holds 2"):

@@ -93,6 +93,27 @@ def test_a_dtype_attribute_takes(dtype):
     assert bt.raw_ops.Cast(x=X, DstT=dtype).dtype is bt.int64
 
 
+def test_an_input_with_a_default_may_be_left_out():
+    x = np.float64([-10, 10])
+    assert bt.raw_ops.LeakyRelu(x).numpy().tolist() == [-2, 10]
+    assert bt.raw_ops.LeakyRelu(x, 0.5).numpy().tolist() == [-5, 10]
+
+
+def test_arguments_after_an_optional_input_keep_their_positions():
+    attend, zeros, values = bt.raw_ops.ScaledDotProductAttention, np.zeros([2, 1]), [[2.0], [4.0]]
+    assert attend(zeros, zeros, values, scale=1).numpy().tolist() == [[3], [3]]
+    assert attend(zeros, zeros, values, [False, True], 1).numpy().tolist() == [[4], [4]]
+    with pytest.raises(TypeError, match="missing required argument: 'scale'"):
+        attend(zeros, zeros, values)
+
+
+def test_a_docstring_has_a_line_per_argument():
+    lines = bt.raw_ops.MirrorPad.__doc__.splitlines()
+    assert [line.split(":")[0].strip() for line in lines[3:6]] == ["input", "paddings", "mode"]
+    assert "edge" in lines[5] and lines[5].endswith("One of 'REFLECT', 'SYMMETRIC'.")
+    assert "by default 0.2." in bt.raw_ops.LeakyRelu.__doc__
+
+
 def test_several_outputs_have_names():
     result = bt.raw_ops.SoftmaxCrossEntropyWithLogits(features=X, labels=P)
     assert (result.loss.shape, result.backprop.shape) == ([2], [2, 3])
@@ -110,6 +131,7 @@ def test_several_outputs_have_names():
         (lambda: bt.raw_ops.Cast(x=X, DstT=5), TypeError, "Cast: `DstT`"),
         (lambda: bt.raw_ops.AddN(inputs=X), TypeError, "AddN: `inputs`"),
         (lambda: bt.raw_ops.AddN(inputs=[]), bt.errors.InvalidArgumentError, "AddN"),
+        (lambda: bt.pad(X, [[0, 0]] * 2, "wrap"), ValueError, "CONSTANT, REFLECT or SYMMETRIC"),
         (lambda: bt.exp(None), TypeError, "Exp: `x`"),
         (lambda: bt.zeros([2**45]), bt.errors.ResourceExhaustedError, "memory"),
         (lambda: bt.nn.softmax(X, 2), bt.errors.InvalidArgumentError, "axis"),
