@@ -52,6 +52,15 @@ sample_tests(
 )
 
 sample_tests(
+    name = "extending_samples",
+    count = 2,
+    language = "cpp",
+    page = "extending.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
     name = "files_cpp_samples",
     count = 1,
     language = "cpp",

@@ -56,7 +56,7 @@ class UserOp {
     for (size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = const_cast<AbstractTensorHandle*>(&call.output(i));
     }
-    BT_Call view{inputs, outputs, AttributesOf(call)};
+    BT_Call view{inputs, outputs, call.attributes()};
     view.kernel_call = &call;
     // The op's gradient answers for what its kernel reads.
     const HostReads ignored;
@@ -78,16 +78,10 @@ class UserOp {
     if (shape_rule_ == nullptr) return SameAsFirstInput(call);
     const HandleList inputs = InputsOf(call);
     const HandleList outputs(call.num_outputs());
-    BT_Call view{inputs, outputs, AttributesOf(call)};
+    BT_Call view{inputs, outputs, call.attributes()};
     view.shape_call = &call;
     const HostReads ignored;
     return FromCallback(shape_rule_(user_data_.data(), &view));
-  }
-
-  template <typename Call>
-  Attributes AttributesOf(const Call& call) const {
-    const size_t count = def_.schema().attributes.size();
-    return absl::MakeConstSpan(count > 0 ? &call.attribute(0) : nullptr, count);
   }
 
   const BT_OpCallback shape_rule_;

@@ -195,7 +195,9 @@ absl::Status OpDef::Infer(HandleSpan inputs, Attributes attributes,
       return Misfit(def, inputs[i]);
     }
   }
-  if (has_choices_) BACKTAPE_RETURN_IF_ERROR(CheckChoices(attributes));
+  if (has_choices_) [[unlikely]] {
+    BACKTAPE_RETURN_IF_ERROR(CheckChoices(attributes));
+  }
   if (!schema_.shape_rule) [[unlikely]] {
     return InvalidArgument("the schema has no shape rule");
   }

@@ -44,7 +44,7 @@ absl::Status CastKernel(const KernelCall& call) {
 // Adds from left to right, a chunk at a time, so that the partial sum stays in the cache.
 absl::Status AddNKernel(const KernelCall& call) {
   const DType dtype = call.output(0).dtype();
-  const ElementwiseLoop add = LoopsOf(call)[Formula::kAdd][dtype];
+  const ElementwiseLoop add = LoopsOf(call).Of(Formula::kAdd, dtype);
   CpuBackend::Of(call).pool().ForChunks(
       call.output(0).num_elements(), kElementwiseChunk, [&](int64_t begin, int64_t end) {
         const size_t offset = begin * DTypeSize(dtype);

@@ -23,7 +23,7 @@ struct FormulaKernel {
   Formula formula;
 
   absl::Status operator()(const KernelCall& call) const {
-    const ElementwiseLoop loop = LoopsOf(call)[formula][call.input(0).dtype()];
+    const ElementwiseLoop loop = LoopsOf(call).Of(formula, call.input(0).dtype());
     MapInputs<kNumInputs>(call, loop, call.output(0), call.output_data<void>(0));
     return absl::OkStatus();
   }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -21,13 +22,24 @@ namespace {
 constexpr int64_t kFusedTileBytes = 2048;
 constexpr size_t kMaxOperands = kMaxFusedSteps * (kMaxBroadcastInputs + 1);
 
+// An operand's distance in bytes from the first one. On tiny tensors, multiplying an index by the
+// size each time would be a sixth of a step's instructions.
+using Offset = uint16_t;
+static_assert(kMaxOperands * sizeof(LoopInput) <= std::numeric_limits<Offset>::max());
+
+Offset OffsetOf(size_t operand) { return static_cast<Offset>(operand * sizeof(LoopInput)); }
+
+const LoopInput& At(const LoopInput* operands, Offset offset) {
+  return *reinterpret_cast<const LoopInput*>(reinterpret_cast<const std::byte*>(operands) + offset);
+}
+
 class FusedMap {
  public:
   FusedMap(const std::vector<FusedStep>& steps, size_t num_operands) : num_operands_(num_operands) {
     for (const FusedStep& step : steps) {
       Instruction& instruction = program_.emplace_back(
-          Instruction{.formula = step.formula, .output = static_cast<uint8_t>(step.output)});
-      std::ranges::copy(step.inputs, instruction.inputs);
+          Instruction{.formula = step.formula, .output = OffsetOf(step.output)});
+      std::ranges::transform(step.inputs, instruction.inputs, OffsetOf);
     }
   }
 
@@ -42,14 +54,15 @@ class FusedMap {
   struct Instruction {
     Formula formula;
     // Those that the op does not take are 0, and are passed all the same.
-    uint8_t inputs[kMaxBroadcastInputs] = {};
-    uint8_t output;
+    Offset inputs[kMaxBroadcastInputs] = {};
+    Offset output;
   };
-  static_assert(kMaxOperands <= 256);
 
   void RunChunk(const KernelCall& call, int64_t begin, int64_t end) const {
-    const ElementwiseLoops& loops = CpuBackend::Of(call).simd().elementwise;
     const DType dtype = call.output(0).dtype();
+    const ElementwiseLoop* const loops = LoopsOf(call).formulas[static_cast<size_t>(dtype)];
+    const int64_t size = call.output(0).num_elements();
+    const int64_t start = begin * static_cast<int64_t>(DTypeSize(dtype));
     const int64_t element_size = DTypeSize(dtype);
     const int64_t tile = std::min(kFusedTileBytes / element_size, end - begin);
     const size_t num_tensors = call.num_inputs() + call.num_outputs();
@@ -58,21 +71,23 @@ class FusedMap {
     LoopInput operands[kMaxOperands];
     LoopInput* next = operands;
     for (size_t i = 0; i < call.num_inputs(); ++i) {
-      const bool repeats = call.input(i).num_elements() != call.output(0).num_elements();
-      *next++ = {call.input_data<std::byte>(i) + (repeats ? 0 : begin * element_size), repeats};
+      const bool repeats = call.input(i).num_elements() != size;
+      *next++ = {call.input_data<std::byte>(i) + (repeats ? 0 : start), repeats};
     }
     for (size_t i = 0; i < call.num_outputs(); ++i) {
-      *next++ = {call.output_data<std::byte>(i) + begin * element_size, false};
+      *next++ = {call.output_data<std::byte>(i) + start, false};
     }
-    for (size_t i = 0; i < num_operands_ - num_tensors; ++i) {
-      *next++ = {temporaries.data() + i * tile * element_size, false};
+    for (const std::byte* tile_start = temporaries.data(); next != operands + num_operands_;
+         tile_start += tile * element_size) {
+      *next++ = {tile_start, false};
     }
     while (true) {
       const int64_t count = std::min(tile, end - begin);
       for (const Instruction& step : program_) {
         LoopInput inputs[kMaxBroadcastInputs];
-        for (int i = 0; i < kMaxBroadcastInputs; ++i) inputs[i] = operands[step.inputs[i]];
-        loops[step.formula][dtype](inputs, const_cast<void*>(operands[step.output].data), count);
+        for (int i = 0; i < kMaxBroadcastInputs; ++i) inputs[i] = At(operands, step.inputs[i]);
+        loops[static_cast<size_t>(step.formula)](
+            inputs, const_cast<void*>(At(operands, step.output).data), count);
       }
       begin += count;
       if (begin == end) return;

@@ -26,7 +26,7 @@ struct UpdateKernel {
   Formula formula;
 
   absl::Status operator()(const KernelCall& call) const {
-    const ElementwiseLoop loop = LoopsOf(call)[formula][call.input(0).dtype()];
+    const ElementwiseLoop loop = LoopsOf(call).Of(formula, call.input(0).dtype());
     MapInputs<2>(call, loop, call.input(0), call.variable_data<void>(0));
     return absl::OkStatus();
   }

@@ -129,7 +129,7 @@ bool HasNoReferenceHere(const Function& function) {
   const volatile double probe = 0.25930369748591847;
   if (std::abs(std::atan(Wide{probe}) - std::atan(probe)) < 1e-15) return false;
   const auto loop = [&](InstructionSet instruction_set) {
-    return SimdKernelsFor(instruction_set)->elementwise[function.formula][DType::kFloat64];
+    return SimdKernelsFor(instruction_set)->elementwise.Of(function.formula, DType::kFloat64);
   };
   return loop(InstructionSet::kBest) == loop(InstructionSet::kBaseline);
 }
@@ -205,7 +205,7 @@ void Apply(const Function& function, InstructionSet instruction_set, const T* x,
            T* result, size_t count) {
   const LoopInput inputs[] = {{.data = x}, {.data = y}};
   const ElementwiseLoops& loops = SimdKernelsFor(instruction_set)->elementwise;
-  loops[function.formula][DTypeOf<T>()](inputs, result, static_cast<int64_t>(count));
+  loops.Of(function.formula, DTypeOf<T>())(inputs, result, static_cast<int64_t>(count));
 }
 
 template <typename T>
@@ -280,7 +280,7 @@ TEST(GammaFunctionsTest, HoldWhereTheReferenceDoesNot) {
   for (const auto& [n, x, expected, relative_error] : cases) {
     const LoopInput inputs[] = {{.data = &n}, {.data = &x}};
     double result = 0;
-    loops[Formula::kPolygamma][DType::kFloat64](inputs, &result, 1);
+    loops.Of(Formula::kPolygamma, DType::kFloat64)(inputs, &result, 1);
     EXPECT_NEAR(result / expected, 1, relative_error) << "order " << n << " at " << x;
   }
 }

@@ -32,10 +32,16 @@ class LoopsByDType {
 };
 
 struct ElementwiseLoops {
-  const LoopsByDType& operator[](Formula op) const { return formulas[static_cast<size_t>(op)]; }
-  LoopsByDType& operator[](Formula op) { return formulas[static_cast<size_t>(op)]; }
+  // Null for a dtype that the op does not take.
+  ElementwiseLoop Of(Formula op, DType dtype) const {
+    return formulas[static_cast<size_t>(dtype)][static_cast<size_t>(op)];
+  }
+  ElementwiseLoop& Of(Formula op, DType dtype) {
+    return formulas[static_cast<size_t>(dtype)][static_cast<size_t>(op)];
+  }
 
-  LoopsByDType formulas[kNumFormulas];
+  // The dtype comes first, since a fused kernel runs many formulas on one.
+  ElementwiseLoop formulas[kNumDTypes][kNumFormulas] = {};
 
   // By the dtype of the values.
   LoopsByDType select;

@@ -70,15 +70,16 @@ concept IsPolynomial = Functor::kFormula == Formula::kAdd || Functor::kFormula =
                        Functor::kFormula == Formula::kSquare;
 
 template <typename Functor, size_t... kInput>
-void FillLoops(LoopsByDType& loops, std::index_sequence<kInput...> /*inputs*/) {
+void FillLoops(ElementwiseLoops& loops, std::index_sequence<kInput...> /*inputs*/) {
   ForEachType(AllTypes{}, [&]<typename T>() {
     if constexpr (Functor::kDTypes.Contains(DTypeOf<T>())) {
+      ElementwiseLoop& loop = loops.Of(Functor::kFormula, DTypeOf<T>());
       if constexpr (Vectorizes<Functor, Stored<T>>) {
-        loops[DTypeOf<T>()] = VectorLoop<Functor, Stored<T>, kInput...>;
+        loop = VectorLoop<Functor, Stored<T>, kInput...>;
       } else if constexpr (ComplexElement<T> && IsPolynomial<Functor>) {
-        loops[DTypeOf<T>()] = ComplexVectorLoop<Functor, PartOf<T>, kInput...>;
+        loop = ComplexVectorLoop<Functor, PartOf<T>, kInput...>;
       } else if constexpr (BACKTAPE_VARIANT_IS_BASELINE) {
-        loops[DTypeOf<T>()] = ScalarLoop<Functor, T, kInput...>;
+        loop = ScalarLoop<Functor, T, kInput...>;
       }
     }
   });
@@ -88,7 +89,7 @@ template <typename Family>
 void FillFormulaLoops(ElementwiseLoops& loops) {
   Family::ForEach([&]<Formula kFormula>() {
     using Functor = FunctorOf<kFormula>;
-    FillLoops<Functor>(loops[kFormula], std::make_index_sequence<Functor::kArity>{});
+    FillLoops<Functor>(loops, std::make_index_sequence<Functor::kArity>{});
   });
 }
 

@@ -23,10 +23,14 @@ constexpr int64_t kLongestRun = 2048 / sizeof(T);
 // Bounds the packed copy of A.
 constexpr int64_t kMostRows = 256 * kTileRows;
 
-// Half of the second cache.
-int64_t BytesPerBlockOfB() {
-  static const int64_t cache_bytes = SecondCacheBytes();
+int64_t HalfOfSecondCache() {
+  const int64_t cache_bytes = SecondCacheBytes();
   return cache_bytes > 0 ? std::clamp<int64_t>(cache_bytes / 2, 128 << 10, 512 << 10) : 256 << 10;
+}
+
+[[gnu::always_inline]] inline int64_t BytesPerBlockOfB() {
+  static const int64_t bytes = HalfOfSecondCache();
+  return bytes;
 }
 
 // The size of the equal blocks, multiples of `unit`, of which the fewest within `limit` cover
