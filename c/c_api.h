@@ -224,7 +224,7 @@ BT_Context* BT_ContextStackTop(const BT_ContextStack* stack);
 int32_t BT_ContextStackContains(const BT_ContextStack* stack, const BT_Context* context);
 
 /* Makes the top the parent of `context`, as BT_ContextSetParent does, and `context` the new top. It
- * is an error if the stack contains `context` already. */
+ * is an error if `context` is in this stack or in another already. */
 BT_Status* BT_ContextStackEnter(BT_ContextStack* stack, BT_Context* context);
 
 /* Takes `context` out, wherever it is, since generators and coroutines leave in any order. The

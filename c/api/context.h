@@ -3,6 +3,7 @@
 #ifndef BACKTAPE_C_API_CONTEXT_H_
 #define BACKTAPE_C_API_CONTEXT_H_
 
+#include <atomic>
 #include <memory>
 #include <utility>
 
@@ -47,6 +48,10 @@ struct BT_Context : backtape::AbstractContext, backtape::internal::Pooled {
   const std::shared_ptr<backtape::Runtime>& runtime() const { return runtime_; }
   BT_Context* parent() const { return parent_; }
   absl::Status SetParent(BT_Context& parent);
+  // For `BT_ContextStack`. False if a stack holds this context already.
+  bool ClaimForStack() { return !is_in_stack_.exchange(true); }
+  void EndClaimForStack() { is_in_stack_ = false; }
+
   // An error if a child of this would be nested too deep.
   absl::Status CheckRoomForChild() const;
 
@@ -66,6 +71,7 @@ struct BT_Context : backtape::AbstractContext, backtape::internal::Pooled {
   };
 
   backtape::internal::RefCount references_;
+  std::atomic<bool> is_in_stack_ = false;
   std::unique_ptr<InterruptCheck> interrupt_check_;
   std::shared_ptr<backtape::Runtime> runtime_;
   // Owned, and released by `Unref`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -30,8 +31,13 @@ struct BT_ContextStack {
     if (Contains(&context)) {
       return backtape::internal::InvalidArgument("the context is in the stack already");
     }
+    // It has only one parent, so the other stack would lose the contexts below it.
+    if (!context.ClaimForStack()) {
+      return backtape::internal::InvalidArgument("the context is in another stack already");
+    }
+    Claim claim(&context);
     BT_Context& parent = *top();
-    entries_.push_back({ContextPtr::Share(&context)});
+    entries_.push_back({ContextPtr::Share(&context), std::move(claim)});
     absl::Status status = context.SetParent(parent);
     if (!status.ok()) entries_.pop_back();
     return status;
@@ -49,13 +55,13 @@ struct BT_ContextStack {
     if (above != entries_.end()) {
       BACKTAPE_RETURN_IF_ERROR(above->context->SetParent(*context.parent()));
     }
-    const ContextPtr left = std::move(found->context);
+    const Entry left = std::move(*found);
     entries_.erase(above - 1);
     return context.SetParent(*root_);
   }
 
   void BeginCallback(BT_Context& context) {
-    entries_.push_back({ContextPtr::Share(&context), /*is_callback=*/true});
+    entries_.push_back({ContextPtr::Share(&context), nullptr, /*is_callback=*/true});
   }
 
   void EndCallback() {
@@ -70,8 +76,15 @@ struct BT_ContextStack {
  private:
   using ContextPtr = backtape::RefPtr<BT_Context>;
 
+  struct EndClaim {
+    void operator()(BT_Context* context) const { context->EndClaimForStack(); }
+  };
+  using Claim = std::unique_ptr<BT_Context, EndClaim>;
+
   struct Entry {
     ContextPtr context;
+    // Null for a callback's context, which keeps its parent. It ends before the reference does.
+    Claim claim;
     // The entries up to this one belong to ops that are running, and must stay as they are.
     bool is_callback = false;
   };

@@ -76,6 +76,24 @@ TEST_F(CContextStack, ShieldsTheCallersContextsFromACallback) {
   EXPECT_EQ(Top(), root_);
 }
 
+TEST_F(CContextStack, RefusesAContextThatIsInAnotherStack) {
+  const auto below = NewScope(), scope = NewScope();
+  EXPECT_OK(BT_ContextStackEnter(stack_, below));
+  EXPECT_OK(BT_ContextStackEnter(stack_, scope));
+  {
+    Owned<BT_ContextStack> other;
+    EXPECT_OK(BT_NewContextStack(root_, other.out()));
+    BT_Status* refusal = BT_ContextStackEnter(other, scope);
+    ASSERT_NE(refusal, nullptr);
+    EXPECT_STREQ(BT_StatusMessage(refusal), "the context is in another stack already");
+    BT_ReleaseStatus(refusal);
+    EXPECT_EQ(BT_ContextParent(scope), below);
+    EXPECT_OK(BT_ContextStackLeave(stack_, scope));
+    EXPECT_OK(BT_ContextStackEnter(other, scope));
+  }
+  EXPECT_OK(BT_ContextStackEnter(stack_, scope));
+}
+
 TEST_F(CContextStack, KeepsItsContextsAlive) {
   int destroyed = 0;
   Owned<BT_Context> check;

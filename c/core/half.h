@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "c/core/dtype.h"
+#include "c/core/dtype_dispatch.h"
 
 namespace backtape::internal {
 
@@ -91,6 +92,7 @@ concept HalfElement = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 // As `Dispatch`, for a dtype of `kHalfTypes`.
 template <typename Body>
 decltype(auto) DispatchHalf(DType dtype, Body&& body) {
+  if (!kHalfTypes.Contains(dtype)) RefuseDType(dtype);
   if (dtype == DType::kFloat16) return body.template operator()<Float16>();
   return body.template operator()<BFloat16>();
 }

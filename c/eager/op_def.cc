@@ -83,6 +83,7 @@ OpDef::OpDef(OpSchema schema)
     num_lists_ += input.is_list ? 1 : 0;
     takes_variables_ |= input.kind != InputKind::kTensor;
   }
+  gives_constants_ = schema_.stops_gradients || schema_.ignores_values;
   for (const AttributeDef& attribute : schema_.attributes)
     has_choices_ |= !attribute.choices.empty();
   if (schema_.keeps_type && !schema_.inputs.empty() && schema_.attributes.empty() &&

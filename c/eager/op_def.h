@@ -195,8 +195,10 @@ struct OpSchema {
   // as for Cast. A trace drops such a call.
   bool identity = false;
   // Each output has the elements of the input in its position, in their order, as for Reshape.
+  // This implies `identity`.
   bool is_view = false;
-  // A call matters even if nothing uses its outputs, as for CheckNumerics. `stateful` implies this.
+  // A call matters even if nothing uses its outputs, as for CheckNumerics. Unlike a stateful call,
+  // it is repeated when a block is recomputed.
   bool has_effects = false;
   // No derivative passes through the op, whatever gradient a registry has for it.
   bool stops_gradients = false;
@@ -254,7 +256,7 @@ class OpDef {
   // No call may be dropped or merged with another.
   bool has_effects() const { return schema_.has_effects || schema_.stateful || takes_variables_; }
   // Its outputs are constants to every tape.
-  bool gives_constants() const { return schema_.stops_gradients || schema_.ignores_values; }
+  bool gives_constants() const { return gives_constants_; }
   bool carries_function() const { return schema_.function_role != internal::FunctionRole::kNone; }
 
   // How many of a call's inputs, from the first on, a derivative can flow to.
@@ -273,6 +275,7 @@ class OpDef {
   size_t index_;
   size_t num_lists_ = 0;
   bool takes_variables_ = false;
+  bool gives_constants_ = false;
   bool has_choices_ = false;
   // No call has this many inputs unless `keeps_type` holds.
   size_t type_keeping_inputs_ = ~size_t{0};

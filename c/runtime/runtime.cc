@@ -1,9 +1,11 @@
 #include "c/runtime/runtime.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <string>
 #include <utility>
 
 #include "c/core/fork.h"
@@ -22,6 +24,31 @@ constexpr auto kUser = internal::KernelRegistry::Author::kUser;
 
 internal::CpuBackend& AsCpu(internal::Backend& backend) {
   return static_cast<internal::CpuBackend&>(backend);
+}
+
+// Refuses what a binding could not pass on, or what no call could satisfy.
+absl::Status CheckDefaultsAndChoices(const OpSchema& schema) {
+  const auto refuse = [&](const std::string& argument, const char* reason) {
+    return internal::InvalidArgument(schema.name, ": `", argument, "` ", reason);
+  };
+  for (const InputDef& input : schema.inputs) {
+    if (!input.default_value) continue;
+    const AttributeKind kind = input.default_value->kind();
+    if (kind != AttributeKind::kBool && kind != AttributeKind::kInt &&
+        kind != AttributeKind::kFloat) {
+      return refuse(input.name, "has a default that is no bool, integer or float");
+    }
+  }
+  for (const AttributeDef& attribute : schema.attributes) {
+    if (attribute.choices.empty()) continue;
+    if (attribute.kind != AttributeKind::kString)
+      return refuse(attribute.name, "has choices, but is no string");
+    if (attribute.default_value &&
+        std::ranges::count(attribute.choices, attribute.default_value->AsString()) == 0) {
+      return refuse(attribute.name, "has a default that is not among its choices");
+    }
+  }
+  return absl::OkStatus();
 }
 
 // The context of a default runtime that could not be made, which has no CPU backend either.
@@ -91,6 +118,7 @@ absl::Status Runtime::RegisterOp(const OpDef& op, Kernel cpu_kernel, KernelOptio
   if (cpu_ == nullptr) return context_->device().status();
   return internal::CatchOutOfMemory([&] {
     if (op.name().empty()) return internal::InvalidArgument("an op needs a name");
+    BACKTAPE_RETURN_IF_ERROR(CheckDefaultsAndChoices(op.schema()));
     // The kernel goes first: an op that can be looked up must be ready to run.
     BACKTAPE_RETURN_IF_ERROR(cpu_->kernels().Register(op, std::move(cpu_kernel), options, kUser));
     return ops_.Register(op);

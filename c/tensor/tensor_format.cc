@@ -15,6 +15,7 @@
 #include "absl/strings/str_format.h"
 #include "c/core/element_types.h"
 #include "c/core/half.h"
+#include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/traced_handle.h"
 #include "c/tensor/tensor.h"
@@ -100,6 +101,8 @@ std::string Tensor::ToString() const {
     return internal::Dispatch(internal::ElementTypes{}, dtype(), format);
   } catch (const std::bad_alloc&) {
     return type + " unreadable: out of memory";
+  } catch (const internal::UnsupportedDType&) {
+    return type + " unreadable: there is no code to print it";
   }
 }
 

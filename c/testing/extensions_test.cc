@@ -2,6 +2,7 @@
 // with a kernel that declines some calls. Each must work under every transform.
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -198,6 +199,85 @@ TEST(WrappingContextTest, ATapeMayStopBelowIt) {
   const Tensor unrecorded = Square(x);
   EXPECT_THAT(unrecorded, HasValues({18}));
   EXPECT_THAT(Only(tape.Gradient({y, unrecorded}, {x})), HasValues({12}));
+}
+
+// Gives the first input itself where the second is `one`.
+class ShortcutContext final : public WrappingContext {
+ public:
+  ShortcutContext() : WrappingContext(nullptr) {}
+
+  absl::Status Execute(const OpDef& op, const OpInputs& inputs, Attributes attributes,
+                       absl::Span<AbstractTensorHandle*> outputs) override {
+    if (inputs.handles.size() != 2 || inputs.handles[1] != one.handle())
+      return parent()->Execute(op, inputs, attributes, outputs);
+    outputs[0] = HandlePtr::Share(inputs.handles[0]).release();
+    // Of several outputs, the others are new.
+    for (size_t i = 1; i < outputs.size(); ++i) outputs[i] = Constant(1.0).TakeHandle().release();
+    return absl::OkStatus();
+  }
+
+  const Tensor one = Constant(1.0);
+};
+
+TEST_P(ExtensionTest, AContextBelowTheTapesGivesAnInputAsItsOutput) {
+  ShortcutContext context;
+  const WrappingScope scope(context);
+  const auto f = [&](const Tensor& x) {
+    const Tensor cube = Cube(x);
+    const Tensor twice = cube + cube;
+    return twice + cube * context.one + Square(x * context.one) * x;
+  };
+  ExpectCube(GetParam().apply(f), 4);
+}
+
+TEST(WrappingContextTest, ATapeRefusesOutputsThatArePartlyOld) {
+  ShortcutContext context;
+  const WrappingScope scope(context);
+  const Tensor x = Constant(2.0);
+  GradientTape tape;
+  tape.Watch(x);
+  EXPECT_THAT(IdentityN({x, context.one})[0].status(), IsInvalid("existed before"));
+}
+
+absl::Status CopyKernel(const KernelCall& call) {
+  *call.output_data<double>(0) = *call.input_data<double>(0);
+  return absl::OkStatus();
+}
+
+TEST_P(ExtensionTest, AnOpThatStopsGradientsNeedsNoRuleAndIgnoresOne) {
+  static const OpDef op({.name = "Freeze",
+                         .inputs = {{"x", {DType::kFloat64}}},
+                         .outputs = {"y"},
+                         .shape_rule = SameAsFirstInput,
+                         .stops_gradients = true});
+  const std::unique_ptr<Runtime> runtime = *Runtime::Create();
+  ASSERT_OK(runtime->RegisterOp(op, CopyKernel));
+  const ContextScope scope(runtime->context());
+  const Function f = GetParam().apply([](const Tensor& x) { return RunOp(op, {x}) * x; });
+  const Tensor x = Constant(2.0);
+  for (const bool has_rule : {false, true}) {
+    if (has_rule) {
+      ASSERT_OK(runtime->gradients().Register("Freeze", NegRegisterer));
+    }
+    GradientTape tape({.registry = &runtime->gradients()});
+    tape.Watch(x);
+    EXPECT_THAT(Only(tape.Gradient(f(x), {x})), HasValues({2}));
+  }
+}
+
+TEST(SchemaTest, DefaultsAndChoicesMustAgree) {
+  const std::unique_ptr<Runtime> runtime = *Runtime::Create();
+  const auto refusal_of = [&](OpSchema schema) {
+    schema.name = "Odd";
+    return runtime->RegisterOp(OpDef(std::move(schema)), CopyKernel);
+  };
+  EXPECT_THAT(
+      refusal_of({.inputs = {{.name = "x", .dtypes = kFloatTypes, .default_value = "one"}}}),
+      IsInvalid("`x` has a default that is no"));
+  EXPECT_THAT(refusal_of({.attributes = {AttributeDef("n", 1).OneOf({"A"})}}),
+              IsInvalid("is no string"));
+  EXPECT_THAT(refusal_of({.attributes = {AttributeDef("mode", "C").OneOf({"A", "B"})}}),
+              IsInvalid("not among its choices"));
 }
 
 bool AreFloat64Vectors(absl::Span<const TensorSpec> inputs, Attributes /*attributes*/) {

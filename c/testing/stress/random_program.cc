@@ -36,7 +36,11 @@ std::vector<UsableRow> FindUsableRows() {
   std::vector<UsableRow> usable;
   for (const Row& row : AllRows()) {
     if (row.hides_gradient || !row.opt_out_reason.empty()) continue;
-    if (row.op == "Range" || row.op == "CopyToDevice") continue;
+    const OpSchema& schema = targets[0].runtime->ops().Lookup(row.op).value()->schema();
+    const bool has_computed_length = schema.creates && schema.shape_depends_on_values;
+    const bool moves =
+        std::ranges::count(schema.attributes, AttributeRole::kDevice, &AttributeDef::role) > 0;
+    if (has_computed_length || moves) continue;
     std::vector<Choice> choices;
     const auto collect = [&](const Row& /*row*/, const Case& call, const Sample& sample,
                              Runtime& /*runtime*/, int64_t& /*num_compared*/) {

@@ -191,13 +191,10 @@ Tensor Duplicate(const Tensor& tensor) {
 }
 
 std::string BytesOf(const Tensor& tensor) {
-  return Dispatch(ElementTypes{}, tensor.dtype(), [&]<typename T>() {
-    const size_t count = tensor.num_elements();
-    const auto elements = std::make_unique_for_overwrite<T[]>(count);
-    const absl::Status status = tensor.CopyTo(absl::Span<T>(elements.get(), count));
-    if (!status.ok()) return status.ToString();
-    return std::string(reinterpret_cast<const char*>(elements.get()), count * sizeof(T));
-  });
+  if (!tensor.ok()) return tensor.status().ToString();
+  std::string bytes(tensor.handle()->num_bytes(), '\0');
+  const absl::Status status = tensor.handle()->CopyToHost(bytes.data());
+  return status.ok() ? bytes : status.ToString();
 }
 
 std::vector<Variable> WrapVariables(const OpDef& op, std::vector<Tensor>& inputs) {

@@ -80,8 +80,9 @@ std::string WrongWhenTraced(const Row& row, const Case& call, const Sample& samp
     }
   }
   const TracedFunction traced(function);
-  if (row.op == "Range") {
-    // Its shape depends on the very inputs that have gradients.
+  const bool are_all_watched = function.watched.size() == inputs.size();
+  if (sample.op->schema().shape_depends_on_values && are_all_watched) {
+    // The shape depends on the very inputs that have gradients, as that of Range does.
     ++num_compared;
     const absl::Status status = traced(inputs).status();
     return absl::StrContains(status.message(), "depends on values") ? "" : "a trace accepts it";

@@ -45,6 +45,15 @@ absl::Status RefuseStorageOutputs(const OpDef& op, absl::Span<AbstractTensorHand
   return absl::OkStatus();
 }
 
+// How many of `outputs` are not new: they are inputs, or the tape has met them before. A user's
+// context may give such a handle, as when it skips a product with 1 or keeps a cache.
+[[gnu::noinline]] size_t CountOldOutputs(const Tape& tape, HandleSpan inputs, HandleSpan outputs) {
+  return std::ranges::count_if(outputs, [&](const AbstractTensorHandle* output) {
+    return std::ranges::count(inputs, output) > 0 || std::ranges::count(outputs, output) > 1 ||
+           (tape.records() != nullptr && tape.records()->Find(output) != internal::kNoNode);
+  });
+}
+
 // One call of an op that has a gradient, under a tape that watches something.
 struct Recording {
   AbstractContext& parent;
@@ -86,6 +95,10 @@ struct Recording {
     }
 
     internal::ReleaseGuard guard(outputs);
+    if (!std::ranges::all_of(outputs, &AbstractTensorHandle::HasOneRef)) [[unlikely]] {
+      const size_t num_old = CountOldOutputs(tape, handles, outputs);
+      if (num_old > 0) return KeepHistories(num_old, guard);
+    }
     const ForwardOperation forward{
         op.name(), handles, outputs, attributes, {skipped, num_skipped}, op.schema().broadcasts};
     const InputMask overwritable = UnsharedInputs(handles, donated);
@@ -98,6 +111,17 @@ struct Recording {
     // A kernel or a registerer of the user's may have used the tape up in the meantime.
     if (tape.records() != nullptr) {
       tape.records()->Append(forward, {nodes, handles.size()}, std::move(function), inputs.place);
+    }
+    guard.Dismiss();
+    return absl::OkStatus();
+  }
+
+  // An old output already has its history, which a record of this call would replace.
+  absl::Status KeepHistories(size_t num_old, internal::ReleaseGuard& guard) const {
+    if (num_old < outputs.size()) {
+      return internal::InvalidArgument(op.name(),
+                                       ": a context has given both new outputs and tensors that "
+                                       "existed before; give the Identity of each of those");
     }
     guard.Dismiss();
     return absl::OkStatus();
@@ -136,7 +160,8 @@ void NoteUpdates(internal::TapeRecords& records, const OpDef& op, HandleSpan inp
   }
 }
 
-// For an op whose outputs are constants by its registration. That may be an update of variables.
+// For an op whose outputs are constants by its schema or its registration. That may be an update of
+// variables.
 [[gnu::noinline]] absl::Status RunConstant(AbstractContext& parent, Tape& tape, const OpDef& op,
                                            const OpInputs& inputs, Attributes attributes,
                                            absl::Span<AbstractTensorHandle*> outputs) {
@@ -179,6 +204,7 @@ class UnlockingContext final : public WrappingContext {
     AbstractContext& parent, const OpDef& op, const OpInputs& inputs, Attributes attributes,
     absl::Span<AbstractTensorHandle*> outputs) {
   if (tape_->used_up()) return parent.Execute(op, inputs, attributes, outputs);
+  if (op.gives_constants()) return RunConstant(parent, *tape_, op, inputs, attributes, outputs);
   const GradientRegistry::Entry* gradient = registry_->Find(op);
   if (gradient == nullptr) [[unlikely]] {
     return RecordUnregistered(parent, *tape_, *registry_, op, inputs, attributes, outputs);
