@@ -22,7 +22,11 @@ LAYERS = [
 ]
 
 def later_layers():
-    """Returns the visibility of the calling package: its own layer, the later ones, and tests."""
+    """The packages that may depend on the calling one.
+
+    Returns:
+      A visibility: the package's own layer, the later ones, and the tests.
+    """
     layer = native.package_name().split("/")[1]
     if layer not in LAYERS:
         fail("c/%s is not listed in c/layers.bzl" % layer)

@@ -15,18 +15,20 @@ namespace backtape {
 namespace {
 
 constexpr auto kNames = [] {
-  std::array<absl::string_view, internal::kNumDTypes> names = {"invalid"};
+  std::array<const char*, internal::kNumDTypes> names = {"invalid"};
 #define BACKTAPE_DTYPE(dtype, name, ...) names[static_cast<size_t>(DType::dtype)] = name;
 #include "c/core/dtypes.def"
   return names;
 }();
 
-}  // namespace
-
-absl::string_view DTypeName(DType dtype) {
+const char* NameOf(DType dtype) {
   const int index = static_cast<int>(dtype);
   return kNames[index < internal::kNumDTypes ? index : 0];
 }
+
+}  // namespace
+
+absl::string_view DTypeName(DType dtype) { return NameOf(dtype); }
 
 std::optional<DType> DTypeFromName(absl::string_view name) {
   for (int i = 1; i < internal::kNumDTypes; ++i) {
@@ -47,6 +49,6 @@ std::string DTypeSet::ToString() const {
   return text;
 }
 
-void internal::RefuseDType(DType dtype) { throw UnsupportedDType(DTypeName(dtype).data()); }
+void internal::RefuseDType(DType dtype) { throw UnsupportedDType(NameOf(dtype)); }
 
 }  // namespace backtape

@@ -118,7 +118,7 @@ absl::StatusOr<std::vector<int64_t>> ReadPositions(const Tensor& positions) {
 absl::StatusOr<std::vector<std::vector<int64_t>>> ReadMask(const Tensor& mask) {
   TraceRecording* const recording = TraceRecording::Current();
   if (recording != nullptr && IsTraced(*mask.handle())) {
-    const absl::Status error = absl::FailedPreconditionError(absl::StrCat(
+    absl::Status error = absl::FailedPreconditionError(absl::StrCat(
         "cannot read a mask (", mask.handle()->TypeString(),
         ") while tracing, since each call would give the result another shape; index with "
         "positions, or choose between tensors with an op such as SelectV2"));
@@ -146,7 +146,10 @@ absl::StatusOr<std::vector<std::vector<int64_t>>> ReadMask(const Tensor& mask) {
       found += bytes[offset + column] != 0;
     }
     for (size_t axis = 0; axis < row.size(); ++axis) positions[axis].resize(found, row[axis]);
-    for (size_t axis = row.size(); axis-- > 0 && ++row[axis] == shape[axis];) row[axis] = 0;
+    for (size_t axis = row.size(); axis-- > 0;) {
+      if (++row[axis] < shape[axis]) break;
+      row[axis] = 0;
+    }
   }
   columns.pop_back();
   return positions;

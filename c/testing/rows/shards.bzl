@@ -3,7 +3,11 @@
 load("//tools:rules.bzl", "ON_THE_CPU")
 
 def family_tests(name):
-    """The suite `name`, which checks that family's rows on the CPU and on the emulated GPU."""
+    """A suite that checks one family's rows on the CPU and on the emulated GPU.
+
+    Args:
+      name: The family, and the suite.
+    """
     table = ["//c/testing/suites:op_table_test"]
 
     # buildifier: disable=native-sh-test
