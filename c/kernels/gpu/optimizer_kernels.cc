@@ -1,5 +1,4 @@
-// The optimizers' updates. No variable changes while the device's
-// error flag is raised.
+// The optimizers' updates. No variable changes while the device's error flag is raised.
 
 #include <cstddef>
 #include <cstdint>

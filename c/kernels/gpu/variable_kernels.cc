@@ -1,5 +1,4 @@
-// Assignments. No variable changes while the device's
-// error flag is raised.
+// Assignments. No variable changes while the device's error flag is raised.
 
 #include <cstddef>
 #include <cstdint>
