@@ -7,6 +7,7 @@
 #include "c/autodiff/tape_jacobian.h"
 #include "c/autodiff/tensor_lists.h"
 #include "c/core/status_macros.h"
+#include "c/eager/tape_records.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/ops/array_ops.h"
 
