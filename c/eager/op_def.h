@@ -202,6 +202,9 @@ struct OpSchema {
   bool has_effects = false;
   // No derivative passes through the op, whatever gradient a registry has for it.
   bool stops_gradients = false;
+  // The op exists for the sake of other ops' gradients, as TanhGrad does. A reference lists it
+  // apart.
+  bool helper = false;
   internal::FunctionRole function_role = internal::FunctionRole::kNone;
 };
 

@@ -130,6 +130,7 @@ const OpDef& AttentionGradOp() {
       .outputs = {"dquery", "dkey", "dvalue"},
       .shape_rule = AttentionGradShape,
       .linearity = LinearIn({"dy"}),
+      .helper = true,
   });
   return op;
 }

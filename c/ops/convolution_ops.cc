@@ -63,6 +63,8 @@ const OpDef& DefineConvolution(Part part, bool depthwise) {
     schema.attributes = ConvolutionAttributes::BackwardSchema(gives_input);
   }
   schema.linearity = LinearInEach({schema.inputs[0].name, schema.inputs[1].name});
+  // The gradient of Conv2D by its input is also the transposed convolution.
+  schema.helper = part == Part::kFilter || (part == Part::kInput && depthwise);
   return DefineOp(std::move(schema));
 }
 

@@ -67,6 +67,7 @@ const OpDef& LinearRecurrenceOp() {
       .outputs = {"y"},
       .shape_rule = RecurrenceShape,
       .linearity = LinearIn({"terms"}),
+      .helper = true,
   });
   return op;
 }

@@ -109,6 +109,7 @@ const OpDef& MatrixCofactorsOp() {
       .outputs = {"output"},
       .shape_rule = CofactorsShape,
       .linearity = {.inputs = {"inputs"}, .in_each_alone = true, .first_position = 1},
+      .helper = true,
   });
   return op;
 }

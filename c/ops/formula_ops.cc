@@ -24,6 +24,7 @@ struct EntryText {
   const char* summary;
   const char* kinks;
   Linearity linearity;
+  bool helper = false;
 };
 
 EntryText Kinked(const char* summary, const char* kinks) { return {summary, kinks}; }
@@ -36,8 +37,9 @@ EntryText Linear(Linearity linearity, EntryText text) {
 // A backward op's upstream gradients go by two names.
 bool IsUpstreamGradient(absl::string_view input) { return input == "dy" || input == "gradients"; }
 
-// A backward op is linear in each of its upstream gradients.
+// A backward op is a helper, and is linear in each of its upstream gradients.
 EntryText Backward(std::initializer_list<absl::string_view> inputs, EntryText text) {
+  text.helper = true;
   for (const absl::string_view input : inputs) {
     if (!IsUpstreamGradient(input)) continue;
     text.linearity.inputs.emplace_back(input);
@@ -106,7 +108,8 @@ absl::Status EntryShape(const ShapeCall& call) {
                      .keeps_type = !gives_bool,
                      .kinks = text.kinks,
                      .linearity = std::move(text.linearity),
-                     .elementwise = true};
+                     .elementwise = true,
+                     .helper = text.helper};
   for (const char* input : inputs) schema.inputs.push_back(DescribeInput(input, inputs, dtypes));
   return DefineOp(std::move(schema));
 }

@@ -95,6 +95,7 @@ const OpDef& DefineTransform(const char* name, const char* summary, TransformFor
           "For `transforms`, the slope toward the input's next pixel where a coordinate is whole, "
           "and 0 where it is clamped or not finite, or with NEAREST interpolation."};
   schema.linearity = LinearIn({schema.inputs[0].name});
+  schema.helper = form.has_slopes;
   if (form.has_fill_value) {
     schema.inputs.push_back({.name = "fill_value",
                              .dtypes = kFloatTypes,
@@ -148,14 +149,15 @@ absl::Status ResizeShape(const ShapeCall& call) {
 }
 
 const OpDef& DefineResize(const char* name, const char* summary, const InputDef& input,
-                          const char* output) {
+                          const char* output, bool helper = false) {
   return DefineOp({.name = name,
                    .summary = summary,
                    .inputs = {input},
                    .attributes = ResizeAttributes::Schema(),
                    .outputs = {output},
                    .shape_rule = ResizeShape,
-                   .linearity = LinearIn({input.name})});
+                   .linearity = LinearIn({input.name}),
+                   .helper = helper});
 }
 
 const OpDef& ResizeBilinearOp() {
@@ -175,7 +177,7 @@ const OpDef& ResizeNearestOp() {
 const OpDef& ResizeNearestGradOp() {
   static const OpDef& op = DefineResize(
       "ResizeNearestNeighborGrad", "The adjoint of ResizeNearestNeighbor for images of `size`.",
-      ImageGradsInput(), "output");
+      ImageGradsInput(), "output", /*helper=*/true);
   return op;
 }
 
@@ -201,6 +203,7 @@ const OpDef& ResizeBilinearGradOp() {
       .outputs = {"output"},
       .shape_rule = ResizeBilinearGradShape,
       .linearity = LinearIn({"grads"}),
+      .helper = true,
   });
   return op;
 }

@@ -123,7 +123,8 @@ const OpDef& DefineNormGrad(const char* name, const char* summary, bool per_chan
        .attributes = NormalizationAttributes::Schema(),
        .outputs = {"dx", "dscale", "doffset"},
        .shape_rule = per_channel ? NormGradShape<true> : NormGradShape<false>,
-       .linearity = LinearIn({"dy"})});
+       .linearity = LinearIn({"dy"}),
+       .helper = true});
 }
 
 const OpDef& LayerNormGradOp() {

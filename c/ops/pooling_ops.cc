@@ -82,6 +82,7 @@ const OpDef& DefineMaxPoolGrad(const char* name, size_t like, const char* summar
       .outputs = {"output"},
       .shape_rule = shape_rule,
       .linearity = LinearIn({"grad"}),
+      .helper = true,
   });
 }
 
@@ -118,6 +119,7 @@ const OpDef& AvgPoolGradOp() {
       .outputs = {"output"},
       .shape_rule = AvgPoolGradShape,
       .linearity = LinearIn({"grad"}),
+      .helper = true,
   });
   return op;
 }

@@ -196,6 +196,7 @@ const OpDef& SegmentSpreadOp() {
       .outputs = {"output"},
       .shape_rule = SpreadShape,
       .linearity = LinearIn({"values"}),
+      .helper = true,
   });
   return op;
 }
@@ -221,6 +222,7 @@ const OpDef& SegmentPrefixProdOp() {
       .outputs = {"output"},
       .shape_rule = PrefixProdShape,
       .kinks = kZeros,
+      .helper = true,
   });
   return op;
 }
@@ -248,6 +250,7 @@ const OpDef& SegmentRecurrenceOp() {
       .outputs = {"y"},
       .shape_rule = SegmentRecurrenceShape,
       .linearity = LinearIn({"terms"}),
+      .helper = true,
   });
   return op;
 }

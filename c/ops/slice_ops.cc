@@ -187,6 +187,7 @@ const OpDef& MirrorPadGradOp() {
       .outputs = {"output"},
       .shape_rule = MirrorPadShape<-1>,
       .linearity = LinearIn({"input"}),
+      .helper = true,
   });
   return op;
 }

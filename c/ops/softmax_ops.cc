@@ -115,7 +115,8 @@ const OpDef& DefineRowDifference(const char* name, const char* summary) {
                                .summary = "Has the dtype and shape of `values`."}},
                    .outputs = {"output"},
                    .shape_rule = RowDifferenceShape,
-                   .linearity = LinearInEach({"values", "weights"})});
+                   .linearity = LinearInEach({"values", "weights"}),
+                   .helper = true});
 }
 
 const OpDef& CenterRowsOp() {

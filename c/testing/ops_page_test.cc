@@ -89,7 +89,7 @@ std::string Gradient(const OpDef& op) {
 
 std::string Entry(const OpDef& op) {
   const OpSchema& schema = op.schema();
-  std::string text = absl::StrCat("\n## ", schema.name, "\n\n", Escaped(schema.summary), "\n\n");
+  std::string text = absl::StrCat("\n### ", schema.name, "\n\n", Escaped(schema.summary), "\n\n");
   for (const InputDef& input : schema.inputs) text += Line(input);
   for (const AttributeDef& attribute : schema.attributes) text += Line(attribute);
   if (!schema.outputs.empty()) {
@@ -110,7 +110,14 @@ std::string Page() {
     absl::StrAppend(&page, "- \"", name, "\" stands for ", set.ToString(), ".\n");
   }
   absl::StrAppend(&page, "\n`", kCommand, "` generates this page from the ops' definitions.\n");
-  for (const OpDef* op : Runtime::Default().ops().List()) page += Entry(*op);
+  for (const bool helpers : {false, true}) {
+    page += helpers ? "\n## Helpers\n\nThe gradients of the ops above are made of these. A model "
+                      "has no need to call them.\n"
+                    : "\n## For models\n";
+    for (const OpDef* op : Runtime::Default().ops().List()) {
+      if (op->schema().helper == helpers) page += Entry(*op);
+    }
+  }
   return page;
 }
 

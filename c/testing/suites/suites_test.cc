@@ -39,6 +39,18 @@ TEST(SchemasTest, EveryArgumentHasALine) {
   }
 }
 
+// A helper that had no gradient would leave the op that it helps without a second derivative.
+TEST(SchemasTest, EveryHelperHasAGradient) {
+  int num_helpers = 0;
+  for (const OpDef* op : Runtime::Default().ops().List()) {
+    if (!op->schema().helper) continue;
+    ++num_helpers;
+    const GradientRegistry::Entry* gradient = Runtime::Default().gradients().Find(*op);
+    EXPECT_TRUE(gradient != nullptr && !gradient->options.constant_outputs) << op->name();
+  }
+  EXPECT_GT(num_helpers, 0);
+}
+
 // The suites themselves, on an op with planted faults. Its row says that it is the identity.
 class PlantedFaultTest : public TargetsTest {
  protected:
