@@ -1,11 +1,15 @@
 #include "c/testing/suites/traits_suite.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <limits>
 #include <string>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 #include "c/tensor/current_context.h"
@@ -28,9 +32,29 @@ Array ElementOf(const Array& array, const IntList& index) {
   return element;
 }
 
+template <typename T>
+void UnifyNans(std::string& bytes) {
+  constexpr T kOneNan = std::numeric_limits<T>::quiet_NaN();
+  for (size_t at = 0; at + sizeof(T) <= bytes.size(); at += sizeof(T)) {
+    T value;
+    std::memcpy(&value, &bytes[at], sizeof(T));
+    if (std::isnan(value)) std::memcpy(&bytes[at], &kOneNan, sizeof(T));
+  }
+}
+
+// The tensor's bytes, with every NaN made the same. Where two NaNs meet, the result has the sign of
+// either, and a compiler may choose differently in a vector loop and in its tail.
+std::string BytesWithOneNan(const Tensor& tensor) {
+  std::string bytes = BytesOf(tensor);
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::kFloat32 || dtype == DType::kComplex64) UnifyNans<float>(bytes);
+  if (dtype == DType::kFloat64 || dtype == DType::kComplex128) UnifyNans<double>(bytes);
+  return bytes;
+}
+
 Compared CompareWithScalars(const Sample& sample, const std::vector<Tensor>& outputs) {
   const Tensor& whole = outputs[0];
-  const std::string bytes = BytesOf(whole);
+  const std::string bytes = BytesWithOneNan(whole);
   const size_t size = DTypeSize(whole.dtype());
   for (int64_t i = 0; i < whole.num_elements(); ++i) {
     IntList index = whole.shape();
@@ -42,8 +66,11 @@ Compared CompareWithScalars(const Sample& sample, const std::vector<Tensor>& out
     for (const Array& input : sample.inputs) scalars.push_back(ElementOf(input, index));
     BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Tensor> alone,
                               Evaluate(sample, ToTensors(scalars)));
-    if (BytesOf(alone[0]) != bytes.substr(i * size, size)) {
-      return InvalidArgument("element ", i, " differs from the result for scalars");
+    const std::string expected = BytesWithOneNan(alone[0]);
+    const std::string actual = bytes.substr(i * size, size);
+    if (actual != expected) {
+      return InvalidArgument("element ", i, " has the bytes ", absl::BytesToHexString(actual),
+                             ", and the result for scalars ", absl::BytesToHexString(expected));
     }
   }
   return whole.num_elements();
