@@ -1,6 +1,9 @@
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["README.md"])
+exports_files([
+    ".bazelrc",
+    "README.md",
+])
 
 # The static library, for #include <backtape/backtape.h>.
 alias(

@@ -58,6 +58,17 @@ backtape_test(
     ],
 )
 
+backtape_test(
+    name = "gpu_counts_test",
+    size = "small",
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
+    tags = ["no_sanitizer"],
+    deps = [
+        ":workloads",
+        "//c/testing/simulator",
+    ],
+)
+
 backtape_binary(
     name = "data_parallel",
     srcs = ["data_parallel.cc"],

@@ -34,7 +34,8 @@ struct NamedWorkload {
 
 std::vector<NamedWorkload> AllWorkloads();
 
-// Real architectures at their real sizes, which take a GPU. peers/torch_gpu_steps.py defines them.
+// Real architectures at their real sizes, which take a GPU. peers/torch_eager_steps.py defines
+// them.
 std::vector<NamedWorkload> LargeWorkloads();
 
 struct ResNetSizes {

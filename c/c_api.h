@@ -242,7 +242,8 @@ void BT_ContextStackEndCallback(BT_ContextStack* stack);
 /* ---- Devices ---- */
 
 /* Devices have names such as "CPU:0", which is the first, and "GPU:0". The list includes those that
- * cannot be used: the problem says why not, and is NULL for a usable one. */
+ * cannot be used: the problem says why not, and is NULL if none is known. Listing starts no GPU, so
+ * a problem may show only once the GPU has been asked for. */
 int64_t BT_ContextNumDevices(const BT_Context* context);
 const char* BT_ContextDeviceName(const BT_Context* context, int64_t index);
 const char* BT_ContextDeviceProblem(const BT_Context* context, int64_t index);
@@ -267,6 +268,10 @@ BT_Status* BT_DeviceResetPeakMemory(const char* device);
 
 /* Gives the system, at once, the memory that a device's pools keep for reuse. */
 BT_Status* BT_DeviceReleasePooledMemory(const char* device);
+
+/* Has the library look for cuBLAS in `folder` too, such as where a language's package manager has
+ * put it. Call it before the first use or listing of a GPU. */
+BT_Status* BT_AddCublasFolder(const char* folder);
 
 /* What the runtime's GPUs may give up for speed: float32's precision in matrix products, and sums
  * in scatters that repeat from run to run. By default, neither. */

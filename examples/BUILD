@@ -54,25 +54,25 @@ backtape_binary(
     deps = FASHION_MNIST_DEPS,
 )
 
-# The same program, in which BACKTAPE_DEVICE can ask for an emulated GPU.
+# The same program, in which BACKTAPE_DEVICE can ask for a simulated GPU.
 backtape_binary(
-    name = "emulated_fashion_mnist",
+    name = "simulated_fashion_mnist",
     testonly = True,
     srcs = ["fashion_mnist.cc"],
-    deps = FASHION_MNIST_DEPS + ["//c/testing/emulator"],
+    deps = FASHION_MNIST_DEPS + ["//c/testing/simulator"],
 )
 
 # buildifier: disable=native-sh-test
 sh_test(
-    name = "emulated_fashion_mnist_test",
+    name = "simulated_fashion_mnist_test",
     size = "small",
     srcs = ["fashion_mnist_test.sh"],
-    args = ["$(rootpath :emulated_fashion_mnist)"],
+    args = ["$(rootpath :simulated_fashion_mnist)"],
     data = [
         "test_helpers.sh",
-        ":emulated_fashion_mnist",
+        ":simulated_fashion_mnist",
     ],
-    env = {"BACKTAPE_DEVICE": "EMULATED"},
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
 )
 
 # buildifier: disable=native-sh-test

@@ -18,9 +18,10 @@ filegroup(
 # PYTHONPATH=bazel-bin/python/package python -c "import backtape"
 backtape_python_package(name = "package")
 
-# The same, in which BACKTAPE_DEVICE=EMULATED asks for emulated GPUs.
+# The same, in which BACKTAPE_DEVICE=SIMULATED asks for simulated GPUs.
 backtape_python_package(
-    name = "emulated_package",
+    name = "simulated_package",
     testonly = True,
-    deps = ["//c/testing/emulator"],
+    exports = "//c/testing/simulator:python_exports.lds",
+    deps = ["//c/testing/simulator"],
 )

@@ -29,16 +29,16 @@ _package_folder = rule(
     },
 )
 
-def backtape_python_package(name, deps = [], testonly = False, visibility = None):
+def backtape_python_package(name, deps = [], exports = Label("//python/native:exports.lds"), testonly = False, visibility = None):
     """A folder for PYTHONPATH that holds `backtape/`, with an extension module per interpreter.
 
     Args:
       name: of the target and the folder.
       deps: further C++ libraries to link. Nothing refers to them, so they need `alwayslink`.
+      exports: the version script that lists what the modules export.
       testonly: as for any rule.
       visibility: as for any rule.
     """
-    exports = Label("//python/native:exports.lds")
     modules = {}
     for tag, suffix in EXTENSION_SUFFIXES.items():
         module = "%s.%s.so" % (name, tag)

@@ -62,7 +62,7 @@ def _batches_impl(ctx):
 
 _batches = rule(
     implementation = _batches_impl,
-    attrs = {"srcs": attr.label_list(allow_files = [".cc", ".cu"])},
+    attrs = {"srcs": attr.label_list(allow_files = [".cc"])},
 )
 
 def batched(name, sources):

@@ -20,6 +20,9 @@ _NVCC_OPTIONS = [
     "-O2",
     "--expt-relaxed-constexpr",
     "--extended-lambda",
+    # Otherwise the linker would merge our copy of CUB's functions with a program's own, which
+    # launches its kernels through another copy of the runtime.
+    "-DTHRUST_CUB_WRAPPED_NAMESPACE=backtape",
     "--compress-mode=size",
     "-Xfatbin=-compress-all",
     "-Xcompiler=-fPIC,-fno-semantic-interposition,-ffunction-sections,-fdata-sections",
@@ -64,11 +67,22 @@ trap 'rm -f "$read"' EXIT
 tr -s ' ' '\\n' <"$read" | sed 's|^\\./||' | sort -u | comm -13 - <(sort "$headers") >"$unused"
 """
 
-def _nvcc_objects_impl(ctx):
-    toolchain = find_cpp_toolchain(ctx)
-    context = _CC_COMMON.merge_compilation_contexts(
+# Succeeds if nvcc fails, and says what it should.
+_REFUSE = """
+expected=$1 log=$2
+shift 2
+! "$@" >"$log" 2>&1 && grep -qF "$expected" "$log" && exit
+cat "$log" >&2
+echo "nvcc should have failed with: $expected" >&2
+exit 1
+"""
+
+def _context_of(ctx):
+    return _CC_COMMON.merge_compilation_contexts(
         compilation_contexts = [dep[_CC_INFO].compilation_context for dep in ctx.attr.deps],
     )
+
+def _nvcc_options(ctx, toolchain, context):
     code = ctx.attr._architectures[_ArchitecturesInfo].names + [_PTX]
     options = ctx.actions.args()
     options.add_all(_NVCC_OPTIONS)
@@ -85,13 +99,24 @@ def _nvcc_objects_impl(ctx):
     options.add_all(ctx.attr.local_defines, format_each = "-D%s")
     options.add("-I" + (ctx.label.workspace_root or "."))
     options.add_all(context.includes, format_each = "-I%s")
+
+    # In a system header, nvcc lets device code call a host function, and the kernel then does
+    # nothing. So only the folders of other projects may be given as system ones.
+    root = ctx.label.workspace_root
+    ours = [root or ".", (ctx.bin_dir.path + "/" + root).rstrip("/")]
     for folders in [context.system_includes, context.external_includes, context.quote_includes]:
-        options.add_all(folders, before_each = "-isystem")
+        options.add_all([f for f in folders.to_list() if f not in ours], before_each = "-isystem")
+    return options
+
+def _nvcc_objects_impl(ctx):
+    toolchain = find_cpp_toolchain(ctx)
+    context = _context_of(ctx)
+    options = _nvcc_options(ctx, toolchain, context)
 
     # The toolkit's own headers are not inputs; its version stands for them in the action's key.
     inputs = [ctx.file._version]
     objects = []
-    headers = depset(ctx.files.hdrs, transitive = [context.headers])
+    headers = context.headers
     header_list = ctx.actions.args().add_all(headers)
     header_list.use_param_file("%s", use_always = True).set_param_file_format("multiline")
     for source in ctx.files.srcs:
@@ -113,55 +138,139 @@ def _nvcc_objects_impl(ctx):
         objects.append(output)
     return [DefaultInfo(files = depset(objects))]
 
+_NVCC_ATTRS = {
+    "deps": attr.label_list(providers = [_CC_INFO]),
+    "local_defines": attr.string_list(),
+    "_architectures": attr.label(default = "//tools:cuda_architectures"),
+    "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    "_version": attr.label(default = "@backtape_cuda//:version.txt", allow_single_file = True),
+}
+
 _nvcc_objects = rule(
     implementation = _nvcc_objects_impl,
-    attrs = {
-        "deps": attr.label_list(providers = [_CC_INFO]),
-        "hdrs": attr.label_list(allow_files = True),
-        "local_defines": attr.string_list(),
-        "srcs": attr.label_list(allow_files = [".cc", ".cu"]),
-        "_architectures": attr.label(default = "//tools:cuda_architectures"),
-        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
-        "_version": attr.label(default = "@backtape_cuda//:version.txt", allow_single_file = True),
+    attrs = _NVCC_ATTRS | {"srcs": attr.label_list(allow_files = [".cc"])},
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
+)
+
+def _nvcc_refusal_impl(ctx):
+    toolchain = find_cpp_toolchain(ctx)
+    context = _context_of(ctx)
+    log = ctx.actions.declare_file(ctx.label.name + ".log")
+    ctx.actions.run(
+        executable = "/bin/bash",
+        arguments = ["-c", _REFUSE, "nvcc", ctx.attr.error, log.path, NVCC] +
+                    [_nvcc_options(ctx, toolchain, context), "-c", ctx.file.src.path, "-o", "/dev/null"],
+        inputs = depset([ctx.file.src, ctx.file._version], transitive = [context.headers, toolchain.all_files]),
+        outputs = [log],
+        mnemonic = "CudaRefusal",
+        use_default_shell_env = True,
+    )
+    return [DefaultInfo(files = depset([log]))]
+
+nvcc_refusal = rule(
+    implementation = _nvcc_refusal_impl,
+    doc = "Builds only if nvcc, with the options of the kernels, refuses `src` with `error`.",
+    attrs = _NVCC_ATTRS | {
+        "error": attr.string(mandatory = True),
+        "src": attr.label(mandatory = True, allow_single_file = [".cu"]),
     },
     fragments = ["cpp"],
     toolchains = use_cpp_toolchain(),
 )
 
-def backtape_cuda_library(
-        name,
-        srcs = [],
-        host_srcs = [],
-        hdrs = [],
-        deps = [],
-        local_defines = [],
-        **kwargs):
-    """A library that exists only in a build with CUDA.
+# Links the runtime and the code that calls it into one object, and changes two things there.
+#
+# The runtime's symbols become local. Otherwise a program that has CUDA code of its own would get
+# our version of the runtime in the place of the one that it was compiled for.
+#
+# The initialisers, which register the kernels, get a priority. Otherwise they would run after a
+# program's own, and a tensor at namespace scope would find no kernel. The runtime's first has 150.
+#
+# GCC's unique symbols clash with other copies once they have left their groups, unless they are weak.
+_SEAL = """
+set -euo pipefail
+ld=$1 objcopy=$2 nm=$3 runtime=$4 output=$5
+shift 5
+"$ld" -r --force-group-allocation -o "$output" --whole-archive "$runtime" --no-whole-archive "$@"
+"$objcopy" --rename-section .init_array=.init_array.00200 \\
+  $("$nm" "$output" | sed -n 's/.* u /--weaken-symbol=/p') \\
+  $("$nm" --extern-only --defined-only "$runtime" | sed -n '/ DW.ref/d; s/.* . /--localize-symbol=/p') \\
+  "$output"
+"""
+
+def _sealed_with_runtime_impl(ctx):
+    toolchain = find_cpp_toolchain(ctx)
+    objects = ctx.files.objects + [
+        file
+        for linker_input in ctx.attr.library[_CC_INFO].linking_context.linker_inputs.to_list()
+        if linker_input.owner == ctx.attr.library.label
+        for library in linker_input.libraries
+        for file in library.pic_objects or library.objects
+    ]
+    output = ctx.actions.declare_file(ctx.label.name + ".o")
+    tools = [toolchain.ld_executable, toolchain.objcopy_executable, toolchain.nm_executable]
+    ctx.actions.run_shell(
+        command = _SEAL,
+        arguments = tools + [file.path for file in ctx.files._runtime + [output] + objects],
+        inputs = depset(ctx.files._runtime + objects, transitive = [toolchain.all_files]),
+        outputs = [output],
+        mnemonic = "SealCuda",
+        use_default_shell_env = True,
+    )
+    return [DefaultInfo(files = depset([output]))]
+
+_sealed_with_runtime = rule(
+    implementation = _sealed_with_runtime_impl,
+    attrs = {
+        "library": attr.label(mandatory = True, providers = [_CC_INFO]),
+        "objects": attr.label(mandatory = True),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+        "_runtime": attr.label(default = "@backtape_cuda//:runtime"),
+    },
+    toolchains = use_cpp_toolchain(),
+)
+
+def backtape_cuda_library(name, srcs, host_srcs, deps, local_defines = [], **kwargs):
+    """A library that exists only in a build with CUDA, and has a private copy of the runtime.
 
     Args:
       name: The library.
-      srcs: Compiled as CUDA by nvcc, whatever their suffix.
+      srcs: Compiled as CUDA by nvcc.
       host_srcs: Compiled by the C++ compiler. They may call the CUDA runtime.
-      hdrs: Headers, for both kinds of source and for dependents.
       deps: What the sources include.
       local_defines: Macros for the sources.
       **kwargs: For cc_library.
     """
+    part = {"target_compatible_with": NEEDS_CUDA, "visibility": ["//visibility:private"]}
     _nvcc_objects(
         name = name + "_objects",
         srcs = batched(name + "_objects", srcs),
-        hdrs = hdrs,
         local_defines = local_defines,
-        target_compatible_with = NEEDS_CUDA,
-        visibility = ["//visibility:private"],
         deps = deps,
+        **part
+    )
+    backtape_library(
+        name = name + "_host",
+        srcs = batched(name + "_host", host_srcs),
+        # Sealing needs machine code.
+        copts = ["-fno-lto"],
+        local_defines = local_defines,
+        deps = deps + [Label("@backtape_cuda//:headers")],
+        **part
+    )
+    _sealed_with_runtime(
+        name = name + "_sealed",
+        library = name + "_host",
+        objects = name + "_objects",
+        **part
     )
     backtape_library(
         name = name,
-        srcs = host_srcs + ([":%s_objects" % name] if srcs else []),
-        hdrs = hdrs,
-        local_defines = local_defines,
+        srcs = [name + "_sealed"],
+        # The runtime opens the driver when it is first called, so programs start without one.
+        linkopts = ["-ldl", "-lrt", "-pthread"],
         target_compatible_with = NEEDS_CUDA,
-        deps = deps + [Label("@backtape_cuda//:runtime")],
+        deps = deps,
         **kwargs
     )

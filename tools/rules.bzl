@@ -66,19 +66,19 @@ def backtape_test(
       copts: For cc_test.
       deps: For cc_test.
       size: For cc_test.
-      any_device: The test runs on the default device, and emulated_<name> runs it again on an
-        emulated GPU. Any other test has the CPU for its default device.
+      any_device: The test runs on the default device, and simulated_<name> runs it again on an
+        simulated GPU. Any other test has the CPU for its default device.
       **kwargs: For cc_test.
     """
     if any_device:
-        deps = deps + [Label("//c/testing/emulator")]
+        deps = deps + [Label("//c/testing/simulator")]
 
         # buildifier: disable=native-sh-test
         native.sh_test(
-            name = "emulated_" + name,
+            name = "simulated_" + name,
             size = size,
             srcs = [name],
-            env = {"BACKTAPE_DEVICE": "EMULATED"},
+            env = {"BACKTAPE_DEVICE": "SIMULATED"},
         )
     else:
         kwargs.setdefault("env", ON_THE_CPU)

@@ -57,6 +57,7 @@ backtape_library(
         "//c/distributed",
         "//c/io",
         "//c/kernels/gpu:backend",
+        "//c/kernels/gpu/cuda:cublas_search",
         "//c/nn:optimizers",
         "//c/tracing",
         "@backtape_dlpack//:dlpack",
@@ -164,7 +165,7 @@ backtape_library(
     ],
     deps = [
         "//:c_api",
-        "//c/testing/emulator",
+        "//c/testing/simulator",
         "@backtape_dlpack//:dlpack",
         "@com_google_googletest//:gtest",
     ],
@@ -174,7 +175,7 @@ backtape_library(
 backtape_test(
     name = "gpu_test",
     srcs = ["test_support.h"],
-    env = {"BACKTAPE_DEVICE": "EMULATED"},
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
     deps = [":gpu_test_cases"],
 )
 

@@ -12,6 +12,7 @@
 #include "c/core/device.h"
 #include "c/core/status_macros.h"
 #include "c/eager/placing_context.h"
+#include "c/kernels/gpu/cuda/cublas_search.h"
 #include "c/kernels/gpu/gpu_device.h"
 #include "c/runtime/memory_info.h"
 
@@ -20,8 +21,9 @@ namespace {
 
 // Null if there is no such entry, or no memory for the list.
 const DeviceInfo* Entry(const BT_Context* context, int64_t index) {
-  if (index < 0 || index >= BT_ContextNumDevices(context)) return nullptr;
-  return &(*ListDevices())[index];
+  if (context == nullptr) return nullptr;
+  const absl::StatusOr<absl::Span<const DeviceInfo>> devices = ListDevices();
+  return devices.ok() && index >= 0 && index < std::ssize(*devices) ? &(*devices)[index] : nullptr;
 }
 
 absl::StatusOr<GpuRuntime*> FindGpuRuntime(const char* name) {
@@ -125,6 +127,15 @@ BT_Status* BT_DeviceReleasePooledMemory(const char* device) {
   return Guard([&] {
     BACKTAPE_ASSIGN_OR_RETURN(const Device* found, FindDevice(device));
     ReleasePooledMemory(*found);
+    return absl::OkStatus();
+  });
+}
+
+BT_Status* BT_AddCublasFolder(const char* folder) {
+  BACKTAPE_REQUIRE(folder);
+  return Guard([&] {
+    if (*folder == '\0') return InvalidArgument("`folder` is empty");
+    AddCublasFolder(folder);
     return absl::OkStatus();
   });
 }

@@ -221,10 +221,13 @@ constexpr intptr_t kLegacyDefaultStream = 1;
 // contexts watch for.
 template <typename Managed>
 struct Exported {
-  // The buffer may be reused at once, while the consumer's reads of it are still queued.
+  // The buffer may be reused at once, while the consumer's reads of it are still queued. If the
+  // reuse cannot be made to wait for those, the buffer is never reused.
   ~Exported() {
     if (runtime == nullptr) return;
-    CatchOutOfMemory([&] { return runtime->OrderAfterAllStreams(); }).IgnoreError();
+    if (!CatchOutOfMemory([&] { return runtime->OrderAfterAllStreams(); }).ok()) {
+      static_cast<void>(buffer.release());
+    }
   }
 
   GpuRuntime* runtime = nullptr;
@@ -275,8 +278,8 @@ absl::Status Export(const AbstractTensorHandle& tensor, uint32_t flags, Managed*
   BACKTAPE_ASSIGN_OR_RETURN(exported->buffer, BufferToExport(tensor, copy));
   DLDevice device = {kDLCPU, 0};
   if (const GpuDevice* gpu = GpuDevice::Of(tensor.device())) {
-    exported->runtime = &gpu->runtime();
     BACKTAPE_RETURN_IF_ERROR(gpu->runtime().OrderBefore(kLegacyDefaultStream));
+    exported->runtime = &gpu->runtime();
     device = {kDLCUDA, gpu->ordinal()};
   }
   exported->shape = tensor.shape();

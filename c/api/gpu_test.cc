@@ -1,18 +1,28 @@
-// The C API's devices, on the emulated GPUs.
+// The C API's devices, on the simulated GPUs.
 
 #include <cstdint>
 
 #include "c/api/test_support.h"
 #include "c/c_api.h"
-#include "c/runtime/devices.h"
-#include "c/testing/emulator/emulated_gpu.h"
+#include "c/testing/simulator/machine.h"
+#include "c/testing/simulator/peer.h"
+#include "c/testing/simulator/simulated_gpu.h"
 #include "dlpack/dlpack.h"
 #include "gtest/gtest.h"
 
 namespace backtape {
 namespace {
 
-internal::EmulatedGpu& Emulator() { return *internal::EmulatedGpu::Of(**FindDevice("GPU:0")); }
+using internal::SimulatedGpu;
+
+constexpr intptr_t kLegacyStream = 1;
+
+// What a consumer that reads an export of two numbers on `stream` gets.
+Values ReadOnStream(const void* data, intptr_t stream) {
+  Values values(2);
+  EXPECT_EQ(SimulatedPeerDownload(values.data(), data, 16, stream), 0);
+  return values;
+}
 
 TEST(CGpu, PlacesTensors) {
   const auto context = NewContext();
@@ -57,31 +67,76 @@ TEST(CGpu, KeepsItsFlags) {
   EXPECT_INVALID(BT_ContextSetGpuFlags(context, 4), "flags");
 }
 
-TEST(CGpu, DLPackOrdersStreamsWithoutWaiting) {
+TEST(CGpu, NeedsAFolderToLookForCublasIn) {
+  EXPECT_INVALID(BT_AddCublasFolder(nullptr), "folder");
+  EXPECT_INVALID(BT_AddCublasFolder(""), "`folder` is empty");
+}
+
+TEST(CGpu, AnExportsConsumerWaitsAndTheHostDoesNot) {
   int64_t stream = 0;
-  EXPECT_OK(BT_DeviceStream("GPU:0", &stream));
-  EXPECT_EQ(stream, Emulator().stream());
   EXPECT_INVALID(BT_DeviceStream("CPU:0", &stream), "no streams");
   EXPECT_INVALID(BT_DeviceOrderStream("GPU:0", 0), "no stream");
+  for (const intptr_t consumer : {kLegacyStream, SimulatedPeerNewStream()}) {
+    const int64_t waits = SimulatedGpu(0).counts().waits;
+    DLManagedTensorVersioned* exported = nullptr;
+    EXPECT_OK(BT_TensorToDLPack(Apply(NewContext(), "Neg", {Vector({1, 2})}), 0, &exported));
+    EXPECT_EQ(exported->dl_tensor.device.device_type, kDLCUDA);
+    if (consumer != kLegacyStream) {
+      EXPECT_OK(BT_DeviceOrderStream("GPU:0", consumer));
+    }
+    EXPECT_EQ(SimulatedGpu(0).counts().waits, waits);
+    EXPECT_EQ(ReadOnStream(exported->dl_tensor.data, consumer), (Values{-1, -2}));
+    exported->deleter(exported);
+    EXPECT_OK(BT_DeviceSynchronize("GPU:0"));
+  }
+}
 
-  const auto x = Vector({1, 2});
-  const int64_t waits = Emulator().counts().waits;
-  const int64_t waits_for_streams = Emulator().counts().waits_for_streams;
-  DLManagedTensorVersioned* exported = nullptr;
-  EXPECT_OK(BT_TensorToDLPack(x, 0, &exported));
-  EXPECT_EQ(exported->dl_tensor.device.device_type, kDLCUDA);
-  EXPECT_EQ(Emulator().counts().ordered_stream, 1);
-  EXPECT_OK(BT_DeviceOrderStream("GPU:0", 1234));
-  EXPECT_EQ(Emulator().counts().ordered_stream, 1234);
+TEST(CGpu, AReleasedExportIsNotReusedUnderItsConsumer) {
+  const intptr_t consumer = SimulatedPeerNewStream();
+  for (const bool can_order : {true, false}) {
+    void* copy = SimulatedPeerAllocate(16);
+    DLManagedTensorVersioned* exported = nullptr;
+    EXPECT_OK(BT_TensorToDLPack(Vector({1, 2}), 0, &exported));
+    EXPECT_OK(BT_DeviceOrderStream("GPU:0", consumer));
+    EXPECT_EQ(SimulatedPeerCopy(copy, exported->dl_tensor.data, 16, consumer), 0);
+    const SimulatedGpu::Counts before = SimulatedGpu(0).counts();
+    const size_t in_use = SimulatedGpu(0).bytes_in_use();
+    {
+      const internal::simulator::Interceptor failing([&](absl::string_view name) {
+        return !can_order && name == "cuCtxRecordEvent" ? cudaErrorNotSupported : cudaSuccess;
+      });
+      exported->deleter(exported);
+    }
+    EXPECT_EQ(SimulatedGpu(0).counts().waits, before.waits);
+    EXPECT_EQ(SimulatedGpu(0).bytes_in_use(), can_order ? in_use - 16 : in_use);
+    EXPECT_EQ(Read(Vector({3, 4})), (Values{3, 4}));
+    EXPECT_EQ(ReadOnStream(copy, consumer), (Values{1, 2}));
+  }
+}
+
+TEST(CGpu, AnImportIsReadAfterItsProducerWritesAndBeforeThatReusesIt) {
+  const intptr_t producer = SimulatedPeerNewStream();
+  int64_t size = 2;
+  DLManagedTensorVersioned source = {.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+                                     .dl_tensor = {.data = SimulatedPeerAllocate(16),
+                                                   .device = {kDLCUDA, 0},
+                                                   .ndim = 1,
+                                                   .dtype = {kDLFloat, 64, 1},
+                                                   .shape = &size}};
+  const double values[] = {1, 2, 3, 4};
+  EXPECT_EQ(SimulatedPeerUpload(source.dl_tensor.data, values, 16, producer), 0);
+  int64_t stream = 0;
+  EXPECT_OK(BT_DeviceStream("GPU:0", &stream));
+  EXPECT_EQ(SimulatedPeerOrder(producer, stream), 0);
+  const int64_t waits = SimulatedGpu(0).counts().waits;
   Owned<BT_Tensor> imported;
-  EXPECT_OK(BT_TensorFromDLPack(exported, 0, imported.out()));
+  EXPECT_OK(BT_TensorFromDLPack(&source, 0, imported.out()));
   const auto negated = Apply(NewContext(), "Neg", {imported});
-  EXPECT_EQ(Emulator().counts().waits, waits);
-  // The producer may reuse its memory as soon as it has it back.
+  EXPECT_EQ(SimulatedGpu(0).counts().waits, waits);
+
   imported.reset();
-  EXPECT_EQ(Emulator().counts().waits, waits + 1);
-  // The export is gone too, and its consumer may still have reads queued.
-  EXPECT_EQ(Emulator().counts().waits_for_streams, waits_for_streams + 1);
+  EXPECT_EQ(SimulatedPeerUpload(source.dl_tensor.data, values + 2, 16, producer), 0);
+  EXPECT_EQ(SimulatedPeerSynchronize(producer), 0);
   EXPECT_EQ(Read(negated), (Values{-1, -2}));
 }
 

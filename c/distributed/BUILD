@@ -112,8 +112,8 @@ job_test(
 )
 
 job_test(
-    name = "emulated_ranks_test_on_2",
-    env = {"BACKTAPE_DEVICE": "EMULATED"},
+    name = "simulated_ranks_test_on_2",
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
     program = ":ranks_test",
     ranks = 2,
 )

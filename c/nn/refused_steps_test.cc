@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "c/testing/emulator/emulated_gpu.h"
+#include "c/testing/simulator/simulated_gpu.h"
 #include "c/testing/tensor_matchers.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -61,7 +61,7 @@ TEST_F(RefusedSteps, NeedAFiniteNormToClip) {
 
 TEST_F(RefusedSteps, AreFoundOnAGpuWithoutAWait) {
   if (&w_.device() == &CpuDevice()) GTEST_SKIP() << "the CPU reports errors at once";
-  const internal::EmulatedGpu& gpu = *internal::EmulatedGpu::Of(w_.device());
+  const internal::SimulatedGpu gpu = *internal::SimulatedGpu::Of(w_.device());
   Sgd sgd({w_, w_}, {.max_gradient_norm = 1, .schedule = LinearDecay(10)});
   const std::vector<Tensor> gradients = {Constant({kNan, 1.0F}), Constant({kNan, 1.0F})};
   const auto waits = gpu.counts().waits;

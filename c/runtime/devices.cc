@@ -1,6 +1,8 @@
 #include "c/runtime/devices.h"
 
+#include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <deque>
 #include <memory>
@@ -14,6 +16,7 @@
 #include "c/core/fork.h"
 #include "c/core/status_macros.h"
 #include "c/runtime/gpus.h"
+#include "c/runtime/known_answers.h"
 
 namespace backtape {
 namespace internal {
@@ -29,6 +32,12 @@ class Gpu {
   Gpu(int ordinal, std::unique_ptr<GpuRuntime> runtime) : device_(ordinal, std::move(runtime)) {}
 
   const GpuDevice& device() const { return device_; }
+
+  // Why it cannot be used, as far as that is known without starting it.
+  absl::Status KnownProblem() {
+    const std::scoped_lock lock(mutex_);
+    return status_ && !status_->ok() ? *status_ : device_.runtime().CheckRequirements();
+  }
 
   // Whether it can be used, which the first call finds out.
   absl::Status Start() {
@@ -69,6 +78,10 @@ struct Gpus {
 
   std::deque<Gpu> all;
   absl::Status why_none;
+
+  // Each list that `ListDevices` has given, the latest first. Callers may still hold any of them.
+  ForkSafeMutex lists_mutex;
+  std::deque<std::vector<DeviceInfo>> lists;
 };
 
 absl::StatusOr<const Device*> Find(absl::string_view name) {
@@ -87,11 +100,24 @@ absl::StatusOr<const Device*> Find(absl::string_view name) {
       absl::StrCat("there is no device \"", name, "\"; the devices are ", names));
 }
 
+// A program that runs on the CPU beside an idle GPU would just seem slow, so that is reported.
+const Device& FirstGpuOrCpu() {
+  Gpus& gpus = Gpus::Get();
+  if (absl::IsNotFound(gpus.why_none)) return CpuDevice();
+  const absl::Status status = gpus.why_none.ok() ? gpus.all.front().Start() : gpus.why_none;
+  if (status.ok()) return gpus.all.front().device();
+  std::fprintf(stderr,
+               "backtape: using the CPU, since GPU:0 cannot be used: %s. BACKTAPE_DEVICE=CPU:0 "
+               "chooses the CPU without this message.\n",
+               std::string(status.message()).c_str());
+  return CpuDevice();
+}
+
 absl::StatusOr<const Device*> ChooseDefault() {
   const char* wanted = std::getenv("BACKTAPE_DEVICE");
-  if (wanted == nullptr || *wanted == '\0') return Find(kFirstGpu).value_or(&CpuDevice());
-  const bool emulated = wanted == kEmulatedDevice && open_gpus != OpenCudaDevices;
-  absl::StatusOr<const Device*> device = Find(emulated ? kFirstGpu : wanted);
+  if (wanted == nullptr || *wanted == '\0') return &FirstGpuOrCpu();
+  const bool simulated = wanted == kSimulatedDevice && open_gpus != OpenCudaDevices;
+  absl::StatusOr<const Device*> device = Find(simulated ? kFirstGpu : wanted);
   if (!device.ok()) return WithPrefix("BACKTAPE_DEVICE", device.status());
   return device;
 }
@@ -101,10 +127,22 @@ std::vector<DeviceInfo> MakeList() {
   Gpus& gpus = Gpus::Get();
   if (!gpus.why_none.ok()) list.push_back({std::string(kFirstGpu), "", gpus.why_none});
   for (Gpu& gpu : gpus.all) {
-    list.push_back(
-        {std::string(gpu.device().name()), gpu.device().runtime().Description(), gpu.Start()});
+    list.push_back({std::string(gpu.device().name()), gpu.device().runtime().Description(),
+                    gpu.KnownProblem()});
   }
   return list;
+}
+
+absl::Span<const DeviceInfo> LatestList() {
+  const ForkDelay delay;
+  std::vector<DeviceInfo> list = MakeList();
+  Gpus& gpus = Gpus::Get();
+  const std::scoped_lock lock(gpus.lists_mutex);
+  constexpr auto kStatus = &DeviceInfo::status;
+  if (gpus.lists.empty() || !std::ranges::equal(list, gpus.lists.front(), {}, kStatus, kStatus)) {
+    gpus.lists.push_front(std::move(list));
+  }
+  return gpus.lists.front();
 }
 
 }  // namespace
@@ -120,11 +158,8 @@ absl::Status ReplaceGpus(absl::StatusOr<GpuRuntimes> (*open)()) {
 }  // namespace internal
 
 absl::StatusOr<absl::Span<const DeviceInfo>> ListDevices() {
-  return internal::CatchOutOfMemory([]() -> absl::StatusOr<absl::Span<const DeviceInfo>> {
-    const internal::ForkDelay delay;
-    static const auto* const list = new std::vector<DeviceInfo>(internal::MakeList());
-    return absl::MakeConstSpan(*list);
-  });
+  return internal::CatchOutOfMemory(
+      []() -> absl::StatusOr<absl::Span<const DeviceInfo>> { return internal::LatestList(); });
 }
 
 absl::StatusOr<const Device*> FindDevice(absl::string_view name) {

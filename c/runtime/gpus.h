@@ -18,15 +18,12 @@
 
 namespace backtape::internal {
 
-// The value of BACKTAPE_DEVICE with which a test build asks for its emulated GPUs. It stands for
+// The value of BACKTAPE_DEVICE with which a test build asks for its simulated GPUs. It stands for
 // "GPU:0" once `ReplaceGpus` has been called.
-inline constexpr absl::string_view kEmulatedDevice = "EMULATED";
+inline constexpr absl::string_view kSimulatedDevice = "SIMULATED";
 
 // Has the process take its GPUs from `open` and not from CUDA. An error once it has looked for any.
 absl::Status ReplaceGpus(absl::StatusOr<GpuRuntimes> (*open)());
-
-// Runs a few ops on a started device, and says what is wrong if the answers are.
-absl::Status CheckKnownAnswers(const GpuDevice& device);
 
 // The process's devices, with a backend for each GPU that gets used.
 class GpuBackends final : public DeviceSet {

@@ -10,6 +10,7 @@
 from backtape import (
     _array,
     _convert,
+    _cublas,
     _host_values,
     _native,
     autodiff,
@@ -54,6 +55,8 @@ from backtape._tensor import Tensor, TensorLike, TensorShape, Variable
 from backtape.config import device
 from backtape.linalg import einsum, matmul
 from backtape.math import *  # noqa: F403
+
+_cublas.add_pip_folders()
 
 __version__ = _native.version()
 

@@ -15,12 +15,12 @@ backtape_python_test(
 )
 
 backtape_python_test(
-    name = "emulated_conformance_test",
+    name = "simulated_conformance_test",
     srcs = ["conformance_test.py"],
     data = [":cases_and_runner"],
     env = {
-        "BACKTAPE_DEVICE": "EMULATED",
+        "BACKTAPE_DEVICE": "SIMULATED",
         "BACKTAPE_TEST_DEVICE": "GPU:0",
     },
-    package = "//python:emulated_package",
+    package = "//python:simulated_package",
 )

@@ -111,6 +111,8 @@ void BindContexts(nb::module_& module) {
     Check(BT_ContextSetGpuFlags(
         root, (allow_tf32 ? BT_GPU_ALLOW_TF32 : 0) | (allow_atomics ? BT_GPU_ALLOW_ATOMICS : 0)));
   });
+  module.def("add_cublas_folder",
+             [](const nb::bytes& folder) { Check(BT_AddCublasFolder(folder.c_str())); });
   module.def("stream", [](const char* device) {
     int64_t stream = 0;
     Check(BT_DeviceStream(device, &stream));

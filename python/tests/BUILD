@@ -5,7 +5,7 @@ backtape_python_test(
     srcs = glob(
         ["*_test.py"],
         exclude = [
-            "emulated_gpu_test.py",
+            "simulated_gpu_test.py",
             "stubs_test.py",
         ],
     ),
@@ -21,20 +21,20 @@ backtape_python_job_test(
 backtape_python_test(name = "stubs_test")
 
 backtape_python_test(
-    name = "emulated_gpu_test",
+    name = "simulated_gpu_test",
     srcs = [
         "array_test.py",
         "debugging_test.py",
-        "emulated_gpu_test.py",
         "functions_test.py",
         "fused_test.py",
         "gradients_test.py",
         "image_test.py",
         "io_test.py",
         "optimizers_test.py",
+        "simulated_gpu_test.py",
         "tracing_test.py",
         "transforms_test.py",
     ],
-    env = {"BACKTAPE_DEVICE": "EMULATED"},
-    package = "//python:emulated_package",
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
+    package = "//python:simulated_package",
 )

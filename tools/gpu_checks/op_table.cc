@@ -1,4 +1,5 @@
-// Runs a share of the op table on GPU:0, without a test framework, and prints the totals.
+// Runs a share of the op table on GPU:0, without a test framework, and prints its totals as it
+// goes.
 //
 // Usage: op_table SUITE SHARD SHARDS
 //
@@ -32,6 +33,8 @@ struct Totals {
       std::cout << "FAIL " << failures[i] << '\n' << std::flush;
     }
     ++(failures.empty() ? passed : failed);
+    // After each check, so that a run which is cut short still has its totals.
+    std::cout << passed << " passed, " << failed << " failed\n" << std::flush;
   }
 
   int passed = 0;
@@ -87,6 +90,5 @@ int main(int argc, char** argv) {
   backtape::internal::op_table::Totals totals;
   const absl::Status status = backtape::internal::op_table::Run({argv + 1, argv + argc}, totals);
   if (!status.ok()) totals.Add({std::string(status.message())});
-  std::cout << totals.passed << " passed, " << totals.failed << " failed\n";
   return totals.failed == 0 ? 0 : 1;
 }

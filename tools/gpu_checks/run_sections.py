@@ -1,51 +1,61 @@
 #!/usr/bin/env python3
 """Checks backtape on the GPU of this machine, and times it beside PyTorch.
 
-It uses only what is in its own folder, which tools/gpu_bundle writes, and ends with
-"N passed, N failed". Without a GPU it fails.
+It uses only what is in its own folder, which tools/gpu_bundle writes. It prints as it goes, keeps to
+a time limit, and ends with "N passed, N failed". The exit status is 1 if a check failed or there is
+no GPU, and else 2 if anything was skipped or cut short.
 """
 
 import argparse
+import math
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent
-CORES = len(os.sched_getaffinity(0))
-# Processes take turns on a GPU, so more than a few gain nothing.
-SHARDS = min(CORES, 8)
-JOB_SECONDS = 1200
+# Processes take turns on a GPU, so more than a few lose time.
+PROCESSES = min(len(os.sched_getaffinity(0)), 4)
+DEFAULT_SECONDS = 470
 SANITIZER_TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
-_TOTALS = re.compile(r"^(\d+) passed, (\d+) failed$", re.MULTILINE)
-_SKIPPED = re.compile(r"^(\d+) skipped$", re.MULTILINE)
+_TOTALS = re.compile(r"(?P<passed>\d+) passed, (?P<failed>\d+) failed|(?P<skipped>\d+) skipped")
 
 
 @dataclass(frozen=True)
 class Job:
-    """A program that prints "N passed, N failed", and perhaps "N skipped"."""
+    """A program that prints its totals so far after each check.
+
+    Those are a line "N passed, N failed", and perhaps a line "N skipped".
+    """
 
     name: str
     command: list[str]
     variables: dict[str, str] = field(default_factory=dict)
 
 
-def _python(script: str, *arguments: str) -> list[str]:
-    return [sys.executable, "-B", str(BUNDLE / script), *arguments]
+class CannotRunError(Exception):
+    """This machine lacks what a section needs."""
+
+
+def _python(name: str, script: str, *arguments: str) -> Job:
+    return Job(name, [sys.executable, "-B", "-u", str(BUNDLE / "checks" / script), *arguments])
 
 
 def _check(name: str, *arguments: str) -> Job:
-    return Job(name, _python(f"checks/{name}_test.py", *arguments))
+    return _python(name, f"{name}_test.py", *arguments)
 
 
-def _table(suite: str, shards: int = SHARDS) -> list[Job]:
+def _table(suite: str, shards: int = PROCESSES) -> list[Job]:
     program = str(BUNDLE / "bin/op_table")
     return [
         Job(f"{suite} {shard + 1}/{shards}", [program, suite, str(shard), str(shards)])
@@ -53,131 +63,182 @@ def _table(suite: str, shards: int = SHARDS) -> list[Job]:
     ]
 
 
-def _sanitizer() -> str | None:
-    folders = [os.environ.get("PATH", ""), "/usr/local/cuda/bin"]
-    return shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
-
-
-def _sanitized(job: Job, tool: str) -> Job:
+def _sanitized(sanitizer: str, tool: str, job: Job) -> Job:
     options = [f"--tool={tool}", "--error-exitcode=1", "--print-limit=5"]
     # cuBLAS's kernels are not ours to judge, but initcheck has to see what they write.
     if tool in ("racecheck", "synccheck"):
         options.append("--kernel-name=kns=backtape")
-    command = [str(_sanitizer()), *options, *job.command]
+    command = [sanitizer, *options, *job.command]
     return Job(f"{tool}: {job.name}", command, {"BACKTAPE_GPU_CACHE": "0"})
 
 
 def _sanitizer_jobs() -> list[Job]:
-    jobs = [*_table("quick", 2), _check("shapes", "--quick")]
-    return [_sanitized(job, tool) for tool in SANITIZER_TOOLS for job in jobs]
+    folders = os.pathsep.join([os.environ.get("PATH", ""), "/usr/local/cuda/bin"])
+    sanitizer = shutil.which("compute-sanitizer", path=folders)
+    if sanitizer is None:
+        raise CannotRunError("compute-sanitizer is not installed")
+    trial = _sanitized(sanitizer, "memcheck", _table("device", 1)[0]).command
+    if b"not supported" in subprocess.run(trial, capture_output=True, check=False).stdout:
+        raise CannotRunError("compute-sanitizer does not support this device")
+    jobs = [*_table("quick", 1), _check("shapes", "--quick")]
+    return [_sanitized(sanitizer, tool, job) for job in jobs for tool in SANITIZER_TOOLS]
 
 
 @dataclass(frozen=True)
 class Section:
-    """A part of the run that can be asked for by name."""
+    """A part of the run that can be asked for by name. Its jobs run side by side."""
 
     jobs: Callable[[], list[Job]]
+    # Its share of the time, beside those of the other sections that were chosen.
+    share: int
+    runs_by_default: bool = True
     needs_real_gpu: bool = False
-    # It needs the GPU's memory or time to itself.
-    alone: bool = False
 
 
+# In the order in which they run, which is that of their value.
 SECTIONS = {
-    "sanitizer": Section(_sanitizer_jobs, needs_real_gpu=True),
-    "ops": Section(lambda: _table("table")),
-    "large": Section(lambda: [*_table("enlarged"), _check("shapes")]),
-    "conformance": Section(lambda: [Job("conformance", _python("checks/conformance_cases.py"))]),
-    "training": Section(lambda: [_check("training")]),
-    "dlpack": Section(lambda: [_check("dlpack")], needs_real_gpu=True),
-    "runtime": Section(lambda: [_check("runtime")], needs_real_gpu=True),
-    "memory": Section(lambda: [_check("memory")], needs_real_gpu=True, alone=True),
-    "benchmarks": Section(
-        lambda: [Job("benchmarks", _python("checks/timings.py"))], needs_real_gpu=True, alone=True
-    ),
+    "training": Section(lambda: [_check("training")], 35),
+    "conformance": Section(lambda: [_python("conformance", "conformance_cases.py")], 20),
+    "benchmarks": Section(lambda: [_python("gpu", "timings.py", "gpu")], 110, needs_real_gpu=True),
+    "ops": Section(lambda: _table("table"), 80),
+    "dlpack": Section(lambda: [_check("dlpack")], 20),
+    "runtime": Section(lambda: [_check("runtime")], 45),
+    "memory": Section(lambda: [_check("memory")], 40, needs_real_gpu=True),
+    "shapes": Section(lambda: [_check("shapes")], 45),
+    "cpu": Section(lambda: [_python("cpu", "timings.py", "cpu")], 75, needs_real_gpu=True),
+    "large": Section(lambda: _table("enlarged"), 470, runs_by_default=False),
+    "sanitizer": Section(_sanitizer_jobs, 470, runs_by_default=False, needs_real_gpu=True),
 }
 
 
-def _execute(job: Job) -> tuple[int, str]:
-    try:
-        result = subprocess.run(
-            job.command,
-            env=os.environ | job.variables,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            timeout=JOB_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return 1, str(error)
-    return result.returncode, result.stdout.decode(errors="replace")
+def _say(line: str) -> None:
+    # One write, so that the lines of jobs that run side by side stay whole.
+    print(line + "\n", end="", flush=True)
 
 
-def _run(job: Job) -> Counter[str]:
-    """Prints what the job had to say, and returns its counts."""
+def _kill(process: "subprocess.Popen[str]") -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _follow(process: "subprocess.Popen[str]", prefix: str) -> Counter[str]:
+    """Prints the job's lines as they come, but for its totals, the last of which it returns."""
+    counts: Counter[str] = Counter()
+    for line in process.stdout or []:
+        totals = _TOTALS.fullmatch(line.strip())
+        if totals is None:
+            _say(prefix + line.rstrip())
+            continue
+        for kind, count in totals.groupdict().items():
+            if count is not None:
+                counts[kind] = int(count)
+    return counts
+
+
+def run_job(job: Job, deadline: float, prefix: str = "") -> Counter[str]:
+    """Returns the job's counts. One that the deadline cuts short counts as skipped once, too."""
     start = time.monotonic()
-    status, output = _execute(job)
-    totals = _TOTALS.findall(output)
-    passed, failed = map(int, totals[-1]) if totals else (0, 1)
-    # A crash after the totals, or a sanitizer's finding, shows only in the status.
-    failed = max(failed, int(status != 0))
-    skipped = sum(map(int, _SKIPPED.findall(output)))
-    notes = _SKIPPED.sub("", _TOTALS.sub("", output)).strip()
-    if not failed:
-        notes = re.sub(r"^=========.*\n?", "", notes, flags=re.MULTILINE).strip()
-    verdict = f"FAILED ({failed}, status {status})" if failed else f"ok ({passed})"
-    heading = f"== {job.name}: {verdict}, {time.monotonic() - start:.0f} s"
-    print("\n".join(filter(None, [heading, notes])) + "\n", end="", flush=True)
-    return Counter(passed=passed, failed=failed, skipped=skipped)
+    if start >= deadline:
+        _say(f"== {job.name}: SKIPPED, since no time was left")
+        return Counter(skipped=1)
+    with subprocess.Popen(
+        job.command,
+        stdin=subprocess.DEVNULL,
+        env=os.environ | job.variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        # A group of its own, so that its children end with it and free the GPU.
+        start_new_session=True,
+    ) as process:
+        timer = threading.Timer(min(deadline - start, threading.TIMEOUT_MAX), _kill, [process])
+        timer.start()
+        try:
+            counts = _follow(process, prefix)
+            status = process.wait()
+        finally:
+            timer.cancel()
+            _kill(process)
+    is_cut_short = status == -signal.SIGKILL and time.monotonic() >= deadline
+    if is_cut_short:
+        counts["skipped"] += 1
+    elif status != 0 or counts.total() == 0:
+        # A crash, or a sanitizer's finding, shows only in the status.
+        counts["failed"] = max(counts["failed"], 1)
+    verdict = "CUT SHORT" if is_cut_short else "INCOMPLETE" if counts["skipped"] else "ok"
+    if counts["failed"]:
+        verdict = f"FAILED ({counts['failed']}, status {status})"
+    _say(f"== {job.name}: {verdict}, {counts['passed']} passed, {time.monotonic() - start:.0f} s")
+    return counts
 
 
-def _sanitizer_problem() -> str | None:
-    if _sanitizer() is None:
-        return "compute-sanitizer is not installed"
-    _, output = _execute(_sanitized(_table("device", 1)[0], "memcheck"))
-    return "compute-sanitizer does not support this device" if "not supported" in output else None
+def run_sections(sections: dict[str, Section], deadline: float) -> Counter[str]:
+    """Runs them in order. Each may take its share of the time that the earlier ones have left."""
+    totals: Counter[str] = Counter()
+    shares_left = sum(section.share for section in sections.values())
+    for name, section in sections.items():
+        now = time.monotonic()
+        end = now + (deadline - now) * section.share / shares_left
+        shares_left -= section.share
+        _say(f"== {name}")
+        try:
+            jobs = section.jobs()
+        except CannotRunError as reason:
+            _say(f"== {name}: SKIPPED, since {reason}")
+            totals["skipped"] += 1
+            continue
+        prefixes = [f"{job.name}: " if len(jobs) > 1 else "" for job in jobs]
+        with ThreadPoolExecutor(PROCESSES) as pool:
+            for counts in pool.map(run_job, jobs, [end] * len(jobs), prefixes):
+                totals.update(counts)
+    return totals
 
 
-def _parse_options() -> argparse.Namespace:
+def report(totals: Counter[str]) -> int:
+    """Prints the totals, and returns the exit status."""
+    _say(f"{totals['skipped']} skipped")
+    _say(f"{totals['passed']} passed, {totals['failed']} failed")
+    return 1 if totals["failed"] else 2 if totals["skipped"] else 0
+
+
+def parse_options(arguments: list[str]) -> argparse.Namespace:
+    """Its `sections` are those to run, by name and in order."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument(
-        "--emulated", action="store_true", help="use the emulated device, which is not a GPU"
+        "--simulated", action="store_true", help="use the simulated GPU, with no time limit"
     )
-    options = parser.parse_args()
+    parser.add_argument("--seconds", type=float, help=f"the time limit (default {DEFAULT_SECONDS})")
+    options = parser.parse_args(arguments)
     possible = [
-        name for name, part in SECTIONS.items() if not (options.emulated and part.needs_real_gpu)
+        name for name, part in SECTIONS.items() if not (options.simulated and part.needs_real_gpu)
     ]
     for name in options.sections:
         if name not in possible:
             parser.error(f"cannot run {name}; choose from {', '.join(possible)}")
-    options.sections = [name for name in possible if name in (options.sections or possible)]
+    chosen = options.sections or [name for name in possible if SECTIONS[name].runs_by_default]
+    options.sections = {name: SECTIONS[name] for name in possible if name in chosen}
+    if options.seconds is None:
+        options.seconds = math.inf if options.simulated else DEFAULT_SECONDS
     return options
 
 
 def main() -> int:
     """Runs the chosen sections, and returns the exit status."""
-    options = _parse_options()
-    os.environ.update(
-        BACKTAPE_DEVICE="EMULATED" if options.emulated else "GPU:0",
-        PYTHONPATH=str(BUNDLE / "python"),
-    )
+    options = parse_options(sys.argv[1:])
+    deadline = time.monotonic() + options.seconds
+    folders = [str(BUNDLE / "python"), str(BUNDLE / "checks")]
+    os.environ.update(BACKTAPE_DEVICE="GPU:0", PYTHONPATH=os.pathsep.join(folders))
+    os.environ.pop("BACKTAPE_SIMULATE_CUDA", None)
+    if options.simulated:
+        os.environ["BACKTAPE_SIMULATE_CUDA"] = "1"
+    totals = run_job(Job("device", _table("device", 1)[0].command), deadline)
     # Nothing else is worth trying without a device.
-    totals = _run(Job("device", _table("device", 1)[0].command))
-    names: list[str] = [] if totals["failed"] else options.sections
-    if "sanitizer" in names and (problem := _sanitizer_problem()):
-        print(f"== sanitizer: skipped, since {problem}")
-        names.remove("sanitizer")
-        totals["skipped"] += 1
-    for alone in (False, True):
-        jobs = [job for n in names if SECTIONS[n].alone == alone for job in SECTIONS[n].jobs()]
-        with ThreadPoolExecutor(1 if alone else CORES) as pool:
-            for counts in pool.map(_run, jobs):
-                totals.update(counts)
-    if options.emulated:
-        print("This was the emulated device. Nothing ran on a GPU.")
-    print(f"{totals['skipped']} skipped")
-    print(f"{totals['passed']} passed, {totals['failed']} failed")
-    return int(totals["failed"] > 0)
+    if totals["passed"]:
+        totals.update(run_sections(options.sections, deadline))
+    if options.simulated:
+        _say("This was the simulated device. Nothing ran on a GPU.")
+    return report(totals)
 
 
 if __name__ == "__main__":

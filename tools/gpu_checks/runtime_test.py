@@ -1,4 +1,4 @@
-"""What the emulated device cannot show of CUDA: streams, threads, fork, exit and lasting errors."""
+"""The runtime in whole programs: uploads, threads, fork, exit and lasting errors."""
 
 import os
 import subprocess
@@ -13,17 +13,20 @@ import support
 import backtape as bt
 from backtape import raw_ops
 
+# Of matrices whose products take far longer to run than to queue.
+SIDE = 256 if support.SIMULATED else 4096
+
 
 def keep_busy():
     """Queues products that take far longer to run than to queue."""
-    x = raw_ops.Fill(dims=[4096, 4096], value=bt.constant(np.float32(1 / 4096)))
+    x = raw_ops.Fill(dims=[SIDE, SIDE], value=bt.constant(np.float32(1 / SIDE)))
     for _ in range(20):
         x = x @ x
     return x
 
 
 def run_program(body, **variables):
-    program = "import os, numpy as np, backtape as bt\n" + textwrap.dedent(body)
+    program = f"import os, numpy as np, backtape as bt\nSIDE = {SIDE}\n" + textwrap.dedent(body)
     kept = {name: value for name, value in os.environ.items() if name != "BACKTAPE_DEVICE"}
     return subprocess.run(
         [sys.executable, "-B", "-c", program],
@@ -105,7 +108,7 @@ class RuntimeTest(unittest.TestCase):
     def test_a_child_forked_during_another_threads_wait_does_not_hang(self):
         body = """
             import signal, threading, time
-            x = bt.zeros([8192, 8192])
+            x = bt.zeros([2 * SIDE, 2 * SIDE])
             for _ in range(30):
                 x = x @ x
             waiter = threading.Thread(target=bt.config.synchronize)
@@ -124,7 +127,7 @@ class RuntimeTest(unittest.TestCase):
 
     def test_exit_with_tensors_alive_and_work_queued(self):
         body = """
-            x = bt.constant(np.zeros((4096, 4096), np.float32))
+            x = bt.constant(np.zeros((SIDE, SIDE), np.float32))
             held = [x @ x for _ in range(20)]
             print("queued")
         """
@@ -132,10 +135,11 @@ class RuntimeTest(unittest.TestCase):
 
     def test_another_librarys_fault_is_reported_as_lasting(self):
         body = """
-            import torch
+            import support
+            peer = support.peer()
             x = bt.constant([1.0]) + 1
-            torch._assert_async(torch.zeros((), device="cuda"))
-            for attempt in (torch.cuda.synchronize, x.numpy, lambda: bt.zeros([2**24]).numpy()):
+            peer.fail()
+            for attempt in (peer.synchronize, x.numpy, lambda: bt.zeros([2**24]).numpy()):
                 try:
                     attempt()
                 except Exception as error:

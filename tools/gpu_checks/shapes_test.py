@@ -1,6 +1,6 @@
 """The GPU against the CPU, on shapes that reach every arrangement of threads in the drivers.
 
-With --quick, and on the emulated device, the shapes of millions of elements are left out.
+With --quick, and on the simulated device, the shapes of millions of elements are left out.
 """
 
 import itertools
@@ -14,7 +14,7 @@ import support
 import backtape as bt
 from backtape import raw_ops
 
-MOST_ELEMENTS = 300_000 if support.EMULATED or "--quick" in sys.argv else math.inf
+MOST_ELEMENTS = 300_000 if support.SIMULATED or "--quick" in sys.argv else math.inf
 FLOATS = [np.float32, np.float64]
 # Either side of each size at which a team of threads grows, and more rows than a grid has blocks.
 ROWS = [(37, n) for n in (1, 2, 3, 5, 10, 17, 32, 33, 263, 264, 520, 1000, 2100, 4099)] + [
@@ -131,6 +131,11 @@ class ShapesTest(unittest.TestCase):
                 # The rounding errors of a running sum add up like a random walk.
                 epsilons = 4 + 4 * math.sqrt(count / size)
                 self.agree(both, table, random.integers(0, size, count), updates, epsilons=epsilons)
+
+    def test_top_k(self):
+        for shape, k in itertools.product(fitting([(37, 300), (2, 50_257), (513, 9001)]), (5, 100)):
+            for dtype in dtypes_for(shape, [*FLOATS, np.int32]):
+                self.agree(lambda x, k=k: raw_ops.TopKV2(input=x, k=k), draw(shape, dtype), k=k)
 
     def test_products(self):
         sizes = [

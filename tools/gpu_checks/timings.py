@@ -1,16 +1,20 @@
-"""Times backtape beside eager PyTorch on the GPU. Every step waits for it, and TF32 is off.
+"""Times backtape beside eager PyTorch. Every step waits for its device, and TF32 is off.
+
+Usage: timings.py gpu|cpu
 
 A workload passes if it ran on both sides; no time decides anything.
 """
 
+import os
 import subprocess
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import support
 import torch
-import torch_gpu_steps
+import torch_eager_steps
 
 import backtape as bt
 from backtape import raw_ops
@@ -18,24 +22,44 @@ from backtape import raw_ops
 Function = Callable[..., Any]
 SIDE = 8192
 SECONDS = 0.3
+SMALL_WORKLOADS = [
+    "chain",
+    "mlp_small",
+    "mlp_large",
+    "cnn",
+    "transformer",
+    "pinn",
+    "warp",
+    "matmul",
+]
+LARGE_WORKLOADS = ["resnet50", "gpt2_small"]
+THREADS = [1, 4, 16]
 
 
 def _print_row(name: str, ours: float, theirs: float) -> None:
     print(f"{name:<28}{ours:12.1f}{theirs:12.1f}{theirs / ours:9.2f}x", flush=True)
 
 
-def _workloads() -> int:
-    """The benchmark's workloads, from C++, beside PyTorch from Python."""
-    names = list(torch_gpu_steps.WORKLOADS)
-    listing = subprocess.check_output([support.BUNDLE / "bin/steps", "1", *names], text=True)
-    for name, ours in map(str.split, listing.splitlines()):
-        # Of two ways in PyTorch, such as resnet50 and resnet50_channels_last, the faster counts.
-        steps = (torch_gpu_steps.WORKLOADS[way]() for way in names if way.startswith(name))
-        _print_row(name, float(ours), min(map(torch_gpu_steps.median_microseconds, steps)))
-    return len(listing.splitlines())
+def _time_workload(label: str, name: str, device: str, threads: int) -> None:
+    """One of the benchmark's workloads, from C++, beside PyTorch from Python."""
+    torch.cuda.empty_cache()
+    line = subprocess.check_output(
+        [support.BUNDLE / "bin/steps", str(threads), name],
+        env=os.environ | {"BACKTAPE_DEVICE": device},
+        text=True,
+    )
+    # Of two ways in PyTorch, such as resnet50 and resnet50_channels_last, the faster counts.
+    ways = [make for way, make in torch_eager_steps.WORKLOADS.items() if way.startswith(name)]
+    theirs = min(torch_eager_steps.median_microseconds(make(), SECONDS) for make in ways)
+    _print_row(label, float(line.split()[1]), theirs)
 
 
-def _large_ops() -> int:
+def _time_op(name: str, steps: tuple[Function, Function]) -> None:
+    # Waiting for the whole device covers backtape's stream too.
+    _print_row(name, *(torch_eager_steps.median_microseconds(step, SECONDS) for step in steps))
+
+
+def _large_ops() -> dict[str, tuple[Function, Function]]:
     """Single ops on 256 MiB, which is far more than the cache holds, both from Python."""
     random = np.random.default_rng(0)
     arrays: list[Any] = [
@@ -47,7 +71,7 @@ def _large_ops() -> int:
     x, y, row, ids = map(bt.constant, arrays)
     tx, ty, trow, tids = (torch.from_numpy(array).cuda() for array in arrays)
     short, tshort = bt.reshape(x, [-1, 128]), tx.view(-1, 128)
-    pairs: dict[str, tuple[Function, Function]] = {
+    return {
         "x + y": (lambda: x + y, lambda: tx + ty),
         "x + row": (lambda: x + row, lambda: tx + trow),
         "tanh": (lambda: bt.tanh(x), tx.tanh),
@@ -64,18 +88,42 @@ def _large_ops() -> int:
             lambda: raw_ops.AxisScatterAdd(tensor=x, indices=ids, updates=y),
             lambda: tx.index_add(0, tids, ty),
         ),
+        "top 50": (lambda: raw_ops.TopKV2(input=x, k=50), lambda: tx.topk(50)),
         "normal draws": (lambda: bt.random.normal([SIDE, SIDE]), lambda: torch.randn_like(tx)),
         "x @ y": (lambda: x @ y, lambda: tx @ ty),
     }
-    # Waiting for the whole device covers backtape's stream too.
-    for name, steps in pairs.items():
-        ours, theirs = (torch_gpu_steps.median_microseconds(step, SECONDS) for step in steps)
-        _print_row(name, ours, theirs)
-    return len(pairs)
+
+
+def _time_gpu(totals: support.Totals) -> None:
+    for name in LARGE_WORKLOADS + SMALL_WORKLOADS:
+        totals.attempt(name, _time_workload, name, name, "GPU:0", 1)
+    torch.cuda.empty_cache()
+    for name, steps in _large_ops().items():
+        totals.attempt(name, _time_op, name, steps)
+
+
+def _time_cpu(totals: support.Totals) -> None:
+    for threads in THREADS:
+        if threads > len(os.sched_getaffinity(0)):
+            print(f"{threads} threads were skipped: there are fewer cores")
+            totals.add("skipped")
+            continue
+        torch.set_num_threads(threads)
+        for name in SMALL_WORKLOADS:
+            label = f"{name} on {threads}"
+            totals.attempt(label, _time_workload, label, name, "CPU:0", threads)
+
+
+def main() -> None:
+    """Prints a row for each workload."""
+    on_gpu = sys.argv[1] == "gpu"
+    torch_eager_steps.configure("cuda" if on_gpu else "cpu")
+    print(f"{torch.cuda.get_device_name() if on_gpu else 'The CPU'}, PyTorch {torch.__version__}")
+    print(f"{'median microseconds':<28}{'backtape':>12}{'PyTorch':>12}{'speed-up':>10}")
+    totals = support.Totals()
+    (_time_gpu if on_gpu else _time_cpu)(totals)
+    totals.exit()
 
 
 if __name__ == "__main__":
-    torch_gpu_steps.configure()
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    print(f"{'median microseconds':<28}{'backtape':>12}{'PyTorch':>12}{'speed-up':>10}")
-    print(f"{_workloads() + _large_ops()} passed, 0 failed")
+    main()

@@ -15,13 +15,14 @@ from linting.compile_commands import BazelError, compile_commands, write_databas
 
 # These get clang-format alone: parsing them needs a large library that linting does not install.
 _NEEDS_OTHER_HEADERS = {"benchmarks/peers/torch_steps.cc", "benchmarks/peers/torch_sweep.cc"}
+# The simulated GPU compiles all the other sources that use the toolkit.
+_NEEDS_CUDA = "c/kernels/gpu/cuda/with_cuda.cc"
 
 # The build checks the compiler's warnings, so Clang's own would be a second, different set.
 _OPTIONS = ["--quiet", "--extra-arg=-w"]
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _COMPUTED_INCLUDE = re.compile(rb"^\s*#\s*include\s+\w", re.MULTILINE)
-_CUDA_INCLUDE = re.compile(rb"^#include <cu(da|blas)\w*\.h>", re.MULTILINE)
 _INCLUDABLE = (".def", ".h", ".inc")
 
 
@@ -115,11 +116,6 @@ def _check(commands: dict[str, list[str]]) -> bool:
     return all(verdicts)
 
 
-def _needs_cuda(source: str) -> bool:
-    """Returns whether `source` includes the toolkit's headers, directly or not."""
-    return any(_CUDA_INCLUDE.search(_read(path)) for path in _inputs(source))
-
-
 def _package_of(file: str) -> str:
     folder = next(folder for folder in Path(file).parents if (ROOT / folder / "BUILD").is_file())
     return f"//{'/'.join(folder.parts)}:all"
@@ -131,8 +127,12 @@ def run_clang_tidy(files: list[str]) -> bool:
     sources = {file for file in files if not file.endswith(_INCLUDABLE)}
     if not files:
         return True
+    packages = set(map(_package_of, files))
+    # Only the simulated GPU has the host compiler build the kernels of a GPU.
+    if any(file.startswith("c/kernels/gpu/") for file in files):
+        packages.add("//c/testing/simulator:all")
     try:
-        commands = compile_commands(" + ".join(sorted(set(map(_package_of, files)))))
+        commands = compile_commands(" + ".join(sorted(packages)))
     except BazelError as error:
         print(error)
         return False
@@ -143,10 +143,9 @@ def run_clang_tidy(files: list[str]) -> bool:
             print(f"{header}: not checked, since no source in the chosen packages includes it")
         elif sources.isdisjoint(users):
             sources.add(users[0])
-    if not any("/backtape_cuda" in option for command in commands.values() for option in command):
-        for source in sorted(filter(_needs_cuda, sources - commands.keys())):
-            print(f"{source}: not checked, since this build has no CUDA")
-            sources.remove(source)
+    if _NEEDS_CUDA in sources - commands.keys():
+        print(f"{_NEEDS_CUDA}: not checked, since this build has no CUDA")
+        sources.remove(_NEEDS_CUDA)
     unbuilt = sorted(sources - commands.keys())
     for source in unbuilt:
         print(f"{source}: no Bazel target compiles this file")

@@ -27,9 +27,11 @@ void* DeviceCall::TemporaryBytes(int64_t count, size_t element_size) {
     buffer = MemoryOf(backend().device()).Allocate(count * element_size);
   }
   if (!buffer) {
-    status_ = absl::ResourceExhaustedError(
-        absl::StrCat("out of memory on ", backend().device().name(), " for ", count,
-                     " temporary values of ", element_size, " bytes"));
+    // A device that cannot be used at all has no memory to give either.
+    Update(MemoryOf(backend().device()).Synchronize());
+    Update(absl::ResourceExhaustedError(absl::StrCat("out of memory on ", backend().device().name(),
+                                                     " for ", count, " temporary values of ",
+                                                     element_size, " bytes")));
     return nullptr;
   }
   return temporaries_.emplace_back(std::move(buffer))->data();
@@ -80,13 +82,13 @@ void DeviceCall::Gemm(const BatchedGemm& gemm) {
   }
 }
 
-ValueCheck DeviceCall::CheckIndices(size_t i, int64_t size) { return Check(i, nullptr, size); }
+CheckTarget DeviceCall::CheckIndices(size_t i, int64_t size) { return Check(i, nullptr, size); }
 
-ValueCheck DeviceCall::CheckValues(size_t i, const char* complaint) {
+CheckTarget DeviceCall::CheckValues(size_t i, const char* complaint) {
   return Check(i, complaint, 0);
 }
 
-ValueCheck DeviceCall::Check(size_t i, const char* complaint, int64_t size) {
+CheckTarget DeviceCall::Check(size_t i, const char* complaint, int64_t size) {
   ErrorFlag* flag = portable().error_flag();
   if (flag == nullptr) {
     if (host_flag_ == nullptr) {
@@ -95,7 +97,8 @@ ValueCheck DeviceCall::Check(size_t i, const char* complaint, int64_t size) {
     }
     flag = host_flag_;
   }
-  ValueCheck check{flag, {&op_, op_.ArgumentOf(i, num_inputs()), complaint, size, input(i).rank()}};
+  CheckTarget check{flag,
+                    {&op_, op_.ArgumentOf(i, num_inputs()), complaint, size, input(i).rank()}};
   std::ranges::copy(input(i).shape(), check.input.shape);
   return check;
 }

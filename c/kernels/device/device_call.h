@@ -1,5 +1,5 @@
 // What a portable kernel sees. Such a kernel is written once, in c/kernels/portable, and runs on
-// the CPU, on CUDA and on the emulated device; c/kernels/portable/drivers.h has an example.
+// the CPU and on GPUs; c/kernels/portable/drivers.h has an example.
 
 #ifndef BACKTAPE_C_KERNELS_DEVICE_DEVICE_CALL_H_
 #define BACKTAPE_C_KERNELS_DEVICE_DEVICE_CALL_H_
@@ -77,9 +77,9 @@ class DeviceCall : public KernelCall {
   }
 
   // For input `i`, whose elements must be in [0, size).
-  ValueCheck CheckIndices(size_t i, int64_t size);
+  CheckTarget CheckIndices(size_t i, int64_t size);
   // For any other rule. `complaint` is a literal that follows "`ids` holds 3 at [1], ".
-  ValueCheck CheckValues(size_t i, const char* complaint);
+  CheckTarget CheckValues(size_t i, const char* complaint);
 
   UpdateGuard GuardUpdates() const;
 
@@ -94,7 +94,7 @@ class DeviceCall : public KernelCall {
   PortableBackend& portable() const;
   void* TemporaryBytes(int64_t count, size_t element_size);
   const void* UploadBytes(const void* values, int64_t count, size_t element_size);
-  ValueCheck Check(size_t i, const char* complaint, int64_t size);
+  CheckTarget Check(size_t i, const char* complaint, int64_t size);
 
   const OpDef& op_;
   absl::Status status_;

@@ -40,29 +40,10 @@ absl::Status DescribeError(const ErrorFlag& flag);
 [[gnu::cold]] void RaiseOnHost(ErrorFlag& flag, const CheckedInput& input, int64_t offset,
                                int64_t value);
 
-// A body's member, from `DeviceCall::CheckIndices` or `CheckValues`. An `offset` counts the checked
-// input's elements in row-major order.
-struct ValueCheck {
+// An input, and the flag for its bad values. A body keeps it as a `ValueCheck`.
+struct CheckTarget {
   ErrorFlag* flag;
   CheckedInput input;
-
-  BACKTAPE_HOST_DEVICE void Report(int64_t offset, int64_t value) const {
-#ifdef __CUDA_ARCH__
-    if (atomicCAS(&flag->raised, 0, 1) != 0) return;
-    flag->offset = offset;
-    flag->value = value;
-    flag->input = input;
-#else
-    RaiseOnHost(*flag, input, offset, value);
-#endif
-  }
-
-  // Whether `index` is in range. If not, it is reported, and the body must not follow it.
-  BACKTAPE_HOST_DEVICE bool Accepts(int64_t offset, int64_t index) const {
-    if (IsIndexInRange(index, input.size)) return true;
-    Report(offset, index);
-    return false;
-  }
 };
 
 // A member of every body that writes to a variable, from `DeviceCall::GuardUpdates`.

@@ -1,5 +1,5 @@
-// All that the GPU backend asks of a device. CUDA with cuBLAS is one implementation, and the tests'
-// emulated device is the other.
+// All that the GPU backend asks of a device. c/kernels/gpu/cuda implements it with CUDA and
+// cuBLAS, and keeps their headers from the rest of the library.
 
 #ifndef BACKTAPE_C_KERNELS_DEVICE_GPU_RUNTIME_H_
 #define BACKTAPE_C_KERNELS_DEVICE_GPU_RUNTIME_H_
@@ -58,6 +58,9 @@ class GpuRuntime {
   // Such as "NVIDIA H100 (sm_90, 80 GiB)". Needs no `Start`.
   virtual std::string Description() const = 0;
 
+  // Why the device cannot be used, as far as that shows without `Start`.
+  virtual absl::Status CheckRequirements() const = 0;
+
   // Takes up the device: its context, stream and memory pool. The backend calls it once, before all
   // that follows, and only for a device that the program uses.
   virtual absl::Status Start() = 0;
@@ -71,7 +74,7 @@ class GpuRuntime {
   // Work that is already queued may still use the memory. `bytes` is what it was allocated with.
   virtual void Free(void* data, size_t bytes) noexcept = 0;
   // Gives the driver the freed memory that is kept for reuse, after a wait for queued work.
-  virtual void ReleasePooledMemory() noexcept {}
+  virtual void ReleasePooledMemory() noexcept = 0;
 
   // Has read `from` by the time it returns. A small copy does not wait for queued work.
   virtual absl::Status CopyToDevice(const void* from, size_t bytes, void* to) = 0;
@@ -101,7 +104,8 @@ class GpuRuntime {
 using GpuRuntimes = std::vector<std::unique_ptr<GpuRuntime>>;
 
 // A runtime for each CUDA device, in CUDA's order, none of them started. Where there is none, an
-// error that tells a user why: a build without CUDA, no driver, no device, no cuBLAS.
+// error that tells a user why. It is NotFound if nothing suggests that the machine has a GPU to
+// use, and has another code for a driver that is too old or that fails.
 absl::StatusOr<GpuRuntimes> OpenCudaDevices();
 
 }  // namespace backtape::internal

@@ -23,11 +23,10 @@ struct KernelLaunch {
   // Trivially copyable.
   const void* argument;
   size_t argument_bytes;
-  // At least 1. The CUDA build keeps it within a grid's limit.
+  // At least 1. A GPU may run fewer, so a kernel of the CUDA build strides over its grid.
   int64_t blocks;
   // For the CUDA build.
   int threads_per_block = 1;
-  size_t shared_bytes = 0;
   // For the host build: how many blocks are worth a thread's while.
   int64_t grain = 1;
 };

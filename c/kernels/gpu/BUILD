@@ -11,7 +11,7 @@ BACKEND_HEADERS = [
     "gpu_options.h",
 ]
 
-# What nvcc compiles, against :headers.
+# What nvcc and the simulated GPU compile, against :headers.
 filegroup(
     name = "sources",
     srcs = KERNELS,
@@ -26,19 +26,6 @@ backtape_library(
     deps = ["//c/kernels/portable:headers"],
 )
 
-# The host build of the kernels, for the emulated device. It only has to be right.
-backtape_library(
-    name = "host_kernels",
-    testonly = True,
-    srcs = KERNELS,
-    copts = ["-O1"],
-    visibility = ["//c/testing:__subpackages__"],
-    deps = [
-        ":headers",
-        "//c/kernels/portable:host_kernels",
-    ],
-)
-
 backtape_library(
     name = "backend",
     srcs = [
@@ -47,4 +34,13 @@ backtape_library(
     ],
     hdrs = BACKEND_HEADERS,
     deps = ["//c/kernels/device"],
+)
+
+# For the test that looks for barriers and waits.
+filegroup(
+    name = "all_sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
 )

@@ -1,5 +1,8 @@
 // Convolutions and their gradients. Most are matrix products with the patches of a bounded number
 // of pixels at a time. Narrow groups, which would make tiny products, are summed directly.
+//
+// The filter's gradient forms the patches again. Keeping them from the forward pass would take nine
+// times the memory of a 3 by 3 layer's input.
 
 #include <algorithm>
 #include <cstddef>
@@ -42,9 +45,11 @@ struct Geometry {
   // The number of the input pixel under a tap of an output pixel, or -1 for padding.
   BACKTAPE_HOST_DEVICE int64_t Under(Pixel output, int64_t tap) const {
     const Divisor::Result split = column_taps.Divide(tap);
-    const int64_t y = output.y * rows.stride + split.quotient * rows.dilation - rows.padding;
-    const int64_t x =
-        output.x * columns.stride + split.remainder * columns.dilation - columns.padding;
+    return Under(output, split.quotient, split.remainder);
+  }
+  BACKTAPE_HOST_DEVICE int64_t Under(Pixel output, int64_t tap_y, int64_t tap_x) const {
+    const int64_t y = output.y * rows.stride + tap_y * rows.dilation - rows.padding;
+    const int64_t x = output.x * columns.stride + tap_x * columns.dilation - columns.padding;
     if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) return -1;
     return input_grid.NumberOf({output.image, y, x});
   }
@@ -166,21 +171,35 @@ struct DirectFilterFold {
   }
 };
 
-// `g` counts the channels in words.
+// A thread fills one column of the patches, for a strip of pixels. It divides once to find its tap
+// and its first pixel, and counts on from there. `g` counts the channels in words.
 template <typename Word>
 struct GatherPatchesBody {
+  static constexpr int kStripPixels = 8;
+
   Geometry g;
-  int64_t first_pixel;
+  Interval pixels;
   const Word* input;
   Word* patches;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    const Divisor::Result pixel = g.patch.Divide(i);
-    const Divisor::Result channel = g.group_inputs.Divide(pixel.remainder);
+    const auto [strip, column] = g.patch.Divide(i);
+    const Divisor::Result channel = g.group_inputs.Divide(column);
     const Divisor::Result tap = g.taps.Divide(channel.quotient);
-    const int64_t under = g.Under(g.output_grid.At(first_pixel + pixel.quotient), tap.remainder);
-    const int64_t from = tap.quotient * g.group_inputs.value() + channel.remainder;
-    patches[i] = under < 0 ? Word{} : input[under * g.inputs.value() + from];
+    const Divisor::Result place = g.column_taps.Divide(tap.remainder);
+    const Word* from = input + tap.quotient * g.group_inputs.value() + channel.remainder;
+    const int64_t first = strip * kStripPixels;
+    const int count = LanesAt(first, pixels.end - pixels.begin, kStripPixels);
+    Pixel pixel = g.output_grid.At(pixels.begin + first);
+    // The loads come first, so that they are all in flight at once.
+    Word words[kStripPixels] = {};
+    for (int k = 0; k < kStripPixels; ++k, pixel = g.output_grid.After(pixel)) {
+      const int64_t under = g.Under(pixel, place.quotient, place.remainder);
+      if (k < count && under >= 0) words[k] = from[under * g.inputs.value()];
+    }
+    for (int k = 0; k < kStripPixels; ++k) {
+      if (k < count) patches[(first + k) * g.patch.value() + column] = words[k];
+    }
   }
 };
 
@@ -237,9 +256,10 @@ void GatherPatches(DeviceCall& call, ConvolutionPlan plan, Interval pixels, cons
   const Geometry g(plan);
   DispatchWord(word_bytes, [&]<typename Word>() {
     if constexpr (sizeof(Word) >= sizeof(float)) {
-      ForEach(call, pixels.size() * g.patch.value(),
-              GatherPatchesBody<Word>{g, pixels.begin, reinterpret_cast<const Word*>(input),
-                                      reinterpret_cast<Word*>(patches)});
+      using Body = GatherPatchesBody<Word>;
+      ForEach(
+          call, CeilDivide(pixels.size(), Body::kStripPixels) * g.patch.value(),
+          Body{g, pixels, reinterpret_cast<const Word*>(input), reinterpret_cast<Word*>(patches)});
     }
   });
 }

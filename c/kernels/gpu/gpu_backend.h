@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <limits>
 #include <memory>
 
 #include "absl/status/status.h"
@@ -42,10 +41,13 @@ class GpuBackend final : public PortableBackend {
   const std::atomic<GpuOptions>& options_;
 };
 
+// cuBLAS takes its sizes as ints, but is known to fail at the top of their range.
+inline constexpr int64_t kLargestCublasSize = int64_t{1} << 30;
+
 // Runs `gemm`, no size of which is zero, as calls whose every size and leading dimension is at most
 // `limit`.
 absl::Status RunGemm(GpuRuntime& runtime, const BatchedGemm& gemm, bool allow_tf32,
-                     int64_t limit = std::numeric_limits<int>::max());
+                     int64_t limit = kLargestCublasSize);
 
 }  // namespace backtape::internal
 

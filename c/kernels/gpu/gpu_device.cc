@@ -105,8 +105,10 @@ absl::Status GpuDevice::Synchronize() const {
   status.Update(runtime_->Synchronize());
   if (!status.ok()) return WithPrefix(name_, status);
   if (flag.raised == 0) return absl::OkStatus();
+  // In this order, so that the error is not lost if there is no memory for its message.
+  absl::Status error = WithPrefix(flag.input.op->name(), DescribeError(flag));
   BACKTAPE_RETURN_IF_ERROR(ClearErrorFlag());
-  return WithPrefix(flag.input.op->name(), DescribeError(flag));
+  return error;
 }
 
 }  // namespace backtape::internal

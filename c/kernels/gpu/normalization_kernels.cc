@@ -1,6 +1,7 @@
 // Layer normalisation gives each row a team. Batch normalisation reduces the columns, which leaves
 // a map for each, and then maps every element.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "c/kernels/gpu/gpu_families.h"
@@ -162,28 +163,36 @@ struct BatchFold : SumsFold {
   }
 };
 
-// A thread takes several rows of one column, since a map is twelve times the size of a float.
+// A thread takes a band of rows of one column, since a map is twelve times the size of a float.
 template <typename T>
 struct MapColumnsBody {
-  static constexpr int kRows = 8;
+  // The rows whose loads are in flight at once.
+  static constexpr int kBatch = 8;
 
   NormOperands<T> op;
   Divisor columns;
+  int band_rows;
   const NormMap<>* maps;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const auto [band, column] = columns.Divide(i);
-    const int64_t first = band * kRows * op.columns + column;
-    const int rows = LanesAt(band * kRows, op.rows, kRows);
+    const NormMap<> map = maps[column];
+    const int64_t top = band * band_rows;
+    const int rows = LanesAt(top, op.rows, band_rows);
+    for (int row = 0; row < rows; row += kBatch) {
+      MapBatch(map, (top + row) * op.columns + column, rows - row);
+    }
+  }
+
+  BACKTAPE_HOST_DEVICE void MapBatch(const NormMap<>& map, int64_t first, int rows) const {
     // The result may overwrite an input, so the loads overlap only if they all come first.
-    T x[kRows] = {};
-    T dy[kRows] = {};
-    for (int k = 0; k < kRows; ++k) {
+    T x[kBatch] = {};
+    T dy[kBatch] = {};
+    for (int k = 0; k < kBatch; ++k) {
       if (k < rows) x[k] = op.x[first + k * op.columns];
       if (k < rows && op.dy != nullptr) dy[k] = op.dy[first + k * op.columns];
     }
-    const NormMap<> map = maps[column];
-    for (int k = 0; k < kRows; ++k) {
+    for (int k = 0; k < kBatch; ++k) {
       const double y = op.dy == nullptr ? map.Forward(x[k]) : map.Backward(x[k], dy[k]);
       if (k < rows) op.result[first + k * op.columns] = static_cast<T>(y);
     }
@@ -192,8 +201,15 @@ struct MapColumnsBody {
 
 template <typename T>
 void MapColumns(DeviceCall& call, const NormOperands<T>& op, const NormMap<>* maps) {
-  ForEach(call, CeilDivide(op.rows, MapColumnsBody<T>::kRows) * op.columns,
-          MapColumnsBody<T>{op, Divisor(op.columns), maps});
+  using Body = MapColumnsBody<T>;
+  // Bands grow only while the threads are still enough to fill a GPU.
+  constexpr int64_t kAmpleThreads = int64_t{1} << 18;
+  constexpr int64_t kMostBatches = 8;
+  const int64_t batches =
+      std::clamp<int64_t>(op.rows * op.columns / (Body::kBatch * kAmpleThreads), 1, kMostBatches);
+  const auto band_rows = static_cast<int>(batches * Body::kBatch);
+  ForEach(call, CeilDivide(op.rows, band_rows) * op.columns,
+          Body{op, Divisor(op.columns), band_rows, maps});
 }
 
 template <bool kIsBackward>

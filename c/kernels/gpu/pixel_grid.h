@@ -25,6 +25,13 @@ class PixelGrid {
     return {row.quotient, row.remainder, column.remainder};
   }
 
+  // The pixel with the next number.
+  BACKTAPE_HOST_DEVICE Pixel After(Pixel pixel) const {
+    if (pixel.x + 1 < width_.value()) return {pixel.image, pixel.y, pixel.x + 1};
+    if (pixel.y + 1 < height_.value()) return {pixel.image, pixel.y + 1, 0};
+    return {pixel.image + 1, 0, 0};
+  }
+
   BACKTAPE_HOST_DEVICE int64_t NumberOf(Pixel pixel) const {
     return (pixel.image * height_.value() + pixel.y) * width_.value() + pixel.x;
   }

@@ -8,7 +8,7 @@ SOURCES = glob(
     exclude = ["host_drivers.cc"],
 )
 
-# What nvcc compiles, against :headers.
+# What nvcc and the simulated GPU compile, against :headers.
 filegroup(
     name = "sources",
     srcs = SOURCES,
@@ -23,9 +23,18 @@ backtape_library(
     ],
 )
 
-# The host build, for the CPU and the emulated device.
+# The host build, for the CPU.
 backtape_library(
     name = "host_kernels",
     srcs = ["host_drivers.cc"] + SOURCES,
     deps = [":headers"],
+)
+
+# For the test that looks for barriers and waits.
+filegroup(
+    name = "all_sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
 )

@@ -84,7 +84,7 @@ template <typename Run>
 void Move(DeviceCall& call, const MovePlan& plan, const void* from, void* to) {
   using Unit = typename Run::Unit;
   const BlockBody<Run> body = {static_cast<const Unit*>(from), static_cast<Unit*>(to),
-                               CutIntoBlocks(plan, UnitsPerTask(call))};
+                               CutIntoBlocks(plan, kUnitsPerTask)};
   ForEach(call, body.blocks.count, body, body.blocks.columns.span * body.blocks.rows.span);
 }
 
@@ -126,7 +126,7 @@ void CopyBox(DeviceCall& call, DType dtype, const void* from, const Box& source,
   MovePlan plan(source, target, BytesOf(dtype));
   // The CPU's threads share a long run.
   constexpr int64_t kMaxBytesAtOnce = int64_t{1} << 18;
-  if (plan.rank == 1 && (call.gpu() != nullptr || plan.axes[0].size <= kMaxBytesAtOnce)) {
+  if (plan.rank == 1 && (kIsGpuBuild || plan.axes[0].size <= kMaxBytesAtOnce)) {
     return call.Copy(from, plan.axes[0].size, to);
   }
   const int64_t word = WidenToWords(plan, from, to);
@@ -151,7 +151,7 @@ void FillBox(DeviceCall& call, DType dtype, const void* value, void* to, const B
   }
   // Zero is the same in words of any size.
   static constexpr WideWord kZero = {};
-  const WideWord* zero = call.gpu() != nullptr ? call.Upload(&kZero, 1) : &kZero;
+  const WideWord* zero = kIsGpuBuild ? call.Upload(&kZero, 1) : &kZero;
   to = Start(to, target, dtype);
   MovePlan plan(target, target, BytesOf(dtype));
   const int64_t word = WidenToWords(plan, nullptr, to);

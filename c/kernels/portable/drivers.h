@@ -17,11 +17,12 @@
 // A body is a trivially copyable struct (nvcc refuses most lambdas) of at most 4000 bytes, which
 // points only to the device's memory. Drivers launch nothing when there is nothing to do, and take
 // any 64-bit size. They are the only code in which a block's threads cooperate: each is defined in
-// host_drivers.h and again in c/kernels/gpu/cuda/cuda_drivers.cuh.
+// host_drivers.h and again in c/kernels/gpu/cuda/cuda_drivers.h.
 
 #ifndef BACKTAPE_C_KERNELS_PORTABLE_DRIVERS_H_
 #define BACKTAPE_C_KERNELS_PORTABLE_DRIVERS_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -30,6 +31,11 @@
 #include "c/kernels/device/portable_backend.h"
 #include "c/kernels/math/host_device.h"
 #include "c/kernels/portable/build.h"
+#include "c/kernels/portable/value_check.h"
+
+#ifdef BACKTAPE_GPU_BUILD
+#include <cuda_runtime.h>
+#endif
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
@@ -88,23 +94,21 @@ void SortKeys(DeviceCall& call, const uint64_t* keys, int64_t count, int key_bit
 void TransposeMatrices(DeviceCall& call, size_t element_size, int64_t batch, int64_t rows,
                        int64_t columns, const void* from, void* to);
 
-// For bodies, where `call.allows_atomics()`. T is float or double. Returns the sum as it was.
+// For bodies, where `call.allows_atomics()`, which the CPU never does. T is float or double.
+// Returns the sum as it was.
 template <typename T>
 BACKTAPE_HOST_DEVICE T AtomicAdd(T* sum, T term) {
-#ifdef __CUDA_ARCH__
+#ifdef BACKTAPE_DEVICE_CODE
   return atomicAdd(sum, term);
 #else
-  // The emulated device has one thread.
-  const T before = *sum;
-  *sum += term;
-  return before;
+  return std::atomic_ref(*sum).fetch_add(term);
 #endif
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD
 
-#ifdef __CUDACC__
-#include "c/kernels/gpu/cuda/cuda_drivers.cuh"
+#ifdef BACKTAPE_GPU_BUILD
+#include "c/kernels/gpu/cuda/cuda_drivers.h"
 #else
 #include "c/kernels/portable/host_drivers.h"
 #endif

@@ -14,7 +14,7 @@
 #include "c/kernels/portable/scattered_sums.h"
 #include "c/kernels/portable/words.h"
 
-#ifndef __CUDACC__
+#ifndef BACKTAPE_GPU_BUILD
 #include "c/kernels/portable/row_adder.h"
 #endif
 
@@ -116,7 +116,7 @@ void GatherNdKernel(DeviceCall& call) {
   const Places places = FindPlaces(call, 1, call.input(0).shape());
   if (call.output(0).num_elements() == 0) return;
   DispatchSliceWord(call, places, call.input_data<void>(0), [&]<typename Word>(int64_t length) {
-    const Strips strips(length, UnitsPerTask(call));
+    const Strips strips(length, kUnitsPerTask);
     ForEach(
         call, places.count * strips.count.value(),
         GatherSlicesBody<Word>{call.input_data<Word>(0), call.output_data<Word>(0), places, strips},
@@ -156,13 +156,12 @@ struct UpdateSlicesBody {
 // Here and in `AddSlices`, on the CPU a bad index has ended the call by now.
 template <typename Word>
 void UpdateSlices(DeviceCall& call, IndexGroups places, int64_t length) {
-  const bool sorts = call.gpu() != nullptr;
-  if (sorts) places = GroupKeys(call, places.keys, places.count, places.no_key);
-  const Strips strips(length, sorts ? 1 : kHostStripBytes / sizeof(Word));
+  if (kIsGpuBuild) places = GroupKeys(call, places.keys, places.count, places.no_key);
+  const Strips strips(length, kIsGpuBuild ? 1 : kHostStripBytes / sizeof(Word));
   ForEach(
-      call, (sorts ? places.count : 1) * strips.count.value(),
+      call, (kIsGpuBuild ? places.count : 1) * strips.count.value(),
       UpdateSlicesBody<Word>{call.input_data<Word>(2), call.output_data<Word>(0), places, strips},
-      sorts ? 1 : places.count * strips.width);
+      kIsGpuBuild ? 1 : places.count * strips.width);
 }
 
 // The updates, for `KeySums`. The lanes are the elements of a slice.
@@ -193,7 +192,7 @@ struct AddSortedSlicesBody {
   }
 };
 
-#ifndef __CUDACC__
+#ifndef BACKTAPE_GPU_BUILD
 // The CPU does not sort. A task adds one strip of all the updates.
 template <typename T>
 struct AddStripBody {
@@ -217,17 +216,16 @@ template <typename T>
 void AddSlices(DeviceCall& call, const IndexGroups& places, int64_t length) {
   const T* updates = call.input_data<T>(call.num_inputs() - 1);
   T* output = call.output_data<T>(0);
-#ifndef __CUDACC__
-  if (call.gpu() == nullptr) {
-    const Strips strips(length, kHostStripBytes / sizeof(T));
-    return ForEach(call, strips.count.value(), AddStripBody<T>{updates, output, places, strips},
-                   places.count * strips.width);
-  }
-#endif
+#ifndef BACKTAPE_GPU_BUILD
+  const Strips strips(length, kHostStripBytes / sizeof(T));
+  ForEach(call, strips.count.value(), AddStripBody<T>{updates, output, places, strips},
+          places.count * strips.width);
+#else
   const IndexGroups sorted = GroupKeys(call, places.keys, places.count, places.no_key);
   const auto sums = KeySums<T, SliceUpdates<T>>::Prepare(call, sorted, length, {updates, length});
   ForEach(call, sorted.count * length,
           AddSortedSlicesBody<T>{sums, sorted, Divisor(length), output});
+#endif
 }
 
 // Starts the output as the first of three inputs, or else as zeros.

@@ -141,7 +141,7 @@ struct MultiplyBody {
     for (int32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
       const Term<T> term = matrix.terms[i];
       const T* values = from + term.from * inner;
-#ifndef __CUDACC__
+#ifndef BACKTAPE_GPU_BUILD
 #pragma GCC unroll 8
 #endif
       for (int lane = 0; lane < kCount; ++lane) sums[lane] += term.weight * values[lane];
@@ -157,7 +157,7 @@ struct MultiplyBody {
     for (int32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
       const Term<T> term = matrix.terms[i];
       const T* values = from + term.from * inner;
-#ifndef __CUDACC__
+#ifndef BACKTAPE_GPU_BUILD
 #pragma GCC unroll 8
 #endif
       for (int lane = 0; lane < kCount; ++lane) sums[lane].Add(term.weight * values[lane]);
@@ -169,8 +169,8 @@ struct MultiplyBody {
 template <typename T>
 void Multiply(DeviceCall& call, const SparseMatrix<T>& matrix, int64_t outer, int64_t inner,
               const T* input, T* output) {
-  const int64_t width = std::min(inner, UnitsPerTask(call));
-  const int64_t height = std::min(matrix.rows, UnitsPerTask(call) / width);
+  const int64_t width = std::min(inner, kUnitsPerTask);
+  const int64_t height = std::min(matrix.rows, kUnitsPerTask / width);
   const Divisor strips(CeilDivide(inner, width));
   const Divisor bands(CeilDivide(matrix.rows, height));
   ForEach(call, outer * bands.value() * strips.value(),
@@ -247,7 +247,7 @@ void NearestKernel(DeviceCall& call) {
   const int64_t* row_offsets = NearestOffsets(call, attributes, 1, from[2] * pixel_words, 1);
   const int64_t* word_offsets = NearestOffsets(call, attributes, 2, pixel_words, pixel_words);
   const int64_t row_words = to[2] * pixel_words;
-  const int64_t width = std::min(row_words, UnitsPerTask(call));
+  const int64_t width = std::min(row_words, kUnitsPerTask);
   const Divisor strips(CeilDivide(row_words, width));
   DispatchWord(word, [&]<typename Word>() {
     ForEach(call, to[0] * to[1] * strips.value(),

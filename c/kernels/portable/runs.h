@@ -12,9 +12,7 @@
 namespace backtape::internal::BACKTAPE_BUILD {
 
 // How many units one call of a body should move. A GPU's neighbouring threads take one each.
-inline int64_t UnitsPerTask(const DeviceCall& call) {
-  return call.gpu() != nullptr ? 1 : int64_t{1} << 14;
-}
+inline constexpr int64_t kUnitsPerTask = kIsGpuBuild ? 1 : int64_t{1} << 14;
 
 // In both, the two runs do not overlap.
 template <typename Word>
@@ -23,7 +21,7 @@ struct CopyRun {
 
   BACKTAPE_HOST_DEVICE static void Move(const Word* __restrict from, int64_t from_step,
                                         Word* __restrict to, int64_t to_step, int64_t count) {
-#ifndef __CUDA_ARCH__
+#ifndef BACKTAPE_GPU_BUILD
     // Shorter runs do not repay a call.
     if (constexpr int64_t kLongRun = 8; count >= kLongRun && to_step == 1) {
       if (from_step == 1) return static_cast<void>(std::memcpy(to, from, count * sizeof(Word)));
@@ -45,7 +43,7 @@ struct AddRun {
 
   BACKTAPE_HOST_DEVICE static void Move(const T* __restrict from, int64_t from_step,
                                         T* __restrict to, int64_t to_step, int64_t count) {
-#ifndef __CUDA_ARCH__
+#ifndef BACKTAPE_GPU_BUILD
     // The compiler turns a loop of fixed length into vector instructions.
     if (constexpr int64_t kLanes = 16 / sizeof(T); from_step == 1 && to_step == 1) {
       for (; count >= kLanes; count -= kLanes, from += kLanes, to += kLanes) {

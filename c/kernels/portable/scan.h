@@ -30,11 +30,7 @@ template <typename Scan>
 concept TotalsInPairs = Scan::kTotalsInPairs;
 
 // How many neighbouring columns one task takes.
-#ifdef __CUDACC__
-inline constexpr int kStripColumns = 1;
-#else
-inline constexpr int kStripColumns = 256;
-#endif
+inline constexpr int kStripColumns = kIsGpuBuild ? 1 : 256;
 
 // The rows in the order of their ids. By default they are all one segment.
 struct Segments {
@@ -295,7 +291,7 @@ void RunScanLevel(DeviceCall& call, ScanBody<Scan> body) {
   const ReductionPass& shape = body.plan.shape;
   const int64_t width = std::min<int64_t>(shape.inner, kStripColumns);
   const int64_t strips = CeilDivide(shape.inner, kStripColumns);
-  body.keeps_segments_whole = call.gpu() == nullptr;
+  body.keeps_segments_whole = !kIsGpuBuild;
   if (body.keeps_segments_whole) {
     body.piece_size = body.plan.segments.HasIds() ? kCpuPieceElements / width : body.steps;
   } else {

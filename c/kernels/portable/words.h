@@ -12,11 +12,7 @@
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
-#ifdef __CUDACC__
-inline constexpr size_t kWideWordAlignment = 16;
-#else
-inline constexpr size_t kWideWordAlignment = 8;
-#endif
+inline constexpr size_t kWideWordAlignment = kIsGpuBuild ? 16 : 8;
 
 struct alignas(kWideWordAlignment) WideWord {
   uint64_t low, high;

@@ -3,7 +3,7 @@
 load("//tools:rules.bzl", "ON_THE_CPU")
 
 def family_tests(name):
-    """A suite that checks one family's rows on the CPU and on the emulated GPU.
+    """A suite that checks one family's rows on the CPU and on the simulated GPU.
 
     Args:
       name: The family, and the suite.
@@ -15,13 +15,13 @@ def family_tests(name):
 
     # buildifier: disable=native-sh-test
     native.sh_test(
-        name = "emulated_%s_test" % name,
+        name = "simulated_%s_test" % name,
         srcs = table,
         # Every kernel of a gradient has a row of its own, so sanitizers would see nothing new.
         args = select({
             "//tools:sanitized": ["--gtest_filter=-*.Gradients/*:*.Traced/*"],
             "//conditions:default": [],
         }),
-        env = {"BACKTAPE_DEVICE": "EMULATED", "BACKTAPE_FAMILY": name},
+        env = {"BACKTAPE_DEVICE": "SIMULATED", "BACKTAPE_FAMILY": name},
     )
-    native.test_suite(name = name, tests = [name + "_test", "emulated_%s_test" % name])
+    native.test_suite(name = name, tests = [name + "_test", "simulated_%s_test" % name])

@@ -46,7 +46,9 @@ Row TopKRow() {
                 top(In({0, 3}), 2), top(In({2, 0}), 0), top(In(Rank16()), 1), top(rising, 9),
                 For(kFloatTypes, top(Given({40}, {-0.0, 1, kNan, 0, -kInf, kInf, -kNan, -1}), 36)),
                 For({DType::kInt64}, top(Given({4}, {0, -0x1p63, 0x1p62, -1}), 4)),
-                top(In({3, 301}), 100), top(In({131, 301}), 5)},
+                top(In({3, 301}), 100), top(In({131, 301}), 5),
+                // A GPU's tournament has three rounds here, and a last heat of fewer than `k`.
+                top(In({2, 17 * 1024 + 3}), 64), top(In({301}), 65)},
       .bad_calls = {{top(In({3}), 4), "`k` 4 must be from 0 to the size of the last axis"},
                     {top(In({3}), -1), "`k` -1"},
                     {top(In({}), 0), "must have rank 1 or more"},

@@ -7,7 +7,8 @@ backtape_library(
     srcs = ["failing_allocation.cc"],
     hdrs = ["failing_allocation.h"],
     linkopts = ["-Wl,--wrap=_Znwm,--wrap=_Znam,--wrap=_ZnwmSt11align_val_t,--wrap=posix_memalign"],
-    deps = ["//c/testing/emulator"],
+    visibility = ["//c/testing:__subpackages__"],
+    deps = ["//c/testing/simulator"],
     alwayslink = True,
 )
 
@@ -42,22 +43,22 @@ backtape_test(
         "random_program.h",
         "random_programs_test.cc",
     ],
-    env = {"BACKTAPE_DEVICE": "EMULATED"},
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
     deps = [
         "//c/testing:tensor_matchers",
-        "//c/testing/emulator",
         "//c/testing/rows",
+        "//c/testing/simulator",
         "//c/testing/suites",
     ],
 )
 
 backtape_test(
     name = "odd_calls_test",
-    env = {"BACKTAPE_DEVICE": "EMULATED"},
+    env = {"BACKTAPE_DEVICE": "SIMULATED"},
     deps = [
         "//:backtape",
-        "//c/testing/emulator",
         "//c/testing/rows",
+        "//c/testing/simulator",
         "//c/testing/suites",
     ],
 )

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <new>
 
-#include "c/testing/emulator/emulated_gpu.h"
+#include "c/testing/simulator/simulated_gpu.h"
 
 namespace backtape::internal {
 namespace {
@@ -13,14 +13,14 @@ constinit std::atomic<FailingAllocation*> on_host{nullptr};
 
 bool HostRefuses() {
   FailingAllocation* const failing = on_host;
-  return failing != nullptr && failing->Refuses();
+  return failing != nullptr && !SimulatedGpu::IsServingThisThread() && failing->Refuses();
 }
 
 }  // namespace
 
 FailingAllocation::FailingAllocation(const Device& device, int64_t position, bool lasts)
     : device_(device), position_(position), lasts_(lasts) {
-  if (EmulatedGpu* gpu = EmulatedGpu::Of(device_)) {
+  if (const auto gpu = SimulatedGpu::Of(device_)) {
     gpu->set_refuses([this] { return Refuses(); });
   } else {
     on_host = this;
@@ -29,7 +29,7 @@ FailingAllocation::FailingAllocation(const Device& device, int64_t position, boo
 
 FailingAllocation::~FailingAllocation() {
   on_host = nullptr;
-  if (EmulatedGpu* gpu = EmulatedGpu::Of(device_)) gpu->set_refuses(nullptr);
+  if (const auto gpu = SimulatedGpu::Of(device_)) gpu->set_refuses(nullptr);
 }
 
 bool FailingAllocation::Refuses() {

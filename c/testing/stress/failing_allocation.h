@@ -1,7 +1,8 @@
 // Makes a chosen allocation fail, in a test that links this library.
 //
 // It sees `operator new` and the host allocator's calls to the system. Only a sanitized build makes
-// such a call for every buffer: the others mostly reuse pooled ones.
+// such a call for every buffer: the others mostly reuse pooled ones. It passes over what the
+// simulated GPU allocates for itself.
 
 #ifndef BACKTAPE_C_TESTING_STRESS_FAILING_ALLOCATION_H_
 #define BACKTAPE_C_TESTING_STRESS_FAILING_ALLOCATION_H_
@@ -14,7 +15,7 @@
 namespace backtape::internal {
 
 // While it lasts, the allocation on `device` at `position`, counted from 0, fails. So do all later
-// ones if `lasts`. `device` is the CPU or an emulated GPU. There is one at a time.
+// ones if `lasts`. `device` is the CPU or a simulated GPU. There is one at a time.
 class FailingAllocation {
  public:
   FailingAllocation(const Device& device, int64_t position, bool lasts);

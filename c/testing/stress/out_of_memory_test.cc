@@ -1,5 +1,5 @@
 // Fails each allocation of some work in turn: once, and then from there on. Under
-// BACKTAPE_DEVICE=EMULATED those are the device's buffers.
+// BACKTAPE_DEVICE=SIMULATED that goes for the device's buffers and for the host's allocations.
 
 #include <cstdint>
 #include <new>
@@ -197,25 +197,28 @@ class OutOfMemoryTest : public testing::Test {};
 using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient, HighRank, StepInC>;
 TYPED_TEST_SUITE(OutOfMemoryTest, Works);
 
-TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
-#ifdef ABSL_HAVE_THREAD_SANITIZER
-  GTEST_SKIP() << "it runs on one thread";
-#endif
-  const Device& device = *DefaultDevice().value();
-  const Bytes before = TypeParam().State();
+// The work runs on the default device, and the allocations fail on `device`. After the first 600,
+// which is more than a training step makes, only one in every `stride` does.
+template <typename Work>
+void ExpectAllOrNothing(const Device& device, int64_t stride) {
+  const Bytes before = Work().State();
   const Bytes after = [] {
-    TypeParam work;
+    Work work;
     EXPECT_OK(work.Run());
     return work.State();
   }();
   ASSERT_TRUE(before != after);
-  const int64_t bytes_in_use = GetMemoryInfo(device).current;
+  const auto bytes_in_use = [] {
+    return std::pair(GetMemoryInfo(CpuDevice()).current,
+                     GetMemoryInfo(*DefaultDevice().value()).current);
+  };
+  const auto bytes_before = bytes_in_use();
 
   int64_t position = 0;
-  for (bool has_happened = true; has_happened; ++position) {
+  for (bool has_happened = true; has_happened; position += position < 600 ? 1 : stride) {
     for (const bool lasts : {false, true}) {
       SCOPED_TRACE(testing::Message() << "allocation " << position << (lasts ? " and later" : ""));
-      TypeParam work;
+      Work work;
       absl::Status status;
       try {
         const internal::FailingAllocation failing(device, position, lasts);
@@ -232,10 +235,20 @@ TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
       }
       EXPECT_TRUE(work.State() == after) << status;
     }
-    ASSERT_EQ(GetMemoryInfo(device).current, bytes_in_use) << "allocation " << position;
+    ASSERT_EQ(bytes_in_use(), bytes_before) << "allocation " << position;
   }
   EXPECT_GT(position, 1) << "no allocation failed";
-  this->RecordProperty("allocations", position - 1);
+  testing::Test::RecordProperty(std::string(device.name()), position - 1);
+}
+
+TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
+#ifdef ABSL_HAVE_THREAD_SANITIZER
+  GTEST_SKIP() << "it runs on one thread";
+#endif
+  const Device& device = *DefaultDevice().value();
+  ExpectAllOrNothing<TypeParam>(device, /*stride=*/1);
+  // The simulated GPU is slow, and a trace's thousands of allocations have each failed on the CPU.
+  if (&device != &CpuDevice()) ExpectAllOrNothing<TypeParam>(CpuDevice(), /*stride=*/11);
 }
 
 }  // namespace

@@ -44,8 +44,8 @@ backtape_test(
     deps = [
         ":suites",
         "//:backtape",
-        "//c/testing/emulator",
         "//c/testing/rows",
+        "//c/testing/simulator",
     ],
 )
 
@@ -56,11 +56,13 @@ backtape_test(
         "suites_test.cc",
         "targets_test_fixture.h",
     ],
+    # For the names of the GPU's kernels.
+    local_defines = ["BACKTAPE_GPU_BUILD=simulated_build"],
     deps = [
         ":suites",
         "//:backtape",
-        "//c/kernels/gpu:host_kernels",
         "//c/testing/rows",
+        "//c/testing/simulator",
     ],
 )
 

@@ -68,9 +68,9 @@ struct Family {
     Family family(name##Ops());                                                       \
     if constexpr (((folders) & kCpu) != 0) Add##name##CpuKernels(family.cpu_kernels); \
     if constexpr (((folders) & kGpu) != 0)                                            \
-      host_build::Add##name##GpuKernels(family.portable_kernels);                     \
+      simulated_build::Add##name##GpuKernels(family.portable_kernels);                \
     if constexpr (((folders) & kPortable) != 0)                                       \
-      host_build::Add##name##Kernels(family.portable_kernels);                        \
+      simulated_build::Add##name##Kernels(family.portable_kernels);                   \
     family.Check(name##Rows(), Register##name##Gradients);                            \
   }
 #include "c/ops/families.def"

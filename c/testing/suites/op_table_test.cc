@@ -1,6 +1,6 @@
 // Runs the op table on each instruction set. If BACKTAPE_BEST_INSTRUCTION_SET names one, as it does
 // under emulators, the table runs on that alone, and fails unless the library would choose it.
-// Where the default device is a GPU, the table runs there too; on an emulated one, there alone.
+// Where the default device is a GPU, the table runs there too; on a simulated one, there alone.
 // BACKTAPE_MOST_ELEMENTS leaves out the cases that have a larger input.
 // BACKTAPE_FAMILY chooses the rows of one family.
 
@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "c/backtape.h"
-#include "c/testing/emulator/emulated_gpu.h"
+#include "c/testing/simulator/simulated_gpu.h"
 #include "c/testing/suites/forward_suite.h"
 #include "c/testing/suites/linearity_suite.h"
 #include "c/testing/suites/op_suites.h"
@@ -40,7 +40,7 @@ class OpTest : public TargetsTest, public testing::WithParamInterface<size_t> {
     const absl::StatusOr<const Device*> device = DefaultDevice();
     ASSERT_EQ(device.status(), absl::OkStatus());
     if (*device == &CpuDevice()) return;
-    if (EmulatedGpu::Of(**device) != nullptr) targets_.clear();
+    if (SimulatedGpu::Of(**device)) targets_.clear();
     absl::StatusOr<Target> gpu = GpuTarget(**device);
     ASSERT_EQ(gpu.status(), absl::OkStatus());
     targets_.push_back(*std::move(gpu));

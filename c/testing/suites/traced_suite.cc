@@ -89,7 +89,7 @@ std::string WrongWhenTraced(const Row& row, const Case& call, const Sample& samp
   }
 
   const bool is_double = PartDType(inputs[function.watched[0]].dtype()) == DType::kFloat64;
-  // The second order is slow on an emulated device, and a replay under tapes is the same on any.
+  // The second order is slow on a simulated device, and a replay under tapes is the same on any.
   const bool on_host = &inputs[0].device() == &CpuDevice();
   const absl::StatusOr<GradientCheckReport> report = CheckGradients(
       [&](Arguments x) {

@@ -1,6 +1,6 @@
 load("//c:layers.bzl", "later_layers")
 load("//tools:cuda.bzl", "backtape_cuda_library")
-load("//tools:rules.bzl", "backtape_library")
+load("//tools:rules.bzl", "backtape_binary", "backtape_library", "backtape_test")
 
 package(default_visibility = later_layers())
 
@@ -8,7 +8,7 @@ package(default_visibility = later_layers())
 alias(
     name = "open_cuda_devices",
     actual = select({
-        "//tools:with_cuda": ":cuda_runtime",
+        "//tools:with_cuda": ":with_cuda",
         "//conditions:default": ":no_cuda",
     }),
 )
@@ -20,35 +20,93 @@ backtape_library(
     deps = ["//c/kernels/device"],
 )
 
-# One library, since the runtime adds the kernels and the sort runs on the runtime's stream.
-backtape_cuda_library(
-    name = "cuda_runtime",
+# The code that a GPU runs, and the code that calls CUDA. The simulated GPU compiles both too.
+filegroup(
+    name = "device_sources",
     srcs = [
-        "cuda_drivers.cu",
+        "cuda_drivers.cc",
         "//c/kernels/gpu:sources",
         "//c/kernels/portable:sources",
     ],
-    hdrs = [
-        "cuda_drivers.cuh",
-        "cuda_stream.h",
-        "cuda_team.cuh",
-    ],
-    host_srcs = [
+)
+
+filegroup(
+    name = "host_sources",
+    srcs = [
         "cublas.cc",
-        "cublas.h",
+        "cuda_gpu.cc",
         "cuda_memory_pool.cc",
-        "cuda_memory_pool.h",
-        "cuda_runtime.cc",
         "cuda_stream.cc",
         "cuda_uploader.cc",
-        "cuda_uploader.h",
     ],
-    visibility = ["//visibility:private"],
+)
+
+# Whoever uses these brings CUDA's headers, or stand-ins for them.
+backtape_library(
+    name = "headers",
+    hdrs = ["cublas.h"] + glob(["cuda_*.h"]),
+    visibility = later_layers() + ["//tools/gpu_checks:__pkg__"],
     deps = [
+        "//c/core:fork",
         "//c/core:status_macros",
         "//c/kernels/device",
         "//c/kernels/gpu:headers",
         "@com_google_absl//absl/strings",
         "@com_google_absl//absl/strings:str_format",
     ],
+)
+
+backtape_cuda_library(
+    name = "with_cuda",
+    srcs = [":device_sources"],
+    host_srcs = [
+        "with_cuda.cc",
+        ":host_sources",
+    ],
+    local_defines = ["BACKTAPE_GPU_BUILD=cuda_build"],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":cublas_search",
+        ":headers",
+    ],
+)
+
+backtape_library(
+    name = "cublas_search",
+    srcs = ["cublas_search.cc"],
+    hdrs = ["cublas_search.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//c/core:fork",
+        "@com_google_absl//absl/status:statusor",
+        "@com_google_absl//absl/strings",
+    ],
+)
+
+# Any library will do, under the name of a cuBLAS that no machine has.
+backtape_binary(
+    name = "libcublas.so.99",
+    testonly = True,
+    linkshared = True,
+    tags = ["no_sanitizer"],
+)
+
+backtape_test(
+    name = "cublas_search_test",
+    size = "small",
+    data = [":libcublas.so.99"],
+    tags = ["no_sanitizer"],
+    deps = [
+        ":cublas_search",
+        "//:c_api",
+    ],
+)
+
+# For the test that looks for barriers and waits.
+filegroup(
+    name = "all_sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
 )

@@ -1,19 +1,16 @@
 #include "c/kernels/gpu/cuda/cublas.h"
 
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
-#include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
 // What NVIDIA recommends for Hopper, and more than it does for earlier GPUs.
@@ -42,44 +39,21 @@ struct Library {
 // Set at exit, before cuBLAS's own static objects are destroyed.
 constinit std::atomic<bool> unloading{false};
 
-// NOLINTBEGIN(concurrency-mt-unsafe): glibc's dlerror is per thread, and nothing here calls setenv.
-absl::StatusOr<void*> Open() {
-  const std::string name = absl::StrCat("libcublas.so.", CUBLAS_VER_MAJOR);
-  // The bare name finds a copy that another library has loaded, and then the system's.
-  std::vector<std::string> folders = {""};
-  if (const char* home = std::getenv("CUDA_HOME"); home != nullptr && *home != '\0') {
-    folders.push_back(absl::StrCat(home, "/lib64/"));
-    folders.push_back(absl::StrCat(home, "/lib/"));
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  std::string reason;
-  for (const std::string& folder : folders) {
-    if (void* file = dlopen((folder + name).c_str(), RTLD_LAZY | RTLD_LOCAL)) return file;
-    const char* error = dlerror();
-    if (reason.empty()) reason = error;
-  }
-  return absl::UnavailableError(
-      absl::StrCat("cuBLAS could not be loaded (", reason,
-                   "); add its folder to LD_LIBRARY_PATH or set CUDA_HOME"));
-}
-// NOLINTEND(concurrency-mt-unsafe)
-
 template <typename Function>
-absl::Status Find(void* file, const char* name, Function*& function) {
-  function = reinterpret_cast<Function*>(dlsym(file, name));
-  if (function != nullptr) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat("the cuBLAS that was found has no ", name));
+absl::Status FindFunction(const char* name, Function*& function) {
+  BACKTAPE_ASSIGN_OR_RETURN(void* address, FindInCublas(name));
+  function = reinterpret_cast<Function*>(address);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Library> Load() {
-  BACKTAPE_ASSIGN_OR_RETURN(void* file, Open());
   Library library{};
-  BACKTAPE_RETURN_IF_ERROR(Find(file, "cublasCreate_v2", library.create));
-  BACKTAPE_RETURN_IF_ERROR(Find(file, "cublasDestroy_v2", library.destroy));
-  BACKTAPE_RETURN_IF_ERROR(Find(file, "cublasSetStream_v2", library.set_stream));
-  BACKTAPE_RETURN_IF_ERROR(Find(file, "cublasSetWorkspace_v2", library.set_workspace));
-  BACKTAPE_RETURN_IF_ERROR(Find(file, "cublasGetStatusString", library.status_string));
-  BACKTAPE_RETURN_IF_ERROR(Find(file, "cublasGemmStridedBatchedEx", library.gemm));
+  BACKTAPE_RETURN_IF_ERROR(FindFunction("cublasCreate_v2", library.create));
+  BACKTAPE_RETURN_IF_ERROR(FindFunction("cublasDestroy_v2", library.destroy));
+  BACKTAPE_RETURN_IF_ERROR(FindFunction("cublasSetStream_v2", library.set_stream));
+  BACKTAPE_RETURN_IF_ERROR(FindFunction("cublasSetWorkspace_v2", library.set_workspace));
+  BACKTAPE_RETURN_IF_ERROR(FindFunction("cublasGetStatusString", library.status_string));
+  BACKTAPE_RETURN_IF_ERROR(FindFunction("cublasGemmStridedBatchedEx", library.gemm));
   return library;
 }
 
@@ -110,15 +84,17 @@ cublasStatus_t Multiply(cublasHandle_t handle, const CublasGemm& g, cudaDataType
 
 }  // namespace
 
+absl::Status LoadCublas() { return Loaded().status(); }
+
 absl::Status Cublas::Gemm(const CublasGemm& gemm) {
   absl::Status status;
-  BACKTAPE_RETURN_IF_ERROR(stream_.Run("multiplying matrices", [&] {
+  const absl::Status of_cuda = stream_.Run("multiplying matrices", [&] {
     if (unloading.load(std::memory_order_relaxed)) return cudaErrorCudartUnloading;
     status = GemmOnCurrentDevice(gemm);
     // cuBLAS would hide a sticky error behind one of its own.
     return status.ok() ? cudaSuccess : cudaStreamSynchronize(stream_.get());
-  }));
-  return status;
+  });
+  return of_cuda.ok() ? status : of_cuda;
 }
 
 absl::Status Cublas::GemmOnCurrentDevice(const CublasGemm& gemm) {
@@ -161,4 +137,4 @@ absl::Status Cublas::CreateHandle() {
   return absl::OkStatus();
 }
 
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD

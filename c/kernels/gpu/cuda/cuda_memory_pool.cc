@@ -16,15 +16,13 @@
 #include <thread>
 #include <utility>
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
 constexpr size_t kLargestKept = size_t{32} << 20;
 // Kept blocks serve only their own size, so they may hold just this part of the device's memory.
 constexpr size_t kKeptFraction = 16;
 
-// A sweep looks back to the one before, so memory goes within twice this of its last use.
-constexpr std::chrono::seconds kSweepInterval{5};
 // CUDA's pool grows in steps of 32 MiB, so it always has some to spare.
 constexpr size_t kSpareBytes = size_t{64} << 20;
 
@@ -80,7 +78,7 @@ absl::Status CudaMemoryPool::StartSweeper() {
       sigfillset(&all);
       pthread_sigmask(SIG_SETMASK, &all, nullptr);
       while (true) {
-        std::this_thread::sleep_for(kSweepInterval);
+        std::this_thread::sleep_for(sweep_interval_);
         const std::scoped_lock lock(sweep_mutex);
         if (is_exiting) return;
         Sweep();
@@ -192,4 +190,4 @@ void CudaMemoryPool::FreeToCuda(void* data) noexcept {
   stream_.Try([&] { return cudaFreeAsync(data, stream_.get()); });
 }
 
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD

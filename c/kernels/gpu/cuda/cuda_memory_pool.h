@@ -10,6 +10,7 @@
 #define BACKTAPE_C_KERNELS_GPU_CUDA_CUDA_MEMORY_POOL_H_
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <mutex>
 #include <vector>
@@ -17,12 +18,14 @@
 #include "absl/status/status.h"
 #include "c/kernels/gpu/cuda/cuda_stream.h"
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 
 // Thread-safe once started. `Allocate` and `Free` are GpuRuntime's.
 class CudaMemoryPool {
  public:
-  explicit CudaMemoryPool(const CudaStream& stream) : stream_(stream) {}
+  // A sweep looks back to the one before, so memory goes within two intervals of its last use.
+  CudaMemoryPool(const CudaStream& stream, std::chrono::milliseconds sweep_interval)
+      : stream_(stream), sweep_interval_(sweep_interval) {}
 
   absl::Status Start(int ordinal, size_t device_bytes);
 
@@ -47,6 +50,7 @@ class CudaMemoryPool {
   void Sweep();
 
   const CudaStream& stream_;
+  const std::chrono::milliseconds sweep_interval_;
   cudaMemPool_t pool_ = nullptr;
   size_t device_bytes_ = 0;
   size_t largest_kept_ = 0;
@@ -59,6 +63,6 @@ class CudaMemoryPool {
   size_t recent_peak_ = 0;
 };
 
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD
 
 #endif  // BACKTAPE_C_KERNELS_GPU_CUDA_CUDA_MEMORY_POOL_H_

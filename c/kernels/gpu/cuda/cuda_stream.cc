@@ -1,16 +1,19 @@
 #include "c/kernels/gpu/cuda/cuda_stream.h"
 
-#include <pthread.h>
-
 #include <atomic>
+#include <limits>
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "c/core/fork.h"
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
-constinit std::atomic<bool> inherited{false};
+// The `ForkDepth` of the process that initialised CUDA. A handler for pthread_atfork would not do:
+// one that is added while a fork waits for the initialisation does not run in that fork's child.
+constexpr int kNotInitialised = std::numeric_limits<int>::max();
+constinit std::atomic<int> initialised_at_depth{kNotInitialised};
 
 // The driver's functions, as the runtime finds them. Linking to the driver would need one to start.
 struct Driver {
@@ -61,7 +64,7 @@ bool IsSticky(cudaError_t error) {
 absl::Status NoUsableDriver() {
   int version = 0;
   if (cudaDriverGetVersion(&version) != cudaSuccess || version == 0) {
-    return absl::UnavailableError("there is no NVIDIA driver");
+    return absl::NotFoundError("there is no NVIDIA driver");
   }
   return absl::UnavailableError(
       absl::StrCat("the NVIDIA driver supports CUDA ", version / 1000, ".", version % 1000 / 10,
@@ -70,7 +73,9 @@ absl::Status NoUsableDriver() {
 
 }  // namespace
 
-bool CudaIsInherited() { return inherited.load(std::memory_order_relaxed); }
+bool CudaIsInherited() {
+  return ForkDepth() > initialised_at_depth.load(std::memory_order_relaxed);
+}
 
 absl::Status CudaError(const char* what, cudaError_t error) {
   if (CudaIsInherited()) {
@@ -82,6 +87,12 @@ absl::Status CudaError(const char* what, cudaError_t error) {
       absl::StrCat("CUDA failed while ", what, ": ", cudaGetErrorString(error), " (",
                    cudaGetErrorName(error), ")");
   if (error == cudaErrorMemoryAllocation) return absl::ResourceExhaustedError(message);
+  if (error == cudaErrorUnsupportedPtxVersion || error == cudaErrorNoKernelImageForDevice) {
+    return absl::UnavailableError(absl::StrCat(
+        message,
+        "; this build has no machine code for the GPU, so update the NVIDIA driver, or build "
+        "backtape with the GPU among its cuda_architectures"));
+  }
   if (!IsSticky(error)) return absl::InternalError(message);
   return absl::InternalError(absl::StrCat(
       message, "; earlier work may be the cause, and this process cannot use the GPU again"));
@@ -94,11 +105,11 @@ absl::StatusOr<int> CountCudaDevices() {
   if (error == cudaErrorInsufficientDriver || error == cudaErrorStubLibrary)
     return NoUsableDriver();
   if (error == cudaErrorNoDevice || (error == cudaSuccess && count == 0)) {
-    return absl::UnavailableError("the NVIDIA driver shows no GPU");
+    return absl::NotFoundError("the NVIDIA driver shows no GPU");
   }
   if (error != cudaSuccess) return CudaError("looking for GPUs", error);
-  static const bool ready =
-      FindDriverFunctions() && pthread_atfork(nullptr, nullptr, [] { inherited = true; }) == 0;
+  initialised_at_depth = ForkDepth();
+  static const bool ready = FindDriverFunctions();
   if (!ready) return absl::UnavailableError("the NVIDIA driver lacks CUDA's context functions");
   return count;
 }
@@ -133,4 +144,4 @@ CudaStream::CurrentContext::~CurrentContext() {
   if (restore_) driver.set_context(previous_);
 }
 
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD

@@ -9,10 +9,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "c/kernels/portable/build.h"
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 
-// Initialises CUDA. The error says why there is no device.
+// Initialises CUDA. The error is as that of `OpenCudaDevices`.
 absl::StatusOr<int> CountCudaDevices();
 
 // Whether CUDA was initialised by an ancestor of this process, and so cannot be used here. Locks
@@ -69,11 +70,6 @@ class CudaStream {
   cudaStream_t stream_ = nullptr;
 };
 
-class GpuRuntime;
-
-// `runtime` is from OpenCudaDevices.
-const CudaStream& StreamOf(const GpuRuntime& runtime);
-
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD
 
 #endif  // BACKTAPE_C_KERNELS_GPU_CUDA_CUDA_STREAM_H_

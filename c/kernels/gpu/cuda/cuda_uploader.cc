@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 
 absl::Status CudaUploader::Start() {
   return stream_.Run("pinning host memory", [&] {
@@ -44,4 +44,4 @@ cudaError_t CudaUploader::CopyPart(const char* from, size_t bytes, char* to) {
   return cudaMemcpyAsync(to, staged, bytes, cudaMemcpyHostToDevice, stream_.get());
 }
 
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD

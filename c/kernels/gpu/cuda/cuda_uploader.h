@@ -14,7 +14,7 @@
 #include "absl/status/status.h"
 #include "c/kernels/gpu/cuda/cuda_stream.h"
 
-namespace backtape::internal {
+namespace backtape::internal::BACKTAPE_BUILD {
 
 // Thread-safe once started.
 class CudaUploader {
@@ -43,6 +43,6 @@ class CudaUploader {
   size_t used_ = 0;
 };
 
-}  // namespace backtape::internal
+}  // namespace backtape::internal::BACKTAPE_BUILD
 
 #endif  // BACKTAPE_C_KERNELS_GPU_CUDA_CUDA_UPLOADER_H_

@@ -7,7 +7,7 @@
 namespace backtape::internal {
 
 absl::StatusOr<GpuRuntimes> OpenCudaDevices() {
-  return absl::UnavailableError("this build of backtape has no CUDA");
+  return absl::NotFoundError("this build of backtape has no CUDA");
 }
 
 }  // namespace backtape::internal
