@@ -116,6 +116,57 @@ void ExpectClosedFormsAtZeros(const Function& f, const std::vector<unsigned>& fa
   }
 }
 
+// In each of these, some factors together leave the range of doubles, and no running product does.
+TEST(ProductRangeTest, GroupsOfFactorsMayLeaveTheRange) {
+  const auto runs = [](std::initializer_list<std::pair<double, int>> lengths) {
+    Values values;
+    for (const auto& [value, length] : lengths) values.insert(values.end(), length, value);
+    return values;
+  };
+  Values alternating(300'000, 0x1p20);
+  for (size_t i = 1; i < alternating.size(); i += 2) alternating[i] = -0x1p-20;
+  const std::pair<Values, double> cases[] = {
+      {alternating, 1},
+      {runs({{0, 1}, {10, 70'000}}), 0},
+      {runs({{0x1p-700, 1}, {1, 63}, {0x1p700, 2}, {1, 62}}), 0x1p700},
+      {runs({{0x1p1000, 1}, {1, 65'535}, {0.5, 1400}, {1, 3000}}), 0x1p-400}};
+  for (const auto& [values, product] : cases) {
+    for (const DType dtype : {DType::kFloat64, DType::kComplex128}) {
+      const Tensor x = Cast(Constant(values), dtype);
+      const auto count = static_cast<int64_t>(values.size());
+      const Tensor ids = Zeros({count}, DType::kInt32);
+      for (const Tensor& result : {Prod(x), Prod(Pack({x, x}, 1), 0), SegmentProd(x, ids),
+                                   Slice(Cumprod(x, 0), {count - 1}, {1})}) {
+        EXPECT_THAT(ValuesOf(dtype == DType::kFloat64 ? result : Real(result)),
+                    testing::Each(product))
+            << count << " factors";
+      }
+    }
+  }
+  EXPECT_EQ(Prod(Cast(Constant(alternating), DType::kFloat32)).Item<float>().value(), 1);
+  // The least numbers that are not zero, after a piece that has underflowed.
+  const auto ending_at = [&](int halvings) {
+    return Constant(runs({{2, 1000}, {1, 70'000}, {0.5, 1000 + halvings}, {1, 70'000}}));
+  };
+  EXPECT_EQ(Prod(ending_at(1074)).Item<double>().value(), 0x1p-1074);
+  EXPECT_EQ(Prod(ending_at(1076)).Item<double>().value(), 0);
+  EXPECT_EQ(Prod(Cast(ending_at(149), DType::kFloat32)).Item<float>().value(), 0x1p-149F);
+}
+
+// The gradient of a running product by its first factor comes through the recurrence.
+TEST(ProductRangeTest, SoMayTheCoefficientsOfARecurrence) {
+  Values values(128, 1);
+  values[40] = values[41] = 0x1p-600;
+  Values upstream(128, 0);
+  upstream.back() = 0x1p1000;
+  const Tensor x = Constant(values);
+  GradientTape tape;
+  tape.Watch(x);
+  const auto gradients =
+      tape.Gradient(Cumprod(x, 0), x, {.output_gradients = {Constant(upstream)}});
+  EXPECT_EQ(ValuesOf(gradients.value()[0])[0], 0x1p-200);
+}
+
 TEST(ProductsAtZerosTest, ProdMatchesClosedFormsToThirdOrder) {
   ExpectClosedFormsAtZeros([](const Tensor& x) { return Prod(x); }, {0b111111});
   ExpectClosedFormsAtZeros([](const Tensor& x) { return Prod(Reshape(x, {2, 3})); }, {0b111111});

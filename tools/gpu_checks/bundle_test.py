@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -50,6 +51,16 @@ def test_it_fails_without_a_gpu(bundle):
     assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "0 passed, 1 failed")
 
 
+def test_ctrl_c_ends_the_run_with_its_totals(bundle):
+    command = [sys.executable, bundle / "run", "--simulated", "ops", "large"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert "== ops\n" in process.stdout
+        process.send_signal(signal.SIGINT)
+        output = process.stdout.read()
+    assert process.returncode == 3
+    assert re.search(r"enlarged 1/\d: SKIPPED.*\n\d+ passed, 0 failed\n$", output, re.DOTALL)
+
+
 def test_the_default_run_is_in_order_of_value_and_under_eight_minutes():
     options = run_sections.parse_options([])
     assert list(options.sections)[:4] == ["training", "conformance", "benchmarks", "ops"]
@@ -67,7 +78,7 @@ def test_a_job_that_is_cut_short_keeps_its_totals_and_is_not_passed(capsys):
     quick = job("print('1 passed, 0 failed')")
     sections = {"slow": Section(lambda: [slow], 1), "quick": Section(lambda: [quick], 99)}
     totals = run_sections.run_sections(sections, time.monotonic() + 500)
-    assert run_sections.report(totals) == 2
+    assert run_sections.report(totals) == 3
     output = capsys.readouterr().out
     assert "job: CUT SHORT, 3 passed" in output
     assert output.endswith("1 skipped\n4 passed, 0 failed\n")
@@ -96,7 +107,7 @@ def test_a_silent_job_a_crash_and_a_failed_check_all_fail(program):
 def test_a_section_that_cannot_run_is_not_passed(monkeypatch, capsys):
     monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
     sections = run_sections.parse_options(["sanitizer"]).sections
-    assert run_sections.report(run_sections.run_sections(sections, NO_LIMIT)) == 2
+    assert run_sections.report(run_sections.run_sections(sections, NO_LIMIT)) == 3
     assert "SKIPPED, since compute-sanitizer is not installed" in capsys.readouterr().out
 
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Checks backtape on the GPU of this machine, and times it beside PyTorch.
 
-It uses only what is in its own folder, which tools/gpu_bundle writes. It prints as it goes, keeps to
-a time limit, and ends with "N passed, N failed". The exit status is 1 if a check failed or there is
-no GPU, and else 2 if anything was skipped or cut short.
+It uses only what is in its own folder, which tools/gpu_bundle writes. It prints as it goes, keeps
+to a time limit, and ends with "N passed, N failed". The exit status is 1 if a check failed or there
+is no GPU, and else 3 if anything was skipped or cut short.
 """
 
 import argparse
@@ -29,6 +29,9 @@ PROCESSES = min(len(os.sched_getaffinity(0)), 4)
 DEFAULT_SECONDS = 470
 SANITIZER_TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
 _TOTALS = re.compile(r"(?P<passed>\d+) passed, (?P<failed>\d+) failed|(?P<skipped>\d+) skipped")
+
+# Set by Ctrl-C, which cuts the running jobs short and leaves no time for the rest.
+_interrupted = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,17 @@ def _kill(process: "subprocess.Popen[str]") -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
+def _is_over(deadline: float) -> bool:
+    return _interrupted.is_set() or time.monotonic() >= deadline
+
+
+def _kill_when_over(process: "subprocess.Popen[str]", deadline: float) -> None:
+    while process.returncode is None and not _is_over(deadline):
+        time.sleep(0.05)
+    if process.returncode is None:
+        _kill(process)
+
+
 def _follow(process: "subprocess.Popen[str]", prefix: str) -> Counter[str]:
     """Prints the job's lines as they come, but for its totals, the last of which it returns."""
     counts: Counter[str] = Counter()
@@ -138,7 +152,7 @@ def _follow(process: "subprocess.Popen[str]", prefix: str) -> Counter[str]:
 def run_job(job: Job, deadline: float, prefix: str = "") -> Counter[str]:
     """Returns the job's counts. One that the deadline cuts short counts as skipped once, too."""
     start = time.monotonic()
-    if start >= deadline:
+    if _is_over(deadline):
         _say(f"== {job.name}: SKIPPED, since no time was left")
         return Counter(skipped=1)
     with subprocess.Popen(
@@ -151,15 +165,13 @@ def run_job(job: Job, deadline: float, prefix: str = "") -> Counter[str]:
         # A group of its own, so that its children end with it and free the GPU.
         start_new_session=True,
     ) as process:
-        timer = threading.Timer(min(deadline - start, threading.TIMEOUT_MAX), _kill, [process])
-        timer.start()
+        threading.Thread(target=_kill_when_over, args=(process, deadline), daemon=True).start()
         try:
             counts = _follow(process, prefix)
             status = process.wait()
         finally:
-            timer.cancel()
             _kill(process)
-    is_cut_short = status == -signal.SIGKILL and time.monotonic() >= deadline
+    is_cut_short = status == -signal.SIGKILL and _is_over(deadline)
     if is_cut_short:
         counts["skipped"] += 1
     elif status != 0 or counts.total() == 0:
@@ -198,7 +210,7 @@ def report(totals: Counter[str]) -> int:
     """Prints the totals, and returns the exit status."""
     _say(f"{totals['skipped']} skipped")
     _say(f"{totals['passed']} passed, {totals['failed']} failed")
-    return 1 if totals["failed"] else 2 if totals["skipped"] else 0
+    return 1 if totals["failed"] else 3 if totals["skipped"] else 0
 
 
 def parse_options(arguments: list[str]) -> argparse.Namespace:
@@ -220,6 +232,8 @@ def parse_options(arguments: list[str]) -> argparse.Namespace:
     options.sections = {name: SECTIONS[name] for name in possible if name in chosen}
     if options.seconds is None:
         options.seconds = math.inf if options.simulated else DEFAULT_SECONDS
+    if not options.seconds > 0:
+        parser.error("--seconds must be above 0")
     return options
 
 
@@ -227,6 +241,8 @@ def main() -> int:
     """Runs the chosen sections, and returns the exit status."""
     options = parse_options(sys.argv[1:])
     deadline = time.monotonic() + options.seconds
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: _interrupted.set())
     folders = [str(BUNDLE / "python"), str(BUNDLE / "checks")]
     os.environ.update(BACKTAPE_DEVICE="GPU:0", PYTHONPATH=os.pathsep.join(folders))
     os.environ.pop("BACKTAPE_SIMULATE_CUDA", None)

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backtape import _native
+from backtape import Tensor, _native
 
 _LEGACY_STREAM = 1
 _DLPACK_CUDA = 2
@@ -121,7 +121,7 @@ def streams() -> list[AbstractContextManager[object]]:
     return [_on(_LEGACY_STREAM), _on(_library.SimulatedPeerNewStream())]
 
 
-def from_dlpack(x: Any) -> Array:
+def from_dlpack(x: Tensor) -> Array:
     """Takes over a dense export, which the current stream then waits for."""
     capsule = py_object(x.__dlpack__(stream=_streams[-1]))
     managed = _ManagedTensor.from_address(_python.PyCapsule_GetPointer(capsule, _CAPSULE_NAME))

@@ -60,7 +60,7 @@ class _Result(unittest.TestResult):
         self.totals = Totals()
 
     def report_problems(self) -> bool:
-        """Prints and counts what has gone wrong or been skipped since the last call, if anything."""
+        """Prints and counts what has failed or been skipped since the last call, if anything."""
         problems, skipped = self.failures + self.errors, self.skipped
         self.failures, self.errors, self.skipped = [], [], []
         for test, trace in problems:
@@ -71,7 +71,7 @@ class _Result(unittest.TestResult):
             self.totals.add("failed" if problems else "skipped")
         return bool(problems or skipped)
 
-    def stopTest(self, test: unittest.TestCase) -> None:
+    def stopTest(self, test: unittest.TestCase) -> None:  # noqa: N802
         super().stopTest(test)
         if not self.report_problems():
             self.totals.add("passed")

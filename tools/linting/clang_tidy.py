@@ -23,6 +23,7 @@ _OPTIONS = ["--quiet", "--extra-arg=-w"]
 
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _COMPUTED_INCLUDE = re.compile(rb"^\s*#\s*include\s+\w", re.MULTILINE)
+_STAND_INS = ROOT / "c/testing/simulator/stand_ins"
 _INCLUDABLE = (".def", ".h", ".inc")
 
 
@@ -37,7 +38,7 @@ def _direct_includes(path: Path) -> frozenset[Path]:
     if _COMPUTED_INCLUDE.search(_read(path)):
         return frozenset(file for file in (ROOT / "c").rglob("*") if file.suffix in _INCLUDABLE)
     names = [name.decode() for name in _INCLUDE.findall(_read(path))]
-    candidates = [folder / name for name in names for folder in (ROOT, path.parent)]
+    candidates = [folder / name for name in names for folder in (ROOT, path.parent, _STAND_INS)]
     # Users, and so the examples, know c/ as backtape/.
     candidates += [ROOT / re.sub("^backtape/", "c/", name) for name in names]
     return frozenset(candidate.resolve() for candidate in candidates if candidate.is_file())

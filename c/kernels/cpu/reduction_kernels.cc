@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <tuple>
 #include <type_traits>
 
@@ -15,6 +16,7 @@
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/math/reducers.h"
+#include "c/kernels/math/scaled_product.h"
 #include "c/kernels/math/square_sum.h"
 #include "c/kernels/plans/reduction_plan.h"
 #include "c/ops/plans/reduction_attributes.h"
@@ -197,9 +199,43 @@ absl::Status MeanKernel(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+// Whether each product is either finite and not zero, or a zero whose factors are too small to give
+// anything else. That takes a vector loop, where computing them again is many times slower.
+template <typename T>
+bool OnlyTrueZerosAreExtreme(const KernelCall& call) {
+  const int64_t count = call.output(0).num_elements();
+  const Scratch<double> log_sizes(count);
+  Reduce<LogSizeReducer<T>>(call, KeepTotal{}, log_sizes.data());
+  constexpr int kVanishing =
+      std::numeric_limits<T>::min_exponent - std::numeric_limits<T>::digits - 1;
+  return std::equal(log_sizes.data(), log_sizes.data() + count, call.output_data<T>(0),
+                    [](double log_size, T product) {
+                      return product == 0 ? log_size < kVanishing : std::isfinite(product);
+                    });
+}
+
+// A product that is zero or not finite may only seem so, since some of its factors have left the
+// range by themselves. Such products are computed again.
+template <typename T>
+void RepairExtremeProducts(const KernelCall& call) {
+  const int64_t count = call.output(0).num_elements();
+  T* products = call.output_data<T>(0);
+  const auto is_sound = [](T product) { return product != T{0} && product * T{0} == T{0}; };
+  if (std::all_of(products, products + count, is_sound)) return;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (OnlyTrueZerosAreExtreme<T>(call)) return;
+  }
+  const Scratch<T> repaired(count);
+  Reduce<ScaledProductReducer<T>>(call, KeepTotal{}, repaired.data());
+  for (int64_t i = 0; i < count; ++i) {
+    if (!is_sound(products[i])) products[i] = repaired.data()[i];
+  }
+}
+
 absl::Status ProdKernel(const KernelCall& call) {
   Dispatch(NumberTypes{}, call.input(0).dtype(), [&]<typename T>() {
     Reduce<ProdReducer<T>>(call, KeepTotal{}, call.output_data<T>(0));
+    if constexpr (!std::is_integral_v<T>) RepairExtremeProducts<T>(call);
   });
   return absl::OkStatus();
 }

@@ -52,7 +52,7 @@ bool DeviceCall::Download(const void* from, size_t bytes, void* to) {
     std::memcpy(to, from, bytes);
   } else {
     status_ = gpu()->CopyToHost(from, bytes, to);
-    status_.Update(gpu()->Synchronize());
+    status_.Update(MemoryOf(backend().device()).Synchronize());
   }
   return ok();
 }

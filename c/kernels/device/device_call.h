@@ -56,7 +56,8 @@ class DeviceCall : public KernelCall {
     return static_cast<const T*>(UploadBytes(values, count, sizeof(T)));
   }
 
-  // Waits for the device, so it is only for ops that are documented to. False on failure.
+  // Waits for the device, so it is only for ops that are documented to. False on failure, which
+  // as for any wait may be that of an earlier op.
   [[nodiscard]] bool Download(const void* from, size_t bytes, void* to);
 
   // Within the device's memory. Does nothing if the two are the same.

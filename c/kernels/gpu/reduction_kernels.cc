@@ -5,6 +5,7 @@
 #include "c/kernels/gpu/gpu_families.h"
 #include "c/kernels/math/math.h"
 #include "c/kernels/math/reducers.h"
+#include "c/kernels/math/scaled_product.h"
 #include "c/kernels/math/square_sum.h"
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/map.h"
@@ -65,9 +66,9 @@ void MeanKernel(DeviceCall& call) {
 
 void ProdKernel(DeviceCall& call) {
   Dispatch(NumberTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    ReduceAxes(
-        call, AxesOf(call),
-        ReducerFold<ProdReducer<T>, KeepTotal>{call.input_data<T>(0), call.output_data<T>(0)});
+    ReduceAxes(call, AxesOf(call),
+               ReducerFold<GroupedProdReducer<T>, KeepTotal>{call.input_data<T>(0),
+                                                             call.output_data<T>(0)});
   });
 }
 

@@ -39,7 +39,7 @@ void LinearRecurrenceKernel(DeviceCall& call) {
 
 void AddCumulativeKernels(PortableKernelSet& kernels) {
   kernels.Add("Cumsum", RunningKernel<SumReducer>);
-  kernels.Add("Cumprod", RunningKernel<ProdReducer>);
+  kernels.Add("Cumprod", RunningKernel<RunningProdReducer>);
   kernels.Add("LinearRecurrence", LinearRecurrenceKernel);
 }
 

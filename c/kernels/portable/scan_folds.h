@@ -5,14 +5,20 @@
 
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include "c/kernels/math/complex_math.h"
 #include "c/kernels/math/reducers.h"
+#include "c/kernels/math/scaled_product.h"
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/scan.h"
 
 namespace backtape::internal::BACKTAPE_BUILD {
+
+// The CPU multiplies in order, so its only partial products are the results themselves.
+template <typename T>
+using RunningProdReducer = std::conditional_t<kIsGpuBuild, GroupedProdReducer<T>, ProdReducer<T>>;
 
 template <typename Reducer>
 struct ReducerScan {
@@ -33,7 +39,7 @@ struct ReducerScan {
     return Reducer::Combine(earlier, later);
   }
   BACKTAPE_HOST_DEVICE static State Average(State total, double rows)
-    requires(!std::integral<T>)
+    requires(!std::integral<T> && std::same_as<Reducer, SumReducer<T>>)
   {
     return total / rows;
   }
@@ -46,22 +52,25 @@ struct ReducerScan {
 template <typename T>
 struct RecurrenceScan {
   using Wide = Widened<T>;
+  using Coefficient = typename RunningProdReducer<T>::Accumulator;
   struct State {
-    Wide coefficient, term;
+    Coefficient coefficient;
+    Wide term;
   };
 
   const T* coefficients;
   const T* terms;
   T* output;
 
-  BACKTAPE_HOST_DEVICE static State Identity() { return {1, 0}; }
+  BACKTAPE_HOST_DEVICE static State Identity() { return {Coefficient(1.0), 0}; }
   BACKTAPE_HOST_DEVICE State Load(int64_t offset) const {
-    return {static_cast<Wide>(coefficients[offset]), static_cast<Wide>(terms[offset])};
+    return {static_cast<Coefficient>(coefficients[offset]), static_cast<Wide>(terms[offset])};
   }
   BACKTAPE_HOST_DEVICE static State Combine(State earlier, State later) {
-    // A piece's coefficient may have overflowed where every y in it is 0.
+    // A y of 0 carries nothing on, even by an infinite coefficient.
+    const auto carried = static_cast<Wide>(later.coefficient * Coefficient(earlier.term));
     return {later.coefficient * earlier.coefficient,
-            earlier.term == 0 ? later.term : later.coefficient * earlier.term + later.term};
+            earlier.term == 0 ? later.term : carried + later.term};
   }
   BACKTAPE_HOST_DEVICE void Store(int64_t offset, State state) const {
     output[offset] = static_cast<T>(state.term);

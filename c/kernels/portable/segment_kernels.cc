@@ -206,12 +206,13 @@ void AddSegmentKernels(PortableKernelSet& kernels) {
   kernels.Add("SegmentMean", SegmentMeanKernel);
   kernels.Add("SegmentMin", SegmentExtremeKernel<Extreme::kMinimum, kSorted>);
   kernels.Add("SegmentMax", SegmentExtremeKernel<Extreme::kMaximum, kSorted>);
-  kernels.Add("SegmentProd", SegmentKernel<ProdReducer, kSorted>);
+  kernels.Add("SegmentProd", SegmentKernel<RunningProdReducer, kSorted>);
   kernels.Add("UnsortedSegmentSum", SegmentKernel<SumReducer, kUnsorted>);
   kernels.Add("UnsortedSegmentMin", SegmentExtremeKernel<Extreme::kMinimum, kUnsorted>);
   kernels.Add("UnsortedSegmentMax", SegmentExtremeKernel<Extreme::kMaximum, kUnsorted>);
-  kernels.Add("UnsortedSegmentProd", SegmentKernel<ProdReducer, kUnsorted>);
-  kernels.Add("SegmentPrefixProd", SegmentKernel<ProdReducer, kUnsorted, ScanResult::kExclusive>);
+  kernels.Add("UnsortedSegmentProd", SegmentKernel<RunningProdReducer, kUnsorted>);
+  kernels.Add("SegmentPrefixProd",
+              SegmentKernel<RunningProdReducer, kUnsorted, ScanResult::kExclusive>);
   kernels.Add("SegmentRecurrence", SegmentRecurrenceKernel);
   kernels.Add("SegmentSpread", SegmentSpreadKernel);
 }

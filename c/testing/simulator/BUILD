@@ -51,8 +51,8 @@ backtape_library(
 backtape_library(
     name = "backend",
     srcs = batched(
-        "backend",
-        [
+        name = "backend",
+        sources = [
             "//c/kernels/gpu/cuda:device_sources",
             "//c/kernels/gpu/cuda:host_sources",
         ],

@@ -248,6 +248,17 @@ TEST(ErrorFlag, TheNextReadNamesTheOpAndNoVariableChangesUntilThen) {
   EXPECT_THAT(Floats(w), ElementsAre(-1, -2));
 }
 
+TEST(ErrorFlag, AnOpThatWaitsReturnsTheEarlierErrorOnce) {
+  const Tensor x = Constant({1.0F, 2.0F});
+  const Tensor ids = Constant({0, 1});
+  const auto bad = [&] { return GatherV2(x, Constant({0, 9})); };
+  for (const Tensor& waited : {CheckNumerics(bad() / 0, ""), SegmentSum(bad(), ids),
+                               MatrixInverse(Reshape(Tile(bad(), {2}), {2, 2}))}) {
+    EXPECT_THAT(waited.status().message(), HasSubstr("GatherV2: `indices` holds 9"));
+  }
+  EXPECT_EQ(Synchronize(Gpu0()), absl::OkStatus());
+}
+
 TEST(Memory, RunningOutIsSurvivedAndLeaksNothing) {
   const Tensor x = Ones({1000});
   const Tensor indices = Zeros({1000}, DType::kInt32);

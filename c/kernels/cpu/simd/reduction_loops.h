@@ -3,8 +3,10 @@
 #ifndef BACKTAPE_C_KERNELS_CPU_SIMD_REDUCTION_LOOPS_H_
 #define BACKTAPE_C_KERNELS_CPU_SIMD_REDUCTION_LOOPS_H_
 
+#include <bit>
 #include <cstdint>
 #include <tuple>
+#include <type_traits>
 
 #include "c/kernels/math/reducers.h"
 #include "c/kernels/math/wide_sum.h"
@@ -24,6 +26,19 @@ struct ReduceLoop {
   using Accumulator = typename Reducer::Accumulator;
 
   void (*reduce)(const Input* x, const ReductionTile& tile, Accumulator* totals);
+};
+
+// An upper bound on log2 of the size of a product, which is too high by at most 0.09 for each
+// normal factor. A double's bits, read as a fixed-point number, are nearly its logarithm.
+template <typename T>
+struct LogSizeReducer : SumReducer<T> {
+  template <typename V>
+  static V Map(V x) {
+    using Bits = std::conditional_t<std::is_same_v<V, double>, int64_t, decltype(x < V{})>;
+    // The top 52 bits of the size become the fraction of a number from 2048 to 4096.
+    const Bits bits = (std::bit_cast<Bits>(x) & INT64_MAX) >> 11 | std::bit_cast<int64_t>(2048.0);
+    return x == 0 ? V{} - math::kInfinity<double> : std::bit_cast<V>(bits) - (2048 + 1023 - 0.09);
+  }
 };
 
 // Has no `Map` or `Combine`: its loop shifts a whole tile by its maxima, and then sums.
@@ -64,6 +79,7 @@ using ReductionLoopsOf =
     std::tuple<ReduceLoop<SumReducer<Reals>>..., ReduceLoop<MaxReducer<Reals>>...,
                ReduceLoop<MinReducer<Reals>>..., ReduceLoop<ScaledSumReducer>,
                ReduceLoop<ProdReducer<float>>, ReduceLoop<ProdReducer<double>>,
+               ReduceLoop<LogSizeReducer<float>>, ReduceLoop<LogSizeReducer<double>>,
                ReduceLoop<SquareSumReducer<float>>, ReduceLoop<SquareSumReducer<double>>,
                ReduceLoop<LogSumExpReducer<float>>, ReduceLoop<LogSumExpReducer<double>>,
                SearchLoop<MaxReducer<Reals>>..., SearchLoop<MinReducer<Reals>>...,

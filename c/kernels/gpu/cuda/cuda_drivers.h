@@ -145,7 +145,7 @@ struct ReductionTask {
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) loaded[i] = fold.Load(offset + i * step, row + i * depth);
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i) total = fold.Combine(total, loaded[i]);
+      for (const Accumulator& term : loaded) total = fold.Combine(total, term);
     }
 #pragma unroll 1
     for (; row < end; row += depth, offset += step) {

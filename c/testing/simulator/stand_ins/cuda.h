@@ -15,7 +15,7 @@ struct Gpu;
 inline namespace simulated_cuda {
 
 // The other values are those of cudaError_t.
-enum CUresult : int { CUDA_SUCCESS = 0 };
+enum CUresult : unsigned { CUDA_SUCCESS = 0 };
 
 // A GPU has its primary context and no other.
 using CUcontext = backtape::internal::simulator::Gpu*;

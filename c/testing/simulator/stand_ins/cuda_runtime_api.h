@@ -24,7 +24,7 @@ using Site = std::source_location;
 // NOLINTBEGIN(readability-identifier-naming)
 inline namespace simulated_cuda {
 
-enum cudaError_t {
+enum cudaError_t : unsigned {
   cudaSuccess = 0,
   cudaErrorInvalidValue = 1,
   cudaErrorMemoryAllocation = 2,
