@@ -221,16 +221,11 @@ constexpr intptr_t kLegacyDefaultStream = 1;
 // contexts watch for.
 template <typename Managed>
 struct Exported {
-  // The buffer may be reused at once, while the consumer's reads of it are still queued. If the
-  // reuse cannot be made to wait for those, the buffer is never reused.
   ~Exported() {
-    if (runtime == nullptr) return;
-    if (!CatchOutOfMemory([&] { return runtime->OrderAfterAllStreams(); }).ok()) {
-      static_cast<void>(buffer.release());
-    }
+    if (gpu != nullptr) gpu->ReleaseExport(std::move(buffer));
   }
 
-  GpuRuntime* runtime = nullptr;
+  const GpuDevice* gpu = nullptr;
   Managed managed;
   RefPtr<Buffer> buffer;
   Shape shape;
@@ -279,7 +274,7 @@ absl::Status Export(const AbstractTensorHandle& tensor, uint32_t flags, Managed*
   DLDevice device = {kDLCPU, 0};
   if (const GpuDevice* gpu = GpuDevice::Of(tensor.device())) {
     BACKTAPE_RETURN_IF_ERROR(gpu->runtime().OrderBefore(kLegacyDefaultStream));
-    exported->runtime = &gpu->runtime();
+    exported->gpu = gpu;
     device = {kDLCUDA, gpu->ordinal()};
   }
   exported->shape = tensor.shape();

@@ -93,14 +93,18 @@ TEST(CGpu, AnExportsConsumerWaitsAndTheHostDoesNot) {
 
 TEST(CGpu, AReleasedExportIsNotReusedUnderItsConsumer) {
   const intptr_t consumer = SimulatedPeerNewStream();
-  for (const bool can_order : {true, false}) {
+  EXPECT_OK(BT_DeviceSynchronize("GPU:0"));
+  const size_t in_use = SimulatedGpu(0).bytes_in_use();
+  size_t peers_bytes = 0;
+  // The last release lets go of the one before it too.
+  for (const bool can_order : {true, false, true}) {
+    peers_bytes += 16;
     void* copy = SimulatedPeerAllocate(16);
     DLManagedTensorVersioned* exported = nullptr;
     EXPECT_OK(BT_TensorToDLPack(Vector({1, 2}), 0, &exported));
     EXPECT_OK(BT_DeviceOrderStream("GPU:0", consumer));
     EXPECT_EQ(SimulatedPeerCopy(copy, exported->dl_tensor.data, 16, consumer), 0);
     const SimulatedGpu::Counts before = SimulatedGpu(0).counts();
-    const size_t in_use = SimulatedGpu(0).bytes_in_use();
     {
       const internal::simulator::Interceptor failing([&](absl::string_view name) {
         return !can_order && name == "cuCtxRecordEvent" ? cudaErrorNotSupported : cudaSuccess;
@@ -108,7 +112,7 @@ TEST(CGpu, AReleasedExportIsNotReusedUnderItsConsumer) {
       exported->deleter(exported);
     }
     EXPECT_EQ(SimulatedGpu(0).counts().waits, before.waits);
-    EXPECT_EQ(SimulatedGpu(0).bytes_in_use(), can_order ? in_use - 16 : in_use);
+    EXPECT_EQ(SimulatedGpu(0).bytes_in_use(), in_use + peers_bytes + (can_order ? 0 : 16));
     EXPECT_EQ(Read(Vector({3, 4})), (Values{3, 4}));
     EXPECT_EQ(ReadOnStream(copy, consumer), (Values{1, 2}));
   }

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
@@ -76,6 +78,21 @@ absl::Status GpuDevice::ClearErrorFlag() const {
 
 RefPtr<Buffer> GpuDevice::Borrow(const void* data, void (*release)(void*), void* context) const {
   return RefPtr<Buffer>::Adopt(new BorrowedGpuBuffer(*runtime_, data, release, context));
+}
+
+void GpuDevice::ReleaseExport(RefPtr<Buffer> buffer) const noexcept {
+  // Destroyed after the lock is released, since the release of an import runs its owner's code.
+  std::vector<RefPtr<Buffer>> released;
+  const std::scoped_lock lock(exports_mutex_);
+  if (CatchOutOfMemory([&] { return runtime_->OrderAfterAllStreams(); }).ok()) {
+    return released.swap(held_exports_);
+  }
+  try {
+    held_exports_.push_back(std::move(buffer));
+  } catch (const std::bad_alloc&) {
+    // Losing the buffer is better than overwriting it under its reader.
+    static_cast<void>(buffer.release());
+  }
 }
 
 RefPtr<Buffer> GpuDevice::Allocate(size_t bytes) const {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -38,6 +39,10 @@ class GpuDevice final : public DeviceMemory {
   // As `BorrowHostBuffer`, for this device's memory. The release waits for queued work.
   RefPtr<Buffer> Borrow(const void* data, void (*release)(void* context), void* context) const;
 
+  // Drops a reference that another library has had, whose reads may still be queued on any stream.
+  // If the buffer's reuse cannot be made to wait for those, it is held until a later call can.
+  void ReleaseExport(RefPtr<Buffer> buffer) const noexcept;
+
   absl::string_view name() const override { return name_; }
   DeviceKind kind() const override { return DeviceKind::kCuda; }
   RefPtr<Buffer> Allocate(size_t bytes) const override;
@@ -57,6 +62,8 @@ class GpuDevice final : public DeviceMemory {
   // Held from reading the flag to clearing it, so that each error is returned once. A fork
   // should not have to wait for the device, which the child cannot use anyway.
   mutable AbandonableMutex flag_mutex_;
+  mutable ForkSafeMutex exports_mutex_;
+  mutable std::vector<RefPtr<Buffer>> held_exports_;
   mutable SharedByteCount byte_count_;
 };
 

@@ -111,6 +111,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream, CallSite sit
 CUresult cuCtxRecordEvent(CUcontext context, cudaEvent_t event) {
   return CUresult{ServeOnGpu(__func__, [&](Gpu&) {
     std::vector<Mark> ends;
+    ends.reserve(context->streams.size());
     for (Stream& stream : context->streams) ends.push_back(stream.End());
     return Record(*context, *event, std::move(ends));
   })};

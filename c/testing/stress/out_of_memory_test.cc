@@ -197,7 +197,7 @@ class OutOfMemoryTest : public testing::Test {};
 using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient, HighRank, StepInC>;
 TYPED_TEST_SUITE(OutOfMemoryTest, Works);
 
-// The work runs on the default device, and the allocations fail on `device`. After the first 600,
+// The work runs on the default device, and the allocations fail on `device`. After the first 1000,
 // which is more than a training step makes, only one in every `stride` does.
 template <typename Work>
 void ExpectAllOrNothing(const Device& device, int64_t stride) {
@@ -215,7 +215,7 @@ void ExpectAllOrNothing(const Device& device, int64_t stride) {
   const auto bytes_before = bytes_in_use();
 
   int64_t position = 0;
-  for (bool has_happened = true; has_happened; position += position < 600 ? 1 : stride) {
+  for (bool has_happened = true; has_happened; position += position < 1000 ? 1 : stride) {
     for (const bool lasts : {false, true}) {
       SCOPED_TRACE(testing::Message() << "allocation " << position << (lasts ? " and later" : ""));
       Work work;
