@@ -66,7 +66,7 @@ def backtape_test(
       copts: For cc_test.
       deps: For cc_test.
       size: For cc_test.
-      any_device: The test runs on the default device, and simulated_<name> runs it again on an
+      any_device: The test runs on the default device, and simulated_<name> runs it again on a
         simulated GPU. Any other test has the CPU for its default device.
       **kwargs: For cc_test.
     """

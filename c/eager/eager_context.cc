@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "c/core/buffer.h"
 #include "c/core/host_allocator.h"
@@ -116,7 +117,10 @@ struct Launch {
   // Runs on `target`, with copies there of the inputs that are elsewhere.
   absl::Status RunOn(Backend& target, absl::Span<const TensorSpec> specs) const {
     const InputMask host_scalars = target.HostScalars(op);
-    PooledVector<AbstractTensorHandle*> handles(inputs.handles.begin(), inputs.handles.end());
+    // An assignment that copies nothing must not allocate: an optimizer counts its step with one,
+    // when it is too late to fail.
+    absl::InlinedVector<AbstractTensorHandle*, 4, PoolAllocator<AbstractTensorHandle*>> handles(
+        inputs.handles.begin(), inputs.handles.end());
     PooledVector<HandlePtr> copies;
     InputMask donated = inputs.donated;
     for (size_t i = 0; i < handles.size(); ++i) {

@@ -2,8 +2,10 @@
 // BACKTAPE_DEVICE=SIMULATED that goes for the device's buffers and for the host's allocations.
 
 #include <cstdint>
+#include <cstdlib>
 #include <new>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -197,8 +199,21 @@ class OutOfMemoryTest : public testing::Test {};
 using Works = testing::Types<TrainingStep, TracedStep, Load, NestedGradient, HighRank, StepInC>;
 TYPED_TEST_SUITE(OutOfMemoryTest, Works);
 
-// The work runs on the default device, and the allocations fail on `device`. After the first 1000,
-// which is more than a training step makes, only one in every `stride` does.
+#ifdef ABSL_HAVE_ADDRESS_SANITIZER
+constexpr bool kHasAsan = true;
+#else
+constexpr bool kHasAsan = false;
+#endif
+
+// Two kinds of work make thousands of host allocations, and a sweep takes time in the square of
+// that number. Where each run is slow too, only tools/check_release fails every one.
+template <typename Work>
+int64_t StrideOnTheHost(bool is_slow) {
+  const bool is_long = std::is_same_v<Work, TracedStep> || std::is_same_v<Work, NestedGradient>;
+  return is_long && is_slow && std::getenv("BACKTAPE_EVERY_ALLOCATION") == nullptr ? 11 : 1;
+}
+
+// The work runs on the default device, and one in every `stride` allocations fails on `device`.
 template <typename Work>
 void ExpectAllOrNothing(const Device& device, int64_t stride) {
   const Bytes before = Work().State();
@@ -215,7 +230,7 @@ void ExpectAllOrNothing(const Device& device, int64_t stride) {
   const auto bytes_before = bytes_in_use();
 
   int64_t position = 0;
-  for (bool has_happened = true; has_happened; position += position < 1000 ? 1 : stride) {
+  for (bool has_happened = true; has_happened; position += stride) {
     for (const bool lasts : {false, true}) {
       SCOPED_TRACE(testing::Message() << "allocation " << position << (lasts ? " and later" : ""));
       Work work;
@@ -237,8 +252,8 @@ void ExpectAllOrNothing(const Device& device, int64_t stride) {
     }
     ASSERT_EQ(bytes_in_use(), bytes_before) << "allocation " << position;
   }
-  EXPECT_GT(position, 1) << "no allocation failed";
-  testing::Test::RecordProperty(std::string(device.name()), position - 1);
+  EXPECT_GT(position, stride) << "no allocation failed";
+  testing::Test::RecordProperty(std::string(device.name()), position / stride - 1);
 }
 
 TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
@@ -246,9 +261,9 @@ TYPED_TEST(OutOfMemoryTest, ChangesAllOrNothingAndTheNextTryWorks) {
   GTEST_SKIP() << "it runs on one thread";
 #endif
   const Device& device = *DefaultDevice().value();
-  ExpectAllOrNothing<TypeParam>(device, /*stride=*/1);
-  // The simulated GPU is slow, and a trace's thousands of allocations have each failed on the CPU.
-  if (&device != &CpuDevice()) ExpectAllOrNothing<TypeParam>(CpuDevice(), /*stride=*/11);
+  const bool is_simulated = &device != &CpuDevice();
+  if (is_simulated) ExpectAllOrNothing<TypeParam>(device, /*stride=*/1);
+  ExpectAllOrNothing<TypeParam>(CpuDevice(), StrideOnTheHost<TypeParam>(is_simulated || kHasAsan));
 }
 
 }  // namespace
