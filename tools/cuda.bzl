@@ -3,7 +3,7 @@
 load("@backtape_cuda//:toolkit.bzl", "NVCC")
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load(":batches.bzl", "batched")
-load(":rules.bzl", "backtape_library")
+load(":rules.bzl", "backtape_library", "own_objects")
 
 # Built into Bazel 7.
 _CC_INFO = CcInfo  # buildifier: disable=native-cc-info
@@ -201,13 +201,7 @@ shift 5
 
 def _sealed_with_runtime_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
-    objects = ctx.files.objects + [
-        file
-        for linker_input in ctx.attr.library[_CC_INFO].linking_context.linker_inputs.to_list()
-        if linker_input.owner == ctx.attr.library.label
-        for library in linker_input.libraries
-        for file in library.pic_objects or library.objects
-    ]
+    objects = ctx.files.objects + own_objects(ctx.attr.library)
     output = ctx.actions.declare_file(ctx.label.name + ".o")
     tools = [toolchain.ld_executable, toolchain.objcopy_executable, toolchain.nm_executable]
     ctx.actions.run_shell(

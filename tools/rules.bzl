@@ -18,6 +18,17 @@ TEST_OPTIONS = ["-O0", "-U_FORTIFY_SOURCE"]
 # The environment of a test that is about the CPU.
 ON_THE_CPU = {"BACKTAPE_DEVICE": "CPU:0"}
 
+# buildifier: disable=native-cc-info
+def own_objects(target):
+    """Returns the object files of a library, without those of its dependencies."""
+    return [
+        file
+        for linker_input in target[CcInfo].linking_context.linker_inputs.to_list()
+        if linker_input.owner == target.label
+        for library in linker_input.libraries
+        for file in library.pic_objects or library.objects
+    ]
+
 def _if_precompiled(values):
     return select({Label("//tools/precompiled:in_use"): values, "//conditions:default": []})
 

@@ -6,7 +6,7 @@ linked into one object, in which every symbol but its entry point is local.
 """
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
-load("//tools:rules.bzl", "backtape_library")
+load("//tools:rules.bzl", "backtape_library", "own_objects")
 
 # Built into Bazel 7.
 _CC_INFO = CcInfo  # buildifier: disable=native-cc-info
@@ -45,13 +45,7 @@ esac
 
 def _sealed_object_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
-    objects = [
-        file
-        for linker_input in ctx.attr.library[_CC_INFO].linking_context.linker_inputs.to_list()
-        if linker_input.owner == ctx.attr.library.label
-        for library in linker_input.libraries
-        for file in library.pic_objects or library.objects
-    ]
+    objects = own_objects(ctx.attr.library)
     output = ctx.actions.declare_file(ctx.label.name + ".o")
     ctx.actions.run_shell(
         command = _SEAL,
