@@ -24,6 +24,7 @@
 #include "c/ops/image_ops.h"
 #include "c/ops/indexing.h"
 #include "c/ops/join_ops.h"
+#include "c/ops/loss_ops.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/normalization_ops.h"
 #include "c/ops/pooling_ops.h"

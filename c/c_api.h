@@ -772,6 +772,10 @@ BT_Status* BT_ParseNpy(BT_Context* context, const void* data, int64_t num_bytes,
                        BT_Tensor** tensor);
 BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor);
 
+/* NumPy's archives of named arrays, compressed or not. They hold no metadata. */
+BT_Status* BT_LoadNpz(BT_Context* context, const char* path, BT_TensorMap** map);
+BT_Status* BT_SaveNpz(const char* path, const BT_TensorMap* map);
+
 /* Leaves alone the variables for which there is no value. */
 #define BT_LOAD_ALLOW_MISSING 1U
 /* Ignores the values for which there is no variable. */

@@ -13,6 +13,8 @@ from typing import Any
 from backtape import errors, raw_ops
 from backtape._tensor import Tensor, TensorLike
 
+__all__ = ["avg_pool2d", "conv2d", "conv2d_transpose", "depthwise_conv2d", "max_pool2d"]
+
 Steps = int | Sequence[int]
 Padding = str | Sequence[Sequence[int]]
 

@@ -1,59 +1,38 @@
-"""Activations, convolutions, poolings and losses."""
+"""Layers, and the functions that they are made of."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
-from backtape import errors, raw_ops
-from backtape._convert import convert_like, convert_to_tensor, to_device
-from backtape._convolution import (
-    avg_pool2d,
-    conv2d,
-    conv2d_transpose,
-    depthwise_conv2d,
-    max_pool2d,
-)
-from backtape._fused import (
-    batch_norm,
-    batch_norm_inference,
-    dropout,
-    gelu,
-    layer_norm,
-    scaled_dot_product_attention,
-    silu,
-)
+from backtape import _attention, _convolution, _fused, _losses, _recurrent, errors, raw_ops
+from backtape._attention import *  # noqa: F403
+from backtape._convert import convert_to_tensor
+from backtape._convolution import *  # noqa: F403
+from backtape._fused import *  # noqa: F403
+from backtape._losses import *  # noqa: F403
+from backtape._recurrent import *  # noqa: F403
 from backtape._tensor import Tensor, TensorLike
 from backtape.math import sigmoid, softplus, softsign, tanh
 
 __all__ = [
-    "avg_pool2d",
-    "batch_norm",
-    "batch_norm_inference",
     "bias_add",
-    "conv2d",
-    "conv2d_transpose",
-    "depthwise_conv2d",
-    "dropout",
     "elu",
-    "gelu",
-    "layer_norm",
     "leaky_relu",
     "log_softmax",
-    "max_pool2d",
     "relu",
     "relu6",
-    "scaled_dot_product_attention",
     "selu",
     "sigmoid",
-    "silu",
     "softmax",
-    "softmax_cross_entropy_with_logits",
     "softplus",
     "softsign",
-    "sparse_softmax_cross_entropy_with_logits",
     "tanh",
 ]
+__all__ += _attention.__all__
+__all__ += _convolution.__all__
+__all__ += _fused.__all__
+__all__ += _losses.__all__
+__all__ += _recurrent.__all__
 
 
 def _along(op: Callable[[TensorLike], Tensor], x: TensorLike, axis: int | None) -> Tensor:
@@ -66,24 +45,6 @@ def _along(op: Callable[[TensorLike], Tensor], x: TensorLike, axis: int | None) 
     swap = list(range(x.ndim))
     swap[axis], swap[-1] = swap[-1], swap[axis]
     return raw_ops.Transpose(op(raw_ops.Transpose(x, swap)), swap)
-
-
-def _row_losses(
-    op: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]],
-    logits: Tensor,
-    labels: Tensor,
-    labels_shape: tuple[int, ...],
-) -> Tensor:
-    """Applies a loss for a matrix of logits to those of any rank."""
-    if logits.ndim in (0, 2):
-        return op(logits, labels)[0]
-    if labels.shape != labels_shape:
-        raise errors.InvalidArgumentError(f"`labels` has shape {labels.shape}, not {labels_shape}")
-    batch = logits.shape[:-1]
-    rows = (
-        raw_ops.Reshape(x, (math.prod(batch), *x.shape[len(batch) :])) for x in (logits, labels)
-    )
-    return raw_ops.Reshape(op(*rows)[0], batch)
 
 
 def relu(features: TensorLike) -> Tensor:
@@ -124,18 +85,3 @@ def softmax(logits: TensorLike, axis: int | None = None) -> Tensor:
 def log_softmax(logits: TensorLike, axis: int | None = None) -> Tensor:
     """The logarithm of `softmax`."""
     return _along(raw_ops.LogSoftmax, logits, axis)
-
-
-def softmax_cross_entropy_with_logits(labels: TensorLike, logits: TensorLike) -> Tensor:
-    """The loss of each row along the last axis, where `labels` has probabilities."""
-    logits = convert_to_tensor(logits)
-    labels = convert_like(labels, logits)
-    return _row_losses(raw_ops.SoftmaxCrossEntropyWithLogits, logits, labels, logits.shape)
-
-
-def sparse_softmax_cross_entropy_with_logits(labels: TensorLike, logits: TensorLike) -> Tensor:
-    """The loss of each row along the last axis, where `labels` has each row's class."""
-    logits = convert_to_tensor(logits)
-    labels = to_device(convert_to_tensor(labels), logits.device)
-    op = raw_ops.SparseSoftmaxCrossEntropyWithLogits
-    return _row_losses(op, logits, labels, logits.shape[:-1])

@@ -1,0 +1,6 @@
+// Losses.
+
+#ifndef BACKTAPE_C_OPS_LOSS_OPS_H_
+#define BACKTAPE_C_OPS_LOSS_OPS_H_
+
+#endif  // BACKTAPE_C_OPS_LOSS_OPS_H_

@@ -1,0 +1,3 @@
+"""Recurrent networks over whole sequences."""
+
+__all__: list[str] = []
