@@ -45,6 +45,7 @@
 // Training.
 #include "c/autodiff/gradient_tape.h"
 #include "c/nn/clipping.h"
+#include "c/nn/convolution_layers.h"
 #include "c/nn/initializers.h"
 #include "c/nn/layers.h"
 #include "c/nn/lbfgs.h"

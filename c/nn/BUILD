@@ -48,14 +48,14 @@ backtape_library(
     name = "layers",
     srcs = [
         "initializers.cc",
-        "layers.cc",
+        "layer_variables.cc",
+        "layer_variables.h",
         "model.cc",
-    ],
+    ] + glob(["*layers.cc"]),
     hdrs = [
         "initializers.h",
-        "layers.h",
         "model.h",
-    ],
+    ] + glob(["*layers.h"]),
     deps = [
         ":distinct_variables",
         "//c/autodiff",
@@ -64,10 +64,7 @@ backtape_library(
 
 backtape_test(
     name = "layers_test",
-    srcs = [
-        "initializers_test.cc",
-        "layers_test.cc",
-    ],
+    srcs = ["initializers_test.cc"] + glob(["*layers_test.cc"]),
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],
 )

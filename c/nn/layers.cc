@@ -1,6 +1,5 @@
 #include "c/nn/layers.h"
 
-#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -9,61 +8,28 @@
 #include "c/core/shape.h"
 #include "c/core/status_macros.h"
 #include "c/eager/origins.h"
+#include "c/nn/layer_variables.h"
 #include "c/nn/model.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/attention_ops.h"
-#include "c/ops/convolution_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/normalization_ops.h"
-#include "c/ops/transpose_ops.h"
 #include "c/tensor/whole_list.h"
 
 namespace backtape::nn {
 namespace {
 
+using internal::CheckFeatures;
 using internal::InvalidArgument;
-
-bool IsLeftOut(const Variable& variable) { return variable.resource().is_null(); }
-
-Variable NewVariable(const char* layer, const Tensor& value, bool trainable = true) {
-  if (value.ok()) return Variable(value, trainable);
-  return Variable(Tensor(internal::WithPrefix(layer, value.status())));
-}
-
-// `options` has an initializer, a dtype and a generator.
-template <typename Options>
-Variable NewWeight(const char* layer, const Shape& shape, const Options& options) {
-  if (!options.initializer) {
-    return NewVariable(layer, Tensor(InvalidArgument("`initializer` is null")));
-  }
-  Tensor value = options.initializer(shape, options.dtype, options.generator);
-  if (value.ok() && (value.dtype() != options.dtype || value.shape() != shape)) {
-    value = Tensor(InvalidArgument("`initializer` gave ", value.handle()->TypeString(), ", not ",
-                                   DTypeName(options.dtype), shape.ToString()));
-  }
-  return NewVariable(layer, value);
-}
-
-template <typename Options>
-Variable NewBias(const char* layer, int64_t size, const Options& options) {
-  return options.bias ? NewVariable(layer, Zeros({size}, options.dtype)) : Variable();
-}
-
-// Whether `input` has the dtype of `weight`, and a last axis of `size`.
-absl::Status CheckFeatures(const char* layer, const char* name, const Tensor& input,
-                           const Tensor& weight, int64_t size) {
-  BACKTAPE_RETURN_IF_ERROR(weight.status());
-  BACKTAPE_RETURN_IF_ERROR(input.status());
-  if (input.dtype() == weight.dtype() && input.rank() > 0 && input.size(-1) == size) {
-    return absl::OkStatus();
-  }
-  return InvalidArgument(layer, ": `", name, "` is ", input.handle()->TypeString(),
-                         ", but must be ", DTypeName(weight.dtype()), "[..., ", size, "]");
-}
+using internal::IsLeftOut;
+using internal::NewBias;
+using internal::NewVariable;
+using internal::NewWeight;
+using internal::ReadUnlessLeftOut;
 
 // `input` times the transpose of `weight`, plus `bias` unless that is null, as one matrix product.
 Tensor Affine(const char* layer, const char* name, const Tensor& input, const Tensor& weight,
@@ -84,10 +50,6 @@ Tensor Affine(const char* layer, const char* name, const Tensor& input, const Te
     shape[shape.size() - 1] = weight.size(0);
     return Reshape(std::move(output), shape);
   });
-}
-
-Tensor ReadUnlessLeftOut(const Variable& variable) {
-  return IsLeftOut(variable) ? Tensor() : variable.Read();
 }
 
 // `count` is the number of values per channel.
@@ -158,17 +120,6 @@ Tensor Attend(const MultiHeadAttention& layer, std::vector<Tensor> projected,
       Reshape(ScaledDotProductAttention(projected[0], projected[1], projected[2], options), shape));
 }
 
-Variable NewFilter(int64_t inputs, int64_t outputs, std::array<int64_t, 2> window,
-                   const Conv2DOptions& options) {
-  if (options.groups < 1 || inputs % options.groups != 0 || outputs % options.groups != 0) {
-    return NewVariable(
-        "Conv2D",
-        Tensor(InvalidArgument("`groups` is ", options.groups, ", but must be positive and divide ",
-                               inputs, " inputs and ", outputs, " outputs")));
-  }
-  return NewWeight("Conv2D", {outputs, inputs / options.groups, window[0], window[1]}, options);
-}
-
 }  // namespace
 
 Dense::Dense(int64_t inputs, int64_t outputs, const DenseOptions& options)
@@ -181,29 +132,6 @@ Tensor Dense::operator()(Operand input) const {
 }
 
 NamedVariables Dense::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
-
-Conv2D::Conv2D(int64_t inputs, int64_t outputs, std::array<int64_t, 2> window,
-               const Conv2DOptions& options)
-    : weight(NewFilter(inputs, outputs, window, options)),
-      bias(NewBias("Conv2D", outputs, options)),
-      channels(inputs),
-      geometry{options.strides, options.padding, options.explicit_paddings, options.dilations} {}
-
-Tensor Conv2D::operator()(Operand input) const {
-  const internal::CallerScope caller(input.place());
-  const Tensor x = std::move(input).ToTensor();
-  return internal::CatchOutOfMemory([&] {
-    const Tensor filter = Transpose(weight, {2, 3, 1, 0});
-    // The op would take a multiple of the channels for more groups.
-    if (absl::Status status = CheckFeatures("Conv2D", "input", x, filter, channels); !status.ok()) {
-      return Tensor(std::move(status));
-    }
-    Tensor output = backtape::Conv2D(x, filter, geometry);
-    return IsLeftOut(bias) ? std::move(output) : BiasAdd(std::move(output), bias);
-  });
-}
-
-NamedVariables Conv2D::State() const { return Collect({{"weight", weight}, {"bias", bias}}); }
 
 Embedding::Embedding(int64_t count, int64_t width, const EmbeddingOptions& options)
     : weight(NewWeight("Embedding", {count, width}, options)) {}
