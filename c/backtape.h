@@ -44,12 +44,14 @@
 
 // Training.
 #include "c/autodiff/gradient_tape.h"
+#include "c/nn/attention_layers.h"
 #include "c/nn/clipping.h"
 #include "c/nn/convolution_layers.h"
 #include "c/nn/initializers.h"
 #include "c/nn/layers.h"
 #include "c/nn/lbfgs.h"
 #include "c/nn/model.h"
+#include "c/nn/normalization_layers.h"
 #include "c/nn/optimizers.h"
 #include "c/nn/schedules.h"
 #include "c/runtime/named_variable.h"

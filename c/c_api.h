@@ -1,7 +1,7 @@
 /* backtape's C API, in C99: #include <backtape/c_api.h>
  *
  * The ABI only ever grows. No function, struct or constant here changes or goes, but for the
- * version numbers. A new op, optimizer or option needs no new function.
+ * version numbers. A new op, layer, optimizer or option needs no new function.
  *
  * Errors. A function that can fail returns a BT_Status*, which is NULL on success. After a failure
  * every object that it was to give is NULL. A null pointer, a negative count, an unknown constant
@@ -50,6 +50,8 @@ typedef struct BT_Op BT_Op;
 typedef struct BT_Tape BT_Tape;
 typedef struct BT_Accumulator BT_Accumulator;
 typedef struct BT_Block BT_Block;
+typedef struct BT_Initializer BT_Initializer;
+typedef struct BT_Layer BT_Layer;
 typedef struct BT_Optimizer BT_Optimizer;
 typedef struct BT_Schedule BT_Schedule;
 typedef struct BT_OpBuilder BT_OpBuilder;
@@ -638,6 +640,88 @@ void BT_ReleaseTraceOutputs(BT_TraceOutputs* outputs);
 
 /* Whether it is a traced tensor, or a variable while this thread runs a BT_TraceCallback. */
 int32_t BT_TensorIsTraced(const BT_Tensor* tensor);
+
+/* ---- Initializers: the first values of weights ---- */
+
+/* `name` and its options. All have mean 0. The first six take the fans from a shape of [outputs,
+ * inputs, window...].
+ *   "GlorotUniform", "GlorotNormal", "HeUniform", "HeNormal", "LeCunUniform", "LeCunNormal"
+ *   "Uniform": "limit" (float)
+ *   "Normal":  "standard_deviation" (float) */
+BT_Status* BT_NewInitializer(const char* name, const BT_NamedAttribute* options,
+                             int64_t num_options, BT_Initializer** initializer);
+
+/* Sets `*value` to a tensor of this dtype and shape, with ops that run in `context`. That and what
+ * is stored are treated as in a BT_GradientCallback. */
+typedef BT_Status* (*BT_InitializerCallback)(void* user_data, BT_Context* context, int32_t dtype,
+                                             const int64_t* shape, int64_t rank, BT_Tensor** value);
+
+BT_Status* BT_NewCustomInitializer(BT_Context* context, BT_InitializerCallback callback,
+                                   void* user_data, BT_Destructor destructor,
+                                   BT_Initializer** initializer);
+void BT_ReleaseInitializer(BT_Initializer* initializer);
+
+/* A first value for a variable of your own, from the context's random stream. */
+BT_Status* BT_InitializerDraw(const BT_Initializer* initializer, BT_Context* context, int32_t dtype,
+                              const int64_t* shape, int64_t rank, BT_Tensor** value);
+
+/* ---- Layers ----
+ *
+ * These are the layers of the C++ API, whose variables have PyTorch's names and layouts. Channels
+ * are the last axis of every input. */
+
+/* `name` and its options, which are ints unless marked, and required unless they have a default.
+ *   "Dense":      "inputs", "outputs", "bias" (bool, 1)
+ *   "Embedding":  "count", "width"
+ *   "Conv1D", "Conv2D", "Conv3D":
+ *                 "inputs", "outputs", "window" (int list), "strides" (int list, ones), "padding"
+ *                 ("VALID", or "SAME" or "EXPLICIT"), "explicit_paddings" (int list, before and
+ *                 after each axis), "dilations" (int list, ones), "groups" (1), "bias" (bool, 1)
+ *   "Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose":
+ *                 the same, and "output_padding" (int list, zeros)
+ *   "MultiHeadAttention": "width", "heads", "bias" (bool, 1)
+ *   "Lstm", "Gru": "inputs", "width", "layers" (1), "bidirectional" (bool, 0), "dropout" (float,
+ *                 0), "time_first" (bool, 0), "bias" (bool, 1)
+ * Those draw their weights from the context's random stream, or with the option "seed" from one of
+ * their own. `initializer` may be NULL for their default. It must be NULL for the rest:
+ *   "LayerNorm":  "shape" (int list), "epsilon" (float, 1e-5)
+ *   "RmsNorm":    "shape" (int list), "epsilon" (float, 1e-6)
+ *   "GroupNorm":  "groups", "channels", "epsilon" (float, 1e-5)
+ *   "BatchNorm":  "channels", "momentum" (float, 0.1), "epsilon" (float, 1e-5)
+ *   "KeyValueCache": "batch", "heads", "capacity", "depth", "value_depth" (as "depth")
+ * All take "dtype" (dtype, float32), and make their variables on the context's device. */
+BT_Status* BT_NewLayer(BT_Context* context, const char* name, const BT_NamedAttribute* options,
+                       int64_t num_options, const BT_Initializer* initializer, BT_Layer** layer);
+void BT_ReleaseLayer(BT_Layer* layer);
+
+/* A layer has one input, no options and one output, apart from these. An input in brackets may be
+ * NULL, or be left off the end, and so may any output but the first.
+ *   "BatchNorm":          the option "training" (bool)
+ *   "MultiHeadAttention": query, [key, value], [mask]; the options "causal" (bool, 0), "scale"
+ *                         (float, 1 / sqrt(depth)), "causal_alignment" and "dropout" (float, 0)
+ *   "KeyValueCache":      query, key, value, [mask]; the same options, and "positions_first" (bool,
+ *                         0). It appends the key and the value, and attends to all that it holds.
+ *                         Calls on one cache must not overlap
+ *   "Lstm":               input, [lengths], [h0], [c0]; the option "training" (bool), which a layer
+ *                         with dropout requires; the outputs y, h and c
+ *   "Gru":                likewise, without c0 and c */
+BT_Status* BT_LayerCall(const BT_Layer* layer, BT_Context* context, BT_Tensor* const* inputs,
+                        int64_t num_inputs, const BT_NamedAttribute* options, int64_t num_options,
+                        BT_Tensor** outputs, int64_t num_outputs);
+
+/* Adds the layer's variables to `model`, as "NAME.weight" and so on, or as "weight" if `name` is
+ * empty. It is an error if `model` has one of those names already. */
+BT_Status* BT_LayerCollect(const BT_Layer* layer, const char* name, BT_TensorMap* model);
+
+/* A layer like this one, which has `variables` in the place of its own of those names, and shares
+ * the others. Each has the dtype and shape of the one that it replaces. This ties weights. */
+BT_Status* BT_LayerWithVariables(const BT_Layer* layer, const BT_TensorMap* variables,
+                                 BT_Layer** result);
+
+/* Has a "KeyValueCache" forget all but its first `length` positions, which is an integer scalar.
+ * Its variable "length" says how many it holds. */
+BT_Status* BT_KeyValueCacheTruncate(const BT_Layer* cache, BT_Context* context,
+                                    const BT_Tensor* length);
 
 /* ---- Optimizers ---- */
 

@@ -23,6 +23,8 @@ struct Releaser {
   void operator()(BT_Tensor* tensor) const { BT_ReleaseTensor(tensor); }
   void operator()(BT_TensorMap* map) const { BT_ReleaseTensorMap(map); }
   void operator()(BT_Tape* tape) const { BT_ReleaseTape(tape); }
+  void operator()(BT_Initializer* initializer) const { BT_ReleaseInitializer(initializer); }
+  void operator()(BT_Layer* layer) const { BT_ReleaseLayer(layer); }
   void operator()(BT_Optimizer* optimizer) const { BT_ReleaseOptimizer(optimizer); }
   void operator()(BT_Schedule* schedule) const { BT_ReleaseSchedule(schedule); }
   void operator()(BT_OpBuilder* builder) const { BT_ReleaseOpBuilder(builder); }

@@ -47,6 +47,8 @@ backtape_test(
 backtape_library(
     name = "layers",
     srcs = [
+        "affine.cc",
+        "affine.h",
         "initializers.cc",
         "layer_variables.cc",
         "layer_variables.h",

@@ -134,6 +134,23 @@ class Trace:
         self, body: Callable[[list[Tensor]], Sequence[Handle]], arguments: tuple[Handle, ...], /
     ) -> list[Tensor]: ...
 
+_Initializer = tuple[str, _Options] | Callable[[tuple[int, ...], str], Tensor]
+
+def draw_initial_value(
+    initializer: _Initializer, shape: tuple[int, ...], dtype: int, /
+) -> Tensor: ...
+
+class Layer:
+    def __init__(
+        self, name: str, options: _Options, initializer: _Initializer | None, /
+    ) -> None: ...
+    def call(
+        self, inputs: tuple[Handle | None, ...], options: _Options, num_outputs: int, /
+    ) -> list[Tensor]: ...
+    def state(self, variable_type: type[Variable], /) -> dict[str, Variable]: ...
+    def truncate(self, length: Handle, /) -> None: ...
+    def with_variables(self, variables: dict[str, Variable], /) -> Layer: ...
+
 class Optimizer:
     def __init__(
         self,

@@ -142,7 +142,7 @@ class Signature:
         if kind not in (list, tuple, dict):
             # The copy shares the other attributes, such as those that `__post_init__` derives.
             is_copied = isinstance(value, (list, tuple, dict)) or not isinstance(value, Mapping)
-            others = _attributes(value) if is_copied else {}
+            others = attributes_of(value) if is_copied else {}
             if not isinstance(value, (list, tuple, Mapping)):
                 others = {name: item for name, item in others.items() if name not in parts[0]}
             kind = self._named(self.of_content(kind), others)
@@ -166,7 +166,7 @@ class Signature:
             return "seen as", seen[0]
         self._seen[id(value)] = len(self._seen), value
         if kind in self._plain_classes:
-            return self._named(self._label(value), _attributes(value))
+            return self._named(self._label(value), attributes_of(value))
         if isinstance(value, _BY_IDENTITY):
             return self._identity(value)
         if kind is dict or kind is types.MappingProxyType:
@@ -214,7 +214,7 @@ class Signature:
         if not _shows_its_state(kind):
             return self._of_hidden_state(value, self._label(value))
         self._plain_classes.add(kind)
-        return self._named(self._label(value), _attributes(value))
+        return self._named(self._label(value), attributes_of(value))
 
     def _label(self, value: object) -> object:
         kind: Any = type(value)
@@ -230,7 +230,7 @@ class Signature:
             return self._listed(label, array.ravel().tolist())
         digest = hashlib.sha256(np.ascontiguousarray(array).ravel().view(np.uint8).data).digest()
         # A subclass may hold more, as a masked array does.
-        return self._named((label, digest), _attributes(value))
+        return self._named((label, digest), attributes_of(value))
 
     def _of_namespace(self, value: type | types.ModuleType) -> object:
         """A class or a module: its data counts, and its code and imports by their identity."""
@@ -239,7 +239,7 @@ class Signature:
         data = {}
         code = []
         for space in reversed(value.__mro__) if isinstance(value, type) else [value]:
-            if _is_of_a_library(space):
+            if is_of_a_library(space):
                 continue
             for name, item in list(vars(space).items()):
                 if isinstance(item, code_kinds) or hasattr(type(item), "__get__"):
@@ -255,9 +255,9 @@ class Signature:
             try:
                 reduced = value.__reduce_ex__(4)
             except Exception:
-                if _is_of_a_library(type(value)):
+                if is_of_a_library(type(value)):
                     # Such as a lock or a socket.
-                    return self._named((label, self._identity(value)), _attributes(value))
+                    return self._named((label, self._identity(value)), attributes_of(value))
             else:
                 if isinstance(reduced, str):
                     return self._identity(value)
@@ -271,7 +271,8 @@ class _Unknown:
     """Lives only as long as one call's signature."""
 
 
-def _is_of_a_library(space: type | types.ModuleType) -> bool:
+def is_of_a_library(space: type | types.ModuleType) -> bool:
+    """Whether a class or a module is one of Python's, NumPy's or backtape's."""
     name = space.__module__ if isinstance(space, type) else getattr(space, "__name__", "")
     return str(name).partition(".")[0] in LIBRARIES
 
@@ -287,12 +288,12 @@ def _shows_its_state(kind: type) -> bool:
         is_native = base.__flags__ & _IMMUTABLE_TYPE_FLAG or isinstance(
             members.get("__new__"), types.BuiltinFunctionType
         )
-        if is_native or ("__reduce__" in members and _is_of_a_library(base)):
+        if is_native or ("__reduce__" in members and is_of_a_library(base)):
             return False
     return True
 
 
-def _attributes(value: object) -> dict[str, Any]:
+def attributes_of(value: object) -> dict[str, Any]:
     """What an object has in its `__dict__` and its slots."""
     try:
         attributes = dict(object.__getattribute__(value, "__dict__"))

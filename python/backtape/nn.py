@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from backtape import _attention, _convolution, _fused, _losses, _recurrent, errors, raw_ops
+from backtape import (
+    _attention,
+    _attention_layers,
+    _convolution,
+    _convolution_layers,
+    _fused,
+    _initializers,
+    _layers,
+    _losses,
+    _module,
+    _recurrent,
+    _recurrent_layers,
+    errors,
+    raw_ops,
+)
 from backtape._attention import *  # noqa: F403
+from backtape._attention_layers import *  # noqa: F403
 from backtape._convert import convert_to_tensor
 from backtape._convolution import *  # noqa: F403
+from backtape._convolution_layers import *  # noqa: F403
 from backtape._fused import *  # noqa: F403
+from backtape._initializers import *  # noqa: F403
+from backtape._layers import *  # noqa: F403
 from backtape._losses import *  # noqa: F403
+from backtape._module import *  # noqa: F403
 from backtape._recurrent import *  # noqa: F403
+from backtape._recurrent_layers import *  # noqa: F403
 from backtape._tensor import Tensor, TensorLike
 from backtape.math import sigmoid, softplus, softsign, tanh
 
@@ -29,10 +49,16 @@ __all__ = [
     "tanh",
 ]
 __all__ += _attention.__all__
+__all__ += _attention_layers.__all__
 __all__ += _convolution.__all__
+__all__ += _convolution_layers.__all__
 __all__ += _fused.__all__
+__all__ += _initializers.__all__
+__all__ += _layers.__all__
 __all__ += _losses.__all__
+__all__ += _module.__all__
 __all__ += _recurrent.__all__
+__all__ += _recurrent_layers.__all__
 
 
 def _along(op: Callable[[TensorLike], Tensor], x: TensorLike, axis: int | None) -> Tensor:

@@ -31,6 +31,7 @@ NB_MODULE(_native, module) {
   BindIndexing(module);
   BindImages(module);
   BindTraining(module);
+  BindLayers(module);
   BindOptimizers(module);
   BindTransforms(module);
   BindTracing(module);

@@ -41,14 +41,22 @@ void InitVariable(Handle* handle, const Handle& initial_value, bool trainable) {
   new (handle) Handle{std::move(variable)};
 }
 
-}  // namespace
-
-nb::object Wrap(TensorPtr tensor) {
-  if (tensor == nullptr) return nb::none();
-  nb::object object = nb::inst_alloc(hooks.tensor_type);
+nb::object NewInstance(nb::handle type, TensorPtr tensor) {
+  nb::object object = nb::inst_alloc(type);
   new (nb::inst_ptr<Handle>(object)) Handle{std::move(tensor)};
   nb::inst_mark_ready(object);
   return object;
+}
+
+}  // namespace
+
+nb::object Wrap(TensorPtr tensor) {
+  return tensor != nullptr ? NewInstance(hooks.tensor_type, std::move(tensor)) : nb::none();
+}
+
+nb::object WrapAs(nb::handle type, BT_Tensor* tensor) {
+  BT_RetainTensor(tensor);
+  return NewInstance(type, TensorPtr(tensor));
 }
 
 nb::object WrapBorrowed(BT_Tensor* tensor) {

@@ -22,6 +22,9 @@ struct Handle {
 nb::object Wrap(TensorPtr tensor);
 nb::object WrapBorrowed(BT_Tensor* tensor);
 
+// An instance of `type`, a subclass of Handle, whose constructor is not run. It retains `tensor`.
+nb::object WrapAs(nb::handle type, BT_Tensor* tensor);
+
 // What `object` holds, or null if it is no tensor or variable.
 BT_Tensor* TryUnwrap(nb::handle object);
 
