@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
+import sys
 import traceback
 import types
 import warnings
@@ -54,6 +54,7 @@ class _Definition(NoPartOfSignature):
         self._python_function = python_function
         self.parameters = _parameters_of(python_function)
         self.input_signature = input_signature
+        self.max_traces = max_traces
         self.instances = InstanceTraces(max_traces)
         self.retraces = RetraceWatch()
 
@@ -92,13 +93,27 @@ class Function:
         binds = hasattr(self.python_function, "__get__")
         if instance is None or not binds or inspect.ismethod(self.python_function):
             return self
-        method = copy.copy(self)
+        method = self.__copy__()
         method.python_function = self.python_function.__get__(instance, owner)
         method._instance = instance
         # If nothing tells when an instance dies, it shares the function's traces.
         if type(instance).__weakrefoffset__:
             method._traces = self._definition.instances.of(instance)
         return method
+
+    def __copy__(self) -> Function:
+        """One that shares its traces."""
+        twin = Function.__new__(Function)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce_ex__(self, protocol: object) -> str | tuple[Any, ...]:
+        """A deep copy or a pickle has no traces, since those hold the original's variables."""
+        name: str = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        definition = self._definition
+        return Function, (self.python_function, definition.input_signature, definition.max_traces)
 
     def experimental_get_tracing_count(self) -> int:
         """How many times the Python function has been run to record it."""
