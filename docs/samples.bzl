@@ -1,5 +1,7 @@
 """Turns the code samples of a Markdown page into tests."""
 
+load("//tools:rules.bzl", "SANITIZED_FOR_RELEASE")
+
 _EXTENSIONS = {"c": "c", "cpp": "cc", "python": "py"}
 
 def sample_tests(name, page, language, count, test_rule, **kwargs):
@@ -10,7 +12,7 @@ def sample_tests(name, page, language, count, test_rule, **kwargs):
       page: The Markdown file.
       language: What follows the opening fence: "c", "cpp" or "python".
       count: How many such blocks the page has. The build fails if that is wrong.
-      test_rule: Makes each test, given `name`, `srcs` and `kwargs`.
+      test_rule: Makes each test, given `name`, `srcs`, `tags` and `kwargs`.
       **kwargs: Such as `deps`.
     """
     tests = ["%s_%d" % (name, i + 1) for i in range(count)]
@@ -24,5 +26,5 @@ def sample_tests(name, page, language, count, test_rule, **kwargs):
         tools = [extractor],
     )
     for test, source in zip(tests, sources):
-        test_rule(name = test, srcs = [source], **kwargs)
+        test_rule(name = test, srcs = [source], tags = [SANITIZED_FOR_RELEASE], **kwargs)
     native.test_suite(name = name, tests = tests)

@@ -1,5 +1,5 @@
 load("//c/distributed:jobs.bzl", "job_test")
-load("//tools:rules.bzl", "backtape_binary", "backtape_c_test", "backtape_library", "backtape_test")
+load("//tools:rules.bzl", "SANITIZED_FOR_RELEASE", "backtape_binary", "backtape_c_test", "backtape_library", "backtape_test")
 
 backtape_library(
     name = "classifiers",
@@ -73,6 +73,7 @@ sh_test(
         ":simulated_fashion_mnist",
     ],
     env = {"BACKTAPE_DEVICE": "SIMULATED"},
+    tags = [SANITIZED_FOR_RELEASE],
 )
 
 # buildifier: disable=native-sh-test

@@ -85,9 +85,9 @@ def backtape_python_test(
         **kwargs
     )
 
-def backtape_python_program_test(name, srcs):
+def backtape_python_program_test(name, srcs, tags = []):
     """Runs a program with the package importable. It passes by exiting with 0."""
-    backtape_python_test(name = name, srcs = srcs, env = {"PLAIN_PROGRAM": "1"})
+    backtape_python_test(name = name, srcs = srcs, env = {"PLAIN_PROGRAM": "1"}, tags = tags)
 
 def backtape_python_job_test(name, src, ranks):
     """Runs pytest on `src` in every rank of a job."""

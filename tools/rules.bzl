@@ -18,6 +18,9 @@ TEST_OPTIONS = ["-O0", "-U_FORTIFY_SOURCE"]
 # The environment of a test that is about the CPU.
 ON_THE_CPU = {"BACKTAPE_DEVICE": "CPU:0"}
 
+# The tag of a test that CI runs only without sanitizers. `tools/check_release asan_rest` adds them.
+SANITIZED_FOR_RELEASE = "sanitized_for_release"
+
 # buildifier: disable=native-cc-info
 def own_objects(target):
     """Returns the object files of a library, without those of its dependencies."""
@@ -90,6 +93,7 @@ def backtape_test(
             size = size,
             srcs = [name],
             env = {"BACKTAPE_DEVICE": "SIMULATED"},
+            tags = [SANITIZED_FOR_RELEASE],
         )
     else:
         kwargs.setdefault("env", ON_THE_CPU)

@@ -1,6 +1,6 @@
 """Runs the op table a family at a time."""
 
-load("//tools:rules.bzl", "ON_THE_CPU")
+load("//tools:rules.bzl", "ON_THE_CPU", "SANITIZED_FOR_RELEASE")
 
 def family_tests(name):
     """A suite that checks one family's rows on the CPU and on the simulated GPU.
@@ -23,5 +23,6 @@ def family_tests(name):
             "//conditions:default": [],
         }),
         env = {"BACKTAPE_DEVICE": "SIMULATED", "BACKTAPE_FAMILY": name},
+        tags = [SANITIZED_FOR_RELEASE],
     )
     native.test_suite(name = name, tests = [name + "_test", "simulated_%s_test" % name])
