@@ -1,5 +1,10 @@
-// Convolution of images, which are [batch, height, width, channels] in float32 or float64. Pairs of
-// sizes are {height, width}.
+// Convolution in float32 or float64, with the channels last:
+//
+//   signals  [batch, width, channels]
+//   images   [batch, height, width, channels]
+//   volumes  [batch, depth, height, width, channels]
+//
+// Lists of sizes have one for each spatial axis, in that order.
 //
 //   Tensor h = Relu(Conv2D(images, filter, {.padding = Padding::kSame}) + bias);
 
@@ -27,15 +32,45 @@ struct ConvOptions {
   std::array<int64_t, 2> dilations = {1, 1};
 };
 
-// Slides `filter`, which is [height, width, input channels, output channels] and is not flipped,
-// over `input` padded with zeros. If `input` has n times the filter's input channels, both its
-// channels and the output's are split into n groups, and each group sees only its own.
-Tensor Conv2D(Operand input, Operand filter, const ConvOptions& options = {});
+struct ConvOptions1D {
+  std::array<int64_t, 1> strides = {1};
+  Padding padding = Padding::kValid;
+  // {left, right}.
+  std::array<int64_t, 2> explicit_paddings = {};
+  std::array<int64_t, 1> dilations = {1};
+};
 
-// The transpose of the `Conv2D` that takes images of `output_shape` to those of `input`'s shape, so
-// `filter` is [height, width, output channels, input channels]. Strides enlarge the images.
+struct ConvOptions3D {
+  std::array<int64_t, 3> strides = {1, 1, 1};
+  Padding padding = Padding::kValid;
+  // {front, back, top, bottom, left, right}.
+  std::array<int64_t, 6> explicit_paddings = {};
+  std::array<int64_t, 3> dilations = {1, 1, 1};
+};
+
+// Slides `filter`, which is [window..., input channels, output channels] unless `format` says
+// otherwise and is not flipped, over `input` padded with zeros. If `input` has n times the filter's
+// input channels, both its channels and the output's are split into n groups, and each group sees
+// only its own.
+Tensor Conv1D(Operand input, Operand filter, const ConvOptions1D& options = {},
+              FilterFormat format = FilterFormat::kTapsFirst);
+Tensor Conv2D(Operand input, Operand filter, const ConvOptions& options = {},
+              FilterFormat format = FilterFormat::kTapsFirst);
+Tensor Conv3D(Operand input, Operand filter, const ConvOptions3D& options = {},
+              FilterFormat format = FilterFormat::kTapsFirst);
+
+// The transpose of the convolution that takes a tensor of `output_shape` to one of `input`'s shape.
+// So `filter` is [window..., output channels / groups, input channels], or with `kOutputsFirst`
+// [input channels, output channels / groups, window...]. Strides enlarge the input.
+Tensor Conv1DTranspose(Operand input, Operand filter, const Shape& output_shape,
+                       const ConvOptions1D& options = {},
+                       FilterFormat format = FilterFormat::kTapsFirst);
 Tensor Conv2DTranspose(Operand input, Operand filter, const Shape& output_shape,
-                       const ConvOptions& options = {});
+                       const ConvOptions& options = {},
+                       FilterFormat format = FilterFormat::kTapsFirst);
+Tensor Conv3DTranspose(Operand input, Operand filter, const Shape& output_shape,
+                       const ConvOptions3D& options = {},
+                       FilterFormat format = FilterFormat::kTapsFirst);
 
 // Convolves each channel on its own. `filter` is [height, width, channels, multiplier], and channel
 // c gives the output's channels from c * multiplier on.
@@ -43,13 +78,15 @@ Tensor DepthwiseConv2dNative(Operand input, Operand filter, const ConvOptions& o
 
 namespace internal {
 
-// Each function is linear in both tensors, and the other two are its gradients.
+// A convolution of any rank. Each function is linear in both tensors, and the other two are its
+// gradients.
 struct Convolution {
   Tensor Output(Operand input, Operand filter) const;
   Tensor Input(const Shape& shape, Operand filter, Operand output) const;
   Tensor Filter(const Shape& shape, Operand input, Operand output) const;
 
   ConvolutionAttributes attributes;
+  // Only for images, with the taps first.
   bool depthwise = false;
 };
 

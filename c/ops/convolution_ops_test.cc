@@ -56,6 +56,57 @@ TEST(Pooling, StepsByItsWindowUnlessToldOtherwise) {
   EXPECT_THAT(AvgPool(x, {2, 2}, {.padding = Padding::kSame}), HasValues({2, 3.5}));
 }
 
+TEST(Convolutions, TakeSignalsAndVolumes) {
+  const Tensor signal = Reshape(Range(0.0, 4.0), {1, 4, 1});
+  const Tensor taps = Constant({1.0, 10.0}, {2, 1, 1});
+  EXPECT_THAT(Conv1D(signal, taps, {.dilations = {2}}), HasValues({20, 31}));
+  EXPECT_THAT(Conv1DTranspose(signal, taps, {1, 8, 1}, {.strides = {2}}),
+              HasValues({0, 0, 1, 10, 2, 20, 3, 30}));
+
+  const Tensor volume = Reshape(signal, {1, 2, 1, 2, 1});
+  const Tensor deep_taps = Reshape(taps, {2, 1, 1, 1, 1});
+  const ConvOptions3D in_front = {.padding = Padding::kExplicit, .explicit_paddings = {1}};
+  EXPECT_THAT(Conv3D(volume, deep_taps, in_front), HasValues({0, 10, 20, 31}));
+  EXPECT_THAT(Conv3DTranspose(volume, deep_taps, {1, 3, 1, 2, 1}),
+              HasValues({0, 1, 2, 13, 20, 30}));
+  EXPECT_THAT(Conv3D(signal, deep_taps).status(),
+              IsInvalid("Conv3D: `input` ([1, 4, 1]) must have 5 axes"));
+}
+
+TEST(Convolutions, TakeAFilterWithItsOutputsFirst) {
+  const Tensor filter = Constant({1.0, 10.0, 100.0, 1000.0}, {2, 1, 1, 2});
+  const Tensor y = Conv2D(Counting(1, 2) + 1, filter, {}, FilterFormat::kOutputsFirst);
+  EXPECT_THAT(y, HasValues({21, 2100}));
+  EXPECT_THAT(Conv2DTranspose(OnesLike(y), filter, {1, 1, 2, 1}, {}, FilterFormat::kOutputsFirst),
+              HasValues({101, 1010}));
+  EXPECT_THAT(Conv2D(y, filter, {}, static_cast<FilterFormat>(2)).status(),
+              IsInvalid("`filter_format`"));
+}
+
+TEST(Pooling, DilatesRoundsUpAndCountsPadding) {
+  const Tensor x = Reshape(Range(1.0, 7.0), {1, 6, 1});
+  EXPECT_THAT(MaxPool1D(x, 2, {.dilations = {3}}), HasValues({4, 6}));
+  EXPECT_THAT(MaxPool1D(x, 4, {.ceil_mode = true}), HasValues({4, 6}));
+  // The last window has the input's end, one tap on padding, and one beyond that.
+  const PoolOptions1D counted = {.strides = {{2}},
+                                 .padding = Padding::kExplicit,
+                                 .explicit_paddings = {1, 1},
+                                 .ceil_mode = true,
+                                 .count_include_pad = true};
+  EXPECT_THAT(AvgPool1D(x, 3, counted), HasValues({1, 3, 5, 3}));
+
+  const Tensor volume = Reshape(x, {1, 2, 3, 1, 1});
+  EXPECT_THAT(MaxPool3D(volume, {2, 1, 1}), HasValues({4, 5, 6}));
+  EXPECT_THAT(AvgPool3D(volume, {1, 3, 1}), HasValues({2, 5}));
+}
+
+TEST(Pooling, AdaptsItsWindowsToTheOutput) {
+  const Tensor x = Counting(2, 5);
+  EXPECT_THAT(AdaptiveAvgPool(x, {1, 3}), HasValues({3, 4.5, 6}));
+  EXPECT_THAT(AdaptiveMaxPool(x, {3, 1}), HasValues({4, 9, 9}));
+  EXPECT_THAT(AdaptiveMaxPool(x, {1, 1, 1, 1}).status(), IsInvalid("one to three sizes"));
+}
+
 TEST(Convolutions, HaveRightThirdDerivatives) {
   ASSERT_OK(SetSeed(1));
   const auto gradients = [](absl::Span<const Tensor> x) -> Tensor {

@@ -3,8 +3,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "c/core/status_macros.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/pooling_attributes.h"
@@ -19,153 +22,183 @@ namespace backtape {
 namespace internal {
 namespace {
 
-const OpDef& DefinePooling(const char* name, const char* input, const char* summary,
-                           const char* kinks, Linearity linearity = {}) {
-  const auto shape_rule = [input](const ShapeCall& call) -> absl::Status {
-    BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes()));
-    BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan, PlanPooling(call, /*has_input=*/true, input));
-    call.SetOutput(0, call.input(0).dtype(), OutputShape(plan.window, plan.channels));
-    return absl::OkStatus();
-  };
-  return DefineOp({.name = name,
-                   .summary = summary,
-                   .inputs = {{.name = input,
-                               .dtypes = kFloatTypes,
-                               .summary = "Images, as [batch, height, width, channels]."}},
-                   .attributes = PoolingAttributes::Schema(),
-                   .outputs = {"output"},
-                   .shape_rule = shape_rule,
-                   .kinks = kinks,
-                   .linearity = std::move(linearity)});
-}
+struct PoolingWords {
+  const char* name;
+  // The argument that gives the shape of the tensor that is pooled.
+  const char* pooled;
+  const char* summary;
+};
 
-const OpDef& MaxPoolOp() {
-  static const OpDef& op =
-      DefinePooling("MaxPool", "input", "The greatest element of each window of NHWC images.",
-                    "A tie goes to the first in row-major order; a NaN wins.");
-  return op;
-}
+// In the order of `PoolingOp`.
+constexpr PoolingWords kPoolingWords[] = {
+    {"MaxPool", "input", "The greatest element of each window"},
+    {"MaxPoolGrad", "orig_input",
+     "Adds each element of `grad` where its window of `orig_input` is greatest"},
+    {"MaxPoolGradGrad", "orig_input",
+     "The element of `grad` where each window of `orig_input` is greatest"},
+    {"AvgPool", "value", "The mean of each window"},
+    {"AvgPoolGrad", "orig_input_shape", "Spreads each element of `grad` evenly over its window"}};
 
-const OpDef& AvgPoolOp() {
-  static const OpDef& op = DefinePooling(
-      "AvgPool", "value", "The mean of each window of NHWC images, not counting padding.", "",
-      LinearIn({"value"}));
-  return op;
-}
-
-// The result has the shape of input `like`, 0 or 1, and `grad` has that of the other.
-const OpDef& DefineMaxPoolGrad(const char* name, size_t like, const char* summary) {
-  const auto shape_rule = [like](const ShapeCall& call) -> absl::Status {
-    BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
-    BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes()));
-    BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan,
-                              PlanPooling(call, /*has_input=*/true, "orig_input"));
-    BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 1, OutputShape(plan.window, plan.channels)));
-    BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 1 - like, 2));
-    call.SetOutput(0, call.input(0).dtype(), call.input(like).shape());
-    return absl::OkStatus();
-  };
-  return DefineOp({
-      .name = name,
-      .summary = summary,
-      .inputs = {{.name = "orig_input",
-                  .dtypes = kFloatTypes,
-                  .summary = "The images that MaxPool was given."},
-                 {.name = "orig_output",
-                  .dtypes = kFloatTypes,
-                  .summary = "MaxPool's result for those images."},
-                 {.name = "grad",
-                  .dtypes = kFloatTypes,
-                  .summary = like == 0 ? "A gradient with the shape of `orig_output`."
-                                       : "A gradient with the shape of `orig_input`."}},
-      .attributes = PoolingAttributes::Schema(),
-      .outputs = {"output"},
-      .shape_rule = shape_rule,
-      .linearity = LinearIn({"grad"}),
-      .helper = true,
-  });
-}
-
-const OpDef& MaxPoolGradOp() {
-  static const OpDef& op = DefineMaxPoolGrad(
-      "MaxPoolGrad", 0,
-      "Adds each element of `grad` where its window of `orig_input` is greatest.");
-  return op;
-}
-
-const OpDef& MaxPoolGradGradOp() {
-  static const OpDef& op = DefineMaxPoolGrad(
-      "MaxPoolGradGrad", 1, "The element of `grad` where each window of `orig_input` is greatest.");
-  return op;
-}
-
-absl::Status AvgPoolGradShape(const ShapeCall& call) {
-  BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes()));
+absl::Status PoolingShape(const ShapeCall& call, PoolingOp op) {
+  using enum PoolingOp;
+  BACKTAPE_RETURN_IF_ERROR(PoolingAttributes::Check(call.attributes(), op));
   BACKTAPE_ASSIGN_OR_RETURN(const PoolingPlan plan,
-                            PlanPooling(call, /*has_input=*/false, "orig_input_shape"));
-  BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 0, OutputShape(plan.window, plan.channels)));
-  call.SetOutput(0, call.input(0).dtype(), PoolingAttributes::InputShapeOf(call.attributes()));
+                            PlanPooling(call, op, kPoolingWords[static_cast<size_t>(op)].pooled));
+  Shape result = OutputShape(plan.window, plan.channels);
+  if (op == kAverageGrad) {
+    BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 0, result));
+    result = PoolingAttributes::InputShapeOf(call.attributes());
+  } else if (op == kMaxGrad || op == kMaxGradGrad) {
+    // The result has the shape of input `like`, and `grad` has that of the other.
+    const size_t like = op == kMaxGrad ? 0 : 1;
+    BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
+    BACKTAPE_RETURN_IF_ERROR(RequireOutputShape(call, 1, result));
+    BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 1 - like, 2));
+    result = call.input(like).shape();
+  }
+  call.SetOutput(0, call.input(0).dtype(), result);
   return absl::OkStatus();
 }
 
-const OpDef& AvgPoolGradOp() {
-  static const OpDef& op = DefineOp({
-      .name = "AvgPoolGrad",
-      .summary = "Spreads each element of `grad` evenly over its window.",
-      .inputs = {{.name = "grad",
-                  .dtypes = kFloatTypes,
-                  .summary = "The gradient of AvgPool's result."}},
-      .attributes = PoolingAttributes::SchemaWithInputShape(),
+const OpDef& DefinePooling(PoolingOp op, bool is_adaptive) {
+  using enum PoolingOp;
+  const PoolingWords& words = kPoolingWords[static_cast<size_t>(op)];
+  OpSchema schema = {
+      .name = absl::StrCat(is_adaptive ? "Adaptive" : "", words.name),
+      .summary = absl::StrCat(words.summary,
+                              is_adaptive ? ", with windows that follow from `output_size`." : "."),
+      .attributes = PoolingAttributes::Schema(op, is_adaptive),
       .outputs = {"output"},
-      .shape_rule = AvgPoolGradShape,
-      .linearity = LinearIn({"grad"}),
-      .helper = true,
-  });
-  return op;
+      .shape_rule = [op](const ShapeCall& call) { return PoolingShape(call, op); },
+      .helper = op != kMax && op != kAverage};
+  const auto add_input = [&](const char* name, const char* summary) {
+    schema.inputs.push_back({.name = name, .dtypes = kFloatTypes, .summary = summary});
+  };
+  if (!schema.helper) {
+    add_input(words.pooled, "A batch, with one to three spatial axes and then the channels.");
+  } else if (op == kAverageGrad) {
+    add_input("grad", "The gradient of the pooling's result.");
+  } else {
+    add_input("orig_input", "The tensor that was pooled.");
+    add_input("orig_output", "The pooling's result for that tensor.");
+    add_input("grad", op == kMaxGrad ? "A gradient with the shape of `orig_output`."
+                                     : "A gradient with the shape of `orig_input`.");
+  }
+  if (op == kMax) {
+    schema.kinks = "A tie goes to the first in row-major order; a NaN wins.";
+  } else {
+    schema.linearity = LinearIn({schema.inputs.back().name});
+  }
+  return DefineOp(std::move(schema));
 }
 
-Pooling Bind(std::array<int64_t, 2> window, const PoolOptions& options) {
-  return {{window, {options.strides.value_or(window), options.padding, options.explicit_paddings}}};
+// The ops with sliding windows, and then the adaptive ones.
+using PoolingTable = std::array<std::array<const OpDef*, std::size(kPoolingWords)>, 2>;
+
+const PoolingTable& AllPoolings() {
+  static const PoolingTable table = [] {
+    PoolingTable ops;
+    for (size_t row = 0; row < ops.size(); ++row) {
+      for (size_t op = 0; op < ops[row].size(); ++op) {
+        ops[row][op] = &DefinePooling(static_cast<PoolingOp>(op), /*is_adaptive=*/row == 1);
+      }
+    }
+    return ops;
+  }();
+  return table;
+}
+
+const OpDef& PoolingOpDef(PoolingOp op, bool is_adaptive) {
+  return *AllPoolings()[is_adaptive ? 1 : 0][static_cast<size_t>(op)];
+}
+
+Tensor RunPooling(const PoolingAttributes& attributes, PoolingOp op,
+                  absl::Span<const Operand> inputs, const Shape& input_shape = {}) {
+  return CatchOutOfMemory([&] {
+    return RunOp(PoolingOpDef(op, attributes.is_adaptive), inputs,
+                 attributes.Encode(input_shape).Select(op, attributes.is_adaptive));
+  });
+}
+
+// `output_size` may have any length, which the op checks.
+Tensor RunAdaptivePooling(PoolingOp op, const Operand& input, const IntList& output_size) {
+  return CatchOutOfMemory(
+      [&] { return RunOp(PoolingOpDef(op, /*is_adaptive=*/true), {&input, 1}, {output_size}); });
+}
+
+template <size_t kRank, typename Options>
+Pooling PoolingWith(std::array<int64_t, kRank> window, const Options& options) {
+  return {{ToWindowSteps(window),
+           {kRank, options.strides.value_or(window), options.padding, options.explicit_paddings,
+            options.dilations},
+           options.ceil_mode,
+           options.count_include_pad}};
 }
 
 }  // namespace
 
 OpList PoolingOps() {
-  return {&MaxPoolOp(), &AvgPoolOp(), &MaxPoolGradOp(), &MaxPoolGradGradOp(), &AvgPoolGradOp()};
+  OpList ops;
+  for (const auto& row : AllPoolings()) {
+    for (const OpDef* op : row) ops.push_back(op);
+  }
+  return ops;
 }
 
 Tensor Pooling::Max(Operand input) const {
-  return RunOp(MaxPoolOp(), {&input, 1}, attributes.Encode());
+  return RunPooling(attributes, PoolingOp::kMax, {&input, 1});
 }
 
 Tensor Pooling::MaxGrad(Operand input, Operand output, Operand grad) const {
-  return RunOp(MaxPoolGradOp(), {std::move(input), std::move(output), std::move(grad)},
-               attributes.Encode());
+  return RunPooling(attributes, PoolingOp::kMaxGrad,
+                    {std::move(input), std::move(output), std::move(grad)});
 }
 
 Tensor Pooling::MaxGradGrad(Operand input, Operand output, Operand grad) const {
-  return RunOp(MaxPoolGradGradOp(), {std::move(input), std::move(output), std::move(grad)},
-               attributes.Encode());
+  return RunPooling(attributes, PoolingOp::kMaxGradGrad,
+                    {std::move(input), std::move(output), std::move(grad)});
 }
 
 Tensor Pooling::Average(Operand input) const {
-  return RunOp(AvgPoolOp(), {&input, 1}, attributes.Encode());
+  return RunPooling(attributes, PoolingOp::kAverage, {&input, 1});
 }
 
 Tensor Pooling::AverageGrad(const Shape& input_shape, Operand grad) const {
-  return RunOp(AvgPoolGradOp(), {&grad, 1}, attributes.EncodeWithInputShape(input_shape));
+  return RunPooling(attributes, PoolingOp::kAverageGrad, {&grad, 1}, input_shape);
 }
 
 }  // namespace internal
 
 Tensor MaxPool(Operand input, std::array<int64_t, 2> window, const PoolOptions& options) {
-  return internal::CatchOutOfMemory(
-      [&] { return internal::Bind(window, options).Max(std::move(input)); });
+  return internal::PoolingWith(window, options).Max(std::move(input));
+}
+
+Tensor MaxPool1D(Operand input, int64_t window, const PoolOptions1D& options) {
+  return internal::PoolingWith(std::array{window}, options).Max(std::move(input));
+}
+
+Tensor MaxPool3D(Operand input, std::array<int64_t, 3> window, const PoolOptions3D& options) {
+  return internal::PoolingWith(window, options).Max(std::move(input));
 }
 
 Tensor AvgPool(Operand input, std::array<int64_t, 2> window, const PoolOptions& options) {
-  return internal::CatchOutOfMemory(
-      [&] { return internal::Bind(window, options).Average(std::move(input)); });
+  return internal::PoolingWith(window, options).Average(std::move(input));
+}
+
+Tensor AvgPool1D(Operand input, int64_t window, const PoolOptions1D& options) {
+  return internal::PoolingWith(std::array{window}, options).Average(std::move(input));
+}
+
+Tensor AvgPool3D(Operand input, std::array<int64_t, 3> window, const PoolOptions3D& options) {
+  return internal::PoolingWith(window, options).Average(std::move(input));
+}
+
+Tensor AdaptiveMaxPool(Operand input, const IntList& output_size) {
+  return internal::RunAdaptivePooling(internal::PoolingOp::kMax, input, output_size);
+}
+
+Tensor AdaptiveAvgPool(Operand input, const IntList& output_size) {
+  return internal::RunAdaptivePooling(internal::PoolingOp::kAverage, input, output_size);
 }
 
 }  // namespace backtape

@@ -9,13 +9,13 @@ namespace backtape {
 namespace {
 
 using internal::Convolution;
-using internal::ConvolutionAttributes;
+using internal::ConvolutionPart;
 
 // The sum of the output times its gradient is linear in the input, the filter and that gradient.
 // Each op is its derivative by one of the three, so these rules only move `g` into the op's place.
 
 GradientFunction* OutputGradient(const ForwardOperation& op, bool depthwise) {
-  const Convolution conv = {ConvolutionAttributes(op.attrs), depthwise};
+  const Convolution conv = {{op.attrs, ConvolutionPart::kOutput}, depthwise};
   return MakeGradient(
       op,
       [conv, shape = op.inputs[0]->shape(), filter = SavedInput(op, 1)](const Tensor& g) {
@@ -27,7 +27,7 @@ GradientFunction* OutputGradient(const ForwardOperation& op, bool depthwise) {
 }
 
 GradientFunction* InputGradient(const ForwardOperation& op, bool depthwise) {
-  const Convolution conv = {ConvolutionAttributes(op.attrs), depthwise};
+  const Convolution conv = {{op.attrs, ConvolutionPart::kInput}, depthwise};
   return MakeGradient(
       op,
       [conv, shape = op.inputs[0]->shape(), output = SavedInput(op, 1)](const Tensor& g) {
@@ -37,7 +37,7 @@ GradientFunction* InputGradient(const ForwardOperation& op, bool depthwise) {
 }
 
 GradientFunction* FilterGradient(const ForwardOperation& op, bool depthwise) {
-  const Convolution conv = {ConvolutionAttributes(op.attrs), depthwise};
+  const Convolution conv = {{op.attrs, ConvolutionPart::kFilter}, depthwise};
   return MakeGradient(
       op,
       [conv, shape = op.inputs[0]->shape(), output = SavedInput(op, 1)](const Tensor& g) {
@@ -46,7 +46,7 @@ GradientFunction* FilterGradient(const ForwardOperation& op, bool depthwise) {
       [conv, input = SavedInput(op, 0)](const Tensor& g) { return conv.Output(input, g); });
 }
 
-GradientFunction* Conv2DBackpropFilterRegisterer(const ForwardOperation& op) {
+GradientFunction* BackpropFilterRegisterer(const ForwardOperation& op) {
   return FilterGradient(op, /*depthwise=*/false);
 }
 
@@ -72,12 +72,19 @@ GradientFunction* DepthwiseConv2dNativeRegisterer(const ForwardOperation& op) {
   return OutputGradient(op, /*depthwise=*/true);
 }
 
+// The attributes give the rank, so the registerers for images serve every rank.
 absl::Status internal::RegisterConvolutionGradients(GradientRegistry* registry) {
   return RegisterRows(
       registry, {
+                    {"Conv1D", Conv2DRegisterer},
+                    {"Conv1DBackpropFilter", BackpropFilterRegisterer},
+                    {"Conv1DBackpropInput", Conv2DBackpropInputRegisterer},
                     {"Conv2D", Conv2DRegisterer},
-                    {"Conv2DBackpropFilter", Conv2DBackpropFilterRegisterer},
+                    {"Conv2DBackpropFilter", BackpropFilterRegisterer},
                     {"Conv2DBackpropInput", Conv2DBackpropInputRegisterer},
+                    {"Conv3D", Conv2DRegisterer},
+                    {"Conv3DBackpropFilter", BackpropFilterRegisterer},
+                    {"Conv3DBackpropInput", Conv2DBackpropInputRegisterer},
                     {"DepthwiseConv2dNative", DepthwiseConv2dNativeRegisterer},
                     {"DepthwiseConv2dNativeBackpropFilter", DepthwiseBackpropFilterRegisterer},
                     {"DepthwiseConv2dNativeBackpropInput", DepthwiseBackpropInputRegisterer},

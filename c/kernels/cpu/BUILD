@@ -53,6 +53,8 @@ backtape_library(
         "broadcast.cc",
         "broadcast.h",
         "check_indices.h",
+        "convolver.cc",
+        "convolver.h",
         "cpu_backend.cc",
         "formula_kernels.h",
         "fused_map.cc",

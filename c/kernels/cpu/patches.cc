@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <new>
 
 #include "c/core/shape.h"
@@ -98,14 +99,23 @@ Offsets ChannelsPerColumn(const ChannelGroups& groups, Interval channels) {
 
 }  // namespace
 
-Offsets GridOffsets(GridAxis outer, GridAxis middle, GridAxis inner) {
-  Offsets offsets(outer.size * middle.size * inner.size);
-  int64_t* next = offsets.data();
-  for (int64_t i = 0; i < outer.size; ++i) {
-    for (int64_t j = 0; j < middle.size; ++j) {
-      const int64_t first = i * outer.stride + j * middle.stride;
-      for (int64_t k = 0; k < inner.size; ++k) *next++ = first + k * inner.stride;
+Offsets GridOffsets(std::initializer_list<GridAxis> axes) {
+  int64_t count = 1;
+  for (const GridAxis& axis : axes) count *= axis.size;
+  Offsets offsets(count);
+  int64_t* const first = offsets.data();
+  // From the innermost axis on, each repeats the offsets that there are so far.
+  int64_t done = 1;
+  for (auto axis = std::rbegin(axes); axis != std::rend(axes); ++axis) {
+    const auto [size, stride] = *axis;
+    if (done == 1) {
+      for (int64_t i = 0; i < size; ++i) first[i] = i * stride;
+    } else {
+      for (int64_t i = 1; i < size; ++i) {
+        for (int64_t j = 0; j < done; ++j) first[i * done + j] = first[j] + i * stride;
+      }
     }
+    done *= size;
   }
   return offsets;
 }
@@ -119,24 +129,33 @@ Interval PixelBlocks::Cut::operator[](int64_t index) const {
 }
 
 PixelBlocks::PixelBlocks(const SlidingWindow& window, int64_t most_pixels)
-    : images_(window.batch, most_pixels / window.columns.output / window.rows.output),
-      rows_(window.rows.output, most_pixels / window.columns.output),
-      columns_(window.columns.output, most_pixels) {}
+    : images_(window.batch, most_pixels / ProductOf(window, &WindowAxis::output)),
+      planes_(window.axes[0].output, most_pixels / window.axes[2].output / window.axes[1].output),
+      rows_(window.axes[1].output, most_pixels / window.axes[2].output),
+      columns_(window.axes[2].output, most_pixels) {}
 
 PixelBlock PixelBlocks::operator[](int64_t index) const {
   const int64_t band = index / columns_.count;
-  return {images_[band / rows_.count], rows_[band % rows_.count], columns_[index % columns_.count]};
+  const int64_t slab = band / rows_.count;
+  return {images_[slab / planes_.count], planes_[slab % planes_.count], rows_[band % rows_.count],
+          columns_[index % columns_.count]};
 }
 
 template <typename T>
 Patches<T>::Patches(const T* images, const SlidingWindow& window, const PixelBlock& block,
-                    const ChannelGroups& groups, Interval channels, bool by_pixel) {
-  const CopiedAxis rows(window.rows, block.rows);
-  const CopiedAxis columns(window.columns, block.columns);
+                    const ChannelGroups& groups, Interval channels, PatchOrder order,
+                    bool by_pixel) {
+  const WindowAxis& deep = window.axes[0];
+  const WindowAxis& down = window.axes[1];
+  const WindowAxis& across = window.axes[2];
+  const CopiedAxis planes(deep, block.planes);
+  const CopiedAxis rows(down, block.rows);
+  const CopiedAxis columns(across, block.columns);
   const Interval giving = groups.Giving(channels);
   const int64_t pixel_size = groups.count * groups.depth;
-  const int64_t row_size = window.columns.input * pixel_size;
-  const int64_t image_size = window.rows.input * row_size;
+  const int64_t row_size = across.input * pixel_size;
+  const int64_t plane_size = down.input * row_size;
+  const int64_t image_size = deep.input * plane_size;
   images += block.images.begin * image_size + giving.begin * groups.depth;
   const auto is_crowded = [&](int64_t size) {
     return by_pixel && size * sizeof(T) % kCrowdedBytes == 0;
@@ -145,16 +164,22 @@ Patches<T>::Patches(const T* images, const SlidingWindow& window, const PixelBlo
   const auto axis = [](int64_t size, int64_t step, int64_t stride) {
     return GridAxis{size, size > 1 ? step * stride : 0};
   };
+  const auto in_order = [&](GridAxis z, GridAxis y, GridAxis x, GridAxis channel) {
+    return order == PatchOrder::kChannelsWithinTaps ? GridOffsets({z, y, x, channel})
+                                                    : GridOffsets({channel, z, y, x});
+  };
 
-  if (!groups.per_column && !rows.needs_padding() && !columns.needs_padding() &&
-      !is_crowded(pixel_size)) {
-    data_ = images + rows.first() * row_size + columns.first() * pixel_size;
-    pixels_ = GridOffsets({block.images.size(), image_size},
-                          axis(block.rows.size(), window.rows.stride, row_size),
-                          axis(block.columns.size(), window.columns.stride, pixel_size));
-    taps_ = GridOffsets(axis(window.rows.taps, window.rows.dilation, row_size),
-                        axis(window.columns.taps, window.columns.dilation, pixel_size),
-                        {groups.depth, 1});
+  if (!groups.per_column && !planes.needs_padding() && !rows.needs_padding() &&
+      !columns.needs_padding() && !is_crowded(pixel_size)) {
+    data_ = images + planes.first() * plane_size + rows.first() * row_size +
+            columns.first() * pixel_size;
+    pixels_ = GridOffsets({{block.images.size(), image_size},
+                           axis(block.planes.size(), deep.stride, plane_size),
+                           axis(block.rows.size(), down.stride, row_size),
+                           axis(block.columns.size(), across.stride, pixel_size)});
+    taps_ = in_order(axis(deep.taps, deep.dilation, plane_size),
+                     axis(down.taps, down.dilation, row_size),
+                     axis(across.taps, across.dilation, pixel_size), {groups.depth, 1});
     return;
   }
 
@@ -165,30 +190,38 @@ Patches<T>::Patches(const T* images, const SlidingWindow& window, const PixelBlo
   if (groups.per_column && groups.depth * groups.width > 1) {
     pixel.chosen = ChannelsPerColumn(groups, channels);
   }
-  if (!IsValidShape({block.images.size(), rows.size(), columns.size(), pixel.to_stride})) {
+  if (!IsValidShape(
+          {block.images.size(), planes.size(), rows.size(), columns.size(), pixel.to_stride})) {
     throw std::bad_alloc();
   }
   const int64_t copied_row = columns.size() * pixel.to_stride;
-  const int64_t copied_image = rows.size() * copied_row;
+  const int64_t copied_plane = rows.size() * copied_row;
+  const int64_t copied_image = planes.size() * copied_plane;
   T* to = copy_.emplace(block.images.size() * copied_image + kLine).data();
   data_ = to;
   for (int64_t image = 0; image < block.images.size(); ++image) {
-    for (int64_t y = 0; y < rows.size(); ++y, to += copied_row) {
-      if (const int64_t source = rows.Source(y); source < 0) {
-        std::fill_n(to, copied_row, T{0});
-      } else {
-        CopyRow(images + image * image_size + source * row_size, columns, pixel, to);
+    for (int64_t z = 0; z < planes.size(); ++z) {
+      const int64_t plane = planes.Source(z);
+      for (int64_t y = 0; y < rows.size(); ++y, to += copied_row) {
+        if (const int64_t row = rows.Source(y); plane < 0 || row < 0) {
+          std::fill_n(to, copied_row, T{0});
+        } else {
+          CopyRow(images + image * image_size + plane * plane_size + row * row_size, columns, pixel,
+                  to);
+        }
       }
     }
   }
   // A last vector that is not full reads on into this.
   std::fill_n(to, kLine, T{0});
-  pixels_ = GridOffsets({block.images.size(), copied_image},
-                        axis(block.rows.size(), rows.output_step(), copied_row),
-                        axis(block.columns.size(), columns.output_step(), pixel.to_stride));
-  taps_ = GridOffsets(axis(window.rows.taps, rows.tap_step(), copied_row),
-                      axis(window.columns.taps, columns.tap_step(), pixel.to_stride),
-                      {groups.depth, groups.per_column ? channels.size() : 1});
+  pixels_ = GridOffsets({{block.images.size(), copied_image},
+                         axis(block.planes.size(), planes.output_step(), copied_plane),
+                         axis(block.rows.size(), rows.output_step(), copied_row),
+                         axis(block.columns.size(), columns.output_step(), pixel.to_stride)});
+  taps_ = in_order(axis(deep.taps, planes.tap_step(), copied_plane),
+                   axis(down.taps, rows.tap_step(), copied_row),
+                   axis(across.taps, columns.tap_step(), pixel.to_stride),
+                   {groups.depth, groups.per_column ? channels.size() : 1});
 }
 
 template class Patches<float>;

@@ -6,6 +6,7 @@
 #define BACKTAPE_C_KERNELS_CPU_PATCHES_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 
 #include "c/core/host_allocator.h"
@@ -20,12 +21,12 @@ struct GridAxis {
   int64_t size, stride;
 };
 
-// The offsets of a grid's points in row-major order, from 0.
-Offsets GridOffsets(GridAxis outer, GridAxis middle, GridAxis inner);
+// The offsets of a grid's points in row-major order, from 0. No size is zero.
+Offsets GridOffsets(std::initializer_list<GridAxis> axes);
 
 // Output pixels that are consecutive in row-major order.
 struct PixelBlock {
-  Interval images, rows, columns;
+  Interval images, planes, rows, columns;
 };
 
 // Cuts an output that is not empty into blocks of about equal size, with at most `most_pixels`.
@@ -33,7 +34,7 @@ class PixelBlocks {
  public:
   PixelBlocks(const SlidingWindow& window, int64_t most_pixels);
 
-  int64_t count() const { return images_.count * rows_.count * columns_.count; }
+  int64_t count() const { return images_.count * planes_.count * rows_.count * columns_.count; }
   PixelBlock operator[](int64_t index) const;
 
  private:
@@ -44,7 +45,7 @@ class PixelBlocks {
     int64_t size, count;
   };
 
-  Cut images_, rows_, columns_;
+  Cut images_, planes_, rows_, columns_;
 };
 
 // Each group of `depth` channels of the source gives `width` channels of the result.
@@ -60,16 +61,19 @@ struct ChannelGroups {
   }
 };
 
+// The order of the patches' columns, which must be that of the filter's rows.
+enum class PatchOrder : uint8_t { kChannelsWithinTaps, kTapsWithinChannels };
+
 template <typename T>
 class Patches {
  public:
   // What the result's `channels` need of `images`. `by_pixel` says that a product will step from
   // pixel to pixel, which is slow at some distances. Throws std::bad_alloc.
   Patches(const T* images, const SlidingWindow& window, const PixelBlock& block,
-          const ChannelGroups& groups, Interval channels, bool by_pixel);
+          const ChannelGroups& groups, Interval channels, PatchOrder order, bool by_pixel);
 
   // Element (i, j) for the first group is data()[pixels()[i] + taps()[j]], where j counts the
-  // group's channels within each tap. The next group's is `depth` further on, or with `per_column`
+  // taps and the group's channels. The next group's is `depth` further on, or with `per_column`
   // the next channel's is 1 further on.
   const T* data() const { return data_; }
   const Offsets& pixels() const { return pixels_; }

@@ -1,4 +1,4 @@
-// MaxPool, AvgPool and their gradients. Threads take bands of the result's rows.
+// The poolings and their gradients. Threads take bands of the result's outermost spatial axis.
 
 #include <algorithm>
 #include <cstddef>
@@ -15,8 +15,6 @@
 namespace backtape::internal {
 namespace {
 
-enum class PoolingOp : uint8_t { kMax, kMaxGrad, kMaxGradGrad, kAverage, kAverageGrad };
-
 // Of the input. A gradient clears a band and then adds to it, so a band fits the first cache.
 constexpr int64_t kBytesPerBand = 8 << 10;
 constexpr int64_t kBytesPerChunk = 128 << 10;
@@ -30,19 +28,24 @@ void Pool(const KernelCall& call, PoolingOp op) {
   const bool has_input = op != PoolingOp::kAverageGrad;
   const bool has_grad = op != PoolingOp::kMax && op != PoolingOp::kAverage;
   const bool spreads = op == PoolingOp::kMaxGrad || op == PoolingOp::kAverageGrad;
-  const PoolingPlan plan = *PlanPooling(call, has_input);
-  const WindowAxis& rows = plan.window.rows;
+  const PoolingPlan plan = *PlanPooling(call, op);
+  const auto& axes = plan.window.axes;
+  size_t axis = 0;
+  while (axis + 1 < kMaxWindowRank && axes[axis].input == 1 && axes[axis].output == 1) ++axis;
+  const WindowAxis& along = axes[axis];
 
-  // Where windows overlap, both bands beside an edge visit those on it, so bands are higher.
-  const int64_t stride = std::clamp<int64_t>(rows.input, 1, rows.stride);
-  const int64_t step_bytes =
-      std::max<int64_t>(1, stride * plan.window.columns.input * plan.channels * sizeof(T));
-  const int64_t least_steps = spreads ? 8 * ((rows.taps - 1) / rows.stride) : 0;
-  const int64_t height = call.output(0).shape()[1];
+  // A step is what one output along that axis moves on by.
+  const int64_t stride = std::min(along.input, along.stride);
+  int64_t step_bytes = stride * plan.channels * static_cast<int64_t>(sizeof(T));
+  for (size_t i = axis + 1; i < kMaxWindowRank; ++i) step_bytes *= axes[i].input;
+  const int64_t length = spreads ? along.input : along.output;
+  // Where windows overlap, both bands beside an edge visit those on it, so bands are longer.
+  const int64_t least_steps =
+      spreads ? 8 * std::min(length, (SpanOf(along) - 1) / along.stride) : 0;
   const int64_t steps =
-      std::min(height, std::max({int64_t{1}, least_steps, kBytesPerBand / step_bytes}));
-  const int64_t band_rows = spreads ? std::min(steps, CountBlocks(height, stride)) * stride : steps;
-  const int64_t bands = CountBlocks(height, band_rows);
+      std::min(length, std::max({int64_t{1}, least_steps, kBytesPerBand / step_bytes}));
+  const int64_t band = spreads ? std::min(steps, CountBlocks(length, stride)) * stride : steps;
+  const int64_t bands = CountBlocks(length, band);
 
   const auto image_size = [](const AbstractTensorHandle& x) {
     return NumElements(Sizes(x.shape(), 1));
@@ -55,15 +58,16 @@ void Pool(const KernelCall& call, PoolingOp op) {
   backend.pool().ForChunks(plan.window.batch * bands, chunk, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t image = i / bands;
-      const int64_t first = i % bands * band_rows;
+      const int64_t first = i % bands * band;
       by_op[static_cast<size_t>(op)](
-          {rows,
-           plan.window.columns,
+          {plan.window,
            plan.channels,
+           plan.counts_padding,
            has_input ? call.input_data<T>(0) + image * input_size : nullptr,
            has_grad ? call.input_data<T>(last) + image * grad_size : nullptr,
            call.output_data<T>(0) + image * result_size,
-           {first, std::min(height, first + band_rows)}});
+           axis,
+           {first, std::min(length, first + band)}});
     }
   });
 }
@@ -80,11 +84,17 @@ Kernel PoolingKernel(PoolingOp op) {
 }  // namespace
 
 void AddPoolingCpuKernels(KernelSet& kernels) {
-  kernels.Add("AvgPool", PoolingKernel(PoolingOp::kAverage));
-  kernels.Add("AvgPoolGrad", PoolingKernel(PoolingOp::kAverageGrad));
-  kernels.Add("MaxPool", PoolingKernel(PoolingOp::kMax));
-  kernels.Add("MaxPoolGrad", PoolingKernel(PoolingOp::kMaxGrad));
-  kernels.Add("MaxPoolGradGrad", PoolingKernel(PoolingOp::kMaxGradGrad));
+  using enum PoolingOp;
+  kernels.Add("AdaptiveAvgPool", PoolingKernel(kAverage));
+  kernels.Add("AdaptiveAvgPoolGrad", PoolingKernel(kAverageGrad));
+  kernels.Add("AdaptiveMaxPool", PoolingKernel(kMax));
+  kernels.Add("AdaptiveMaxPoolGrad", PoolingKernel(kMaxGrad));
+  kernels.Add("AdaptiveMaxPoolGradGrad", PoolingKernel(kMaxGradGrad));
+  kernels.Add("AvgPool", PoolingKernel(kAverage));
+  kernels.Add("AvgPoolGrad", PoolingKernel(kAverageGrad));
+  kernels.Add("MaxPool", PoolingKernel(kMax));
+  kernels.Add("MaxPoolGrad", PoolingKernel(kMaxGrad));
+  kernels.Add("MaxPoolGradGrad", PoolingKernel(kMaxGradGrad));
 }
 
 }  // namespace backtape::internal

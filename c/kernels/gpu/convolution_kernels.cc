@@ -2,12 +2,13 @@
 // of pixels at a time. Narrow groups, which would make tiny products, are summed directly.
 //
 // The filter's gradient forms the patches again. Keeping them from the forward pass would take nine
-// times the memory of a 3 by 3 layer's input.
+// times the memory of a 3 by 3 layer's input. A filter with its outputs first is reordered.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
+#include "c/kernels/gpu/convolution_geometry.h"
 #include "c/kernels/gpu/gpu_families.h"
 #include "c/kernels/gpu/pixel_grid.h"
 #include "c/kernels/plans/strided_layout.h"
@@ -25,68 +26,9 @@ constexpr int64_t kMostPatchElements = 1 << 24;
 // Inputs times outputs of a group that is summed directly.
 constexpr int64_t kMostDirectProducts = 16;
 
-// The index arithmetic that all the bodies share.
-struct Geometry {
-  explicit Geometry(const ConvolutionPlan& plan)
-      : rows(plan.window.rows),
-        columns(plan.window.columns),
-        input_grid(rows.input, columns.input),
-        output_grid(rows.output, columns.output),
-        row_stride(rows.stride),
-        column_stride(columns.stride),
-        column_taps(columns.taps),
-        taps(rows.taps * columns.taps),
-        group_inputs(plan.group_inputs),
-        group_outputs(plan.group_outputs),
-        inputs(plan.groups * plan.group_inputs),
-        outputs(plan.groups * plan.group_outputs),
-        patch(taps.value() * inputs.value()) {}
-
-  // The number of the input pixel under a tap of an output pixel, or -1 for padding.
-  BACKTAPE_HOST_DEVICE int64_t Under(Pixel output, int64_t tap) const {
-    const Divisor::Result split = column_taps.Divide(tap);
-    return Under(output, split.quotient, split.remainder);
-  }
-  BACKTAPE_HOST_DEVICE int64_t Under(Pixel output, int64_t tap_y, int64_t tap_x) const {
-    const int64_t y = output.y * rows.stride + tap_y * rows.dilation - rows.padding;
-    const int64_t x = output.x * columns.stride + tap_x * columns.dilation - columns.padding;
-    if (y < 0 || y >= rows.input || x < 0 || x >= columns.input) return -1;
-    return input_grid.NumberOf({output.image, y, x});
-  }
-
-  // Calls `visit(number, tap)` for each output pixel that has a tap over `input`.
-  template <typename Visit>
-  BACKTAPE_HOST_DEVICE void ForEachReader(Pixel input, Visit& visit) const {
-    for (int64_t i = 0; i < rows.taps; ++i) {
-      const int64_t y = Reader(rows, row_stride, input.y, i);
-      if (y < 0) continue;
-      for (int64_t j = 0; j < columns.taps; ++j) {
-        const int64_t x = Reader(columns, column_stride, input.x, j);
-        if (x >= 0) visit(output_grid.NumberOf({input.image, y, x}), i * columns.taps + j);
-      }
-    }
-  }
-
-  // The output along one axis whose `tap` is over `input`, or -1.
-  BACKTAPE_HOST_DEVICE static int64_t Reader(const WindowAxis& axis, const Divisor& stride,
-                                             int64_t input, int64_t tap) {
-    const int64_t start = input + axis.padding - tap * axis.dilation;
-    if (start < 0) return -1;
-    const Divisor::Result split = stride.Divide(start);
-    return split.remainder == 0 && split.quotient < axis.output ? split.quotient : -1;
-  }
-
-  WindowAxis rows, columns;
-  PixelGrid input_grid, output_grid;
-  Divisor row_stride, column_stride, column_taps, taps;
-  Divisor group_inputs, group_outputs, inputs, outputs;
-  // A pixel's patches are [group, tap, channel], and have this many elements.
-  Divisor patch;
-};
-
 template <typename T>
 struct DirectOutputBody {
-  Geometry g;
+  ConvolutionGeometry g;
   const T* input;
   const T* filter;
   T* output;
@@ -97,8 +39,8 @@ struct DirectOutputBody {
     const int64_t depth = g.group_inputs.value();
     const int64_t first_channel = g.group_outputs.Divide(element.remainder).quotient * depth;
     T sum = 0;
-    for (int64_t tap = 0; tap < g.taps.value(); ++tap) {
-      const int64_t under = g.Under(pixel, tap);
+    for (int64_t tap = 0; tap < g.taps; ++tap) {
+      const int64_t under = g.Under(pixel, g.tap_grid.At(tap));
       for (int64_t c = 0; c < depth; ++c) {
         const T x = under < 0 ? T{0} : input[under * g.inputs.value() + first_channel + c];
         sum += x * filter[(tap * depth + c) * g.outputs.value() + element.remainder];
@@ -123,7 +65,7 @@ struct DirectInputBody {
     }
   };
 
-  Geometry g;
+  ConvolutionGeometry g;
   const T* filter;
   const T* grad;
   T* input;
@@ -149,7 +91,7 @@ template <typename T>
 struct DirectFilterFold {
   using Accumulator = double;
 
-  Geometry g;
+  ConvolutionGeometry g;
   int64_t filter_size;
   const T* input;
   const T* grad;
@@ -160,7 +102,7 @@ struct DirectFilterFold {
     const Divisor::Result element = g.outputs.Divide(offset - pixel * filter_size);
     const Divisor::Result tap = g.group_inputs.Divide(element.quotient);
     const int64_t group = g.group_outputs.Divide(element.remainder).quotient;
-    const int64_t under = g.Under(g.output_grid.At(pixel), tap.quotient);
+    const int64_t under = g.Under(g.output_grid.At(pixel), g.tap_grid.At(tap.quotient));
     const int64_t channel = group * g.group_inputs.value() + tap.remainder;
     const T x = under < 0 ? T{0} : input[under * g.inputs.value() + channel];
     return x * grad[pixel * g.outputs.value() + element.remainder];
@@ -177,7 +119,7 @@ template <typename Word>
 struct GatherPatchesBody {
   static constexpr int kStripPixels = 8;
 
-  Geometry g;
+  ConvolutionGeometry g;
   Interval pixels;
   const Word* input;
   Word* patches;
@@ -185,16 +127,16 @@ struct GatherPatchesBody {
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     const auto [strip, column] = g.patch.Divide(i);
     const Divisor::Result channel = g.group_inputs.Divide(column);
-    const Divisor::Result tap = g.taps.Divide(channel.quotient);
-    const Divisor::Result place = g.column_taps.Divide(tap.remainder);
-    const Word* from = input + tap.quotient * g.group_inputs.value() + channel.remainder;
+    // In a patch, each group is one image of the taps' grid.
+    const Pixel tap = g.tap_grid.At(channel.quotient);
+    const Word* from = input + tap.image * g.group_inputs.value() + channel.remainder;
     const int64_t first = strip * kStripPixels;
     const int count = LanesAt(first, pixels.end - pixels.begin, kStripPixels);
     Pixel pixel = g.output_grid.At(pixels.begin + first);
     // The loads come first, so that they are all in flight at once.
     Word words[kStripPixels] = {};
     for (int k = 0; k < kStripPixels; ++k, pixel = g.output_grid.After(pixel)) {
-      const int64_t under = g.Under(pixel, place.quotient, place.remainder);
+      const int64_t under = g.Under(pixel, tap);
       if (k < count && under >= 0) words[k] = from[under * g.inputs.value()];
     }
     for (int k = 0; k < kStripPixels; ++k) {
@@ -221,7 +163,7 @@ struct SumPatchesBody {
     }
   };
 
-  Geometry g;
+  ConvolutionGeometry g;
   Interval pixels;
   int64_t first_element;
   int lanes;
@@ -234,8 +176,8 @@ struct SumPatchesBody {
     const Divisor::Result channel = g.group_inputs.Divide(element.remainder);
     const Pixel pixel = g.input_grid.At(element.quotient);
     const int64_t depth = g.group_inputs.value();
-    const bool is_begun = g.output_grid.NumberOf({pixel.image, 0, 0}) < pixels.begin;
-    Sum sum{patches + channel.quotient * g.taps.value() * depth + channel.remainder,
+    const bool is_begun = g.output_grid.NumberOf({pixel.image, 0, 0, 0}) < pixels.begin;
+    Sum sum{patches + channel.quotient * g.taps * depth + channel.remainder,
             pixels,
             g.patch.value(),
             depth,
@@ -253,7 +195,7 @@ void GatherPatches(DeviceCall& call, ConvolutionPlan plan, Interval pixels, cons
   const size_t group_bytes = plan.group_inputs * sizeof(T);
   const size_t word_bytes = WidestWord(group_bytes, input, patches);
   plan.group_inputs = static_cast<int64_t>(group_bytes / word_bytes);
-  const Geometry g(plan);
+  const ConvolutionGeometry g(plan);
   DispatchWord(word_bytes, [&]<typename Word>() {
     if constexpr (sizeof(Word) >= sizeof(float)) {
       using Body = GatherPatchesBody<Word>;
@@ -273,15 +215,15 @@ bool IsPointwise(const WindowAxis& axis) {
 template <typename T>
 void ByProducts(DeviceCall& call, ConvolutionPart part, const ConvolutionPlan& plan, const T* first,
                 const T* second, T* result) {
-  const Geometry g(plan);
+  const ConvolutionGeometry g(plan);
   const int64_t patch = g.patch.value();
   const int64_t depth = patch / plan.groups;
   const int64_t width = plan.group_outputs;
   const int64_t outputs = g.outputs.value();
-  const int64_t image_pixels = g.rows.output * g.columns.output;
-  const int64_t image_size = g.rows.input * g.columns.input * g.inputs.value();
+  const int64_t image_pixels = ProductOf(plan.window, &WindowAxis::output);
+  const int64_t image_size = ProductOf(plan.window, &WindowAxis::input) * plan.inputs();
   const int64_t pixels = plan.window.batch * image_pixels;
-  const bool is_pointwise = IsPointwise(g.rows) && IsPointwise(g.columns);
+  const bool is_pointwise = IsPointwise(g.planes) && IsPointwise(g.rows) && IsPointwise(g.columns);
   // Chunks are of even size, since a short last one would leave most of the device idle.
   const int64_t most_pixels = std::max<int64_t>(kMostPatchElements / patch, 1);
   const int64_t chunk = is_pointwise ? pixels : CeilDivide(pixels, CeilDivide(pixels, most_pixels));
@@ -333,6 +275,40 @@ void ByProducts(DeviceCall& call, ConvolutionPart part, const ConvolutionPlan& p
   }
 }
 
+// Likewise, for a filter that has its taps first, whatever the plan says.
+template <typename T>
+void WithTapsFirst(DeviceCall& call, ConvolutionPart part, const ConvolutionPlan& plan,
+                   const T* first, const T* second, T* result) {
+  const bool is_narrow =
+      plan.group_inputs == 1 || plan.group_inputs * plan.group_outputs <= kMostDirectProducts;
+  if (plan.groups == 1 || !is_narrow) return ByProducts(call, part, plan, first, second, result);
+  const ConvolutionGeometry g(plan);
+  const int64_t size = call.output(0).num_elements();
+  if (part == ConvolutionPart::kOutput) {
+    ForEach(call, size, DirectOutputBody<T>{g, first, second, result});
+  } else if (part == ConvolutionPart::kInput) {
+    ForEach(call, size, DirectInputBody<T>{g, first, second, result});
+  } else {
+    ReduceAxis(call, {1, call.input(1).num_elements() / g.outputs.value(), size},
+               DirectFilterFold<T>{g, size, first, second, result});
+  }
+}
+
+// Turns a filter of [inner, middle, outer] into one of [outer, middle, inner].
+template <typename T>
+struct ReverseFilterAxesBody {
+  int64_t outer;
+  Divisor middle, inner;
+  const T* from;
+  T* to;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const Divisor::Result last = inner.Divide(i);
+    const Divisor::Result first = middle.Divide(last.quotient);
+    to[i] = from[(last.remainder * middle.value() + first.remainder) * outer + first.quotient];
+  }
+};
+
 template <typename T>
 void Compute(DeviceCall& call, ConvolutionPart part, bool depthwise) {
   const T* first = call.input_data<T>(0);
@@ -343,18 +319,23 @@ void Compute(DeviceCall& call, ConvolutionPart part, bool depthwise) {
     return ForEach(call, size, FillBody<T>{result, 0});
   }
   const ConvolutionPlan plan = *PlanConvolution(call, part, depthwise);
-  const bool is_narrow =
-      plan.group_inputs == 1 || plan.group_inputs * plan.group_outputs <= kMostDirectProducts;
-  if (plan.groups == 1 || !is_narrow) return ByProducts(call, part, plan, first, second, result);
-  const Geometry g(plan);
-  if (part == ConvolutionPart::kOutput) {
-    ForEach(call, size, DirectOutputBody<T>{g, first, second, result});
-  } else if (part == ConvolutionPart::kInput) {
-    ForEach(call, size, DirectInputBody<T>{g, first, second, result});
-  } else {
-    ReduceAxis(call, {1, call.input(1).num_elements() / g.outputs.value(), size},
-               DirectFilterFold<T>{g, size, first, second, result});
+  if (!plan.outputs_first) return WithTapsFirst(call, part, plan, first, second, result);
+
+  using Reverse = ReverseFilterAxesBody<T>;
+  const Divisor inputs(plan.group_inputs);
+  const int64_t filter_size = plan.taps() * plan.group_inputs * plan.outputs();
+  T* const taps_first = call.Temporary<T>(filter_size);
+  if (!call.ok()) return;
+  if (part == ConvolutionPart::kFilter) {
+    WithTapsFirst(call, part, plan, first, second, taps_first);
+    return ForEach(call, filter_size,
+                   Reverse{plan.outputs(), inputs, Divisor(plan.taps()), taps_first, result});
   }
+  const T*& filter = part == ConvolutionPart::kInput ? first : second;
+  ForEach(call, filter_size,
+          Reverse{plan.taps(), inputs, Divisor(plan.outputs()), filter, taps_first});
+  filter = taps_first;
+  WithTapsFirst(call, part, plan, first, second, result);
 }
 
 template <ConvolutionPart kPart, bool kDepthwise>
@@ -367,9 +348,15 @@ void ConvolutionKernel(DeviceCall& call) {
 
 void AddConvolutionGpuKernels(PortableKernelSet& kernels) {
   using Part = ConvolutionPart;
+  kernels.Add("Conv1D", ConvolutionKernel<Part::kOutput, false>);
+  kernels.Add("Conv1DBackpropFilter", ConvolutionKernel<Part::kFilter, false>);
+  kernels.Add("Conv1DBackpropInput", ConvolutionKernel<Part::kInput, false>);
   kernels.Add("Conv2D", ConvolutionKernel<Part::kOutput, false>);
   kernels.Add("Conv2DBackpropFilter", ConvolutionKernel<Part::kFilter, false>);
   kernels.Add("Conv2DBackpropInput", ConvolutionKernel<Part::kInput, false>);
+  kernels.Add("Conv3D", ConvolutionKernel<Part::kOutput, false>);
+  kernels.Add("Conv3DBackpropFilter", ConvolutionKernel<Part::kFilter, false>);
+  kernels.Add("Conv3DBackpropInput", ConvolutionKernel<Part::kInput, false>);
   kernels.Add("DepthwiseConv2dNative", ConvolutionKernel<Part::kOutput, true>);
   kernels.Add("DepthwiseConv2dNativeBackpropFilter", ConvolutionKernel<Part::kFilter, true>);
   kernels.Add("DepthwiseConv2dNativeBackpropInput", ConvolutionKernel<Part::kInput, true>);

@@ -1,6 +1,7 @@
-// MaxPool, AvgPool and their gradients. A thread makes one element of the result, so a gradient
+// The poolings and their gradients. A thread makes one element of the result, so a gradient
 // collects from the windows over that element, in their order.
 
+#include <cstddef>
 #include <cstdint>
 
 #include "c/kernels/gpu/gpu_families.h"
@@ -16,66 +17,98 @@
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
-// One channel of a rectangle of pixels.
-struct Rectangle {
-  Interval rows, columns;
-  // Of the channel at the image's first pixel.
-  int64_t offset;
-  int64_t width, channels;
-
-  BACKTAPE_HOST_DEVICE int64_t OffsetOf(int64_t y, int64_t x) const {
-    return offset + (y * width + x) * channels;
-  }
-};
-
 struct Windows {
   explicit Windows(const PoolingPlan& plan)
-      : rows(plan.window.rows),
-        columns(plan.window.columns),
-        input_grid(rows.input, columns.input),
-        output_grid(rows.output, columns.output),
-        channels(plan.channels) {}
+      : planes(plan.window.axes[0]),
+        rows(plan.window.axes[1]),
+        columns(plan.window.axes[2]),
+        input_grid(plan.window, &WindowAxis::input),
+        output_grid(plan.window, &WindowAxis::output),
+        channels(plan.channels),
+        counts_padding(plan.counts_padding) {}
 
-  // The inputs in the window of element `i` of the output.
-  BACKTAPE_HOST_DEVICE Rectangle Under(int64_t i) const {
+  // Calls `visit(offset)` for each input in the window of element `i` of the output, in order.
+  template <typename Visit>
+  BACKTAPE_HOST_DEVICE void ForEachUnder(int64_t i, Visit& visit) const {
     const Divisor::Result element = channels.Divide(i);
-    const Pixel pixel = output_grid.At(element.quotient);
-    return {InputsOf(rows, pixel.y), InputsOf(columns, pixel.x),
-            input_grid.NumberOf({pixel.image, 0, 0}) * channels.value() + element.remainder,
-            columns.input, channels.value()};
-  }
-
-  // The outputs whose windows hold element `i` of the input.
-  BACKTAPE_HOST_DEVICE Rectangle Over(int64_t i) const {
-    const Divisor::Result element = channels.Divide(i);
-    const Pixel pixel = input_grid.At(element.quotient);
-    return {OutputsOf(rows, {pixel.y, pixel.y + 1}), OutputsOf(columns, {pixel.x, pixel.x + 1}),
-            output_grid.NumberOf({pixel.image, 0, 0}) * channels.value() + element.remainder,
-            columns.output, channels.value()};
-  }
-
-  WindowAxis rows, columns;
-  PixelGrid input_grid, output_grid;
-  Divisor channels;
-};
-
-// The offset of a window's first NaN or else its first maximum.
-template <typename T>
-BACKTAPE_HOST_DEVICE int64_t PlaceOfMax(const T* input, const Rectangle& window) {
-  int64_t place = -1;
-  T greatest = 0;
-  for (int64_t y = window.rows.begin; y < window.rows.end; ++y) {
-    for (int64_t x = window.columns.begin; x < window.columns.end; ++x) {
-      const int64_t offset = window.OffsetOf(y, x);
-      const T value = input[offset];
-      if (value != value) return offset;  // NOLINT(misc-redundant-expression): NaN.
-      if (place < 0 || value > greatest) {
-        place = offset;
-        greatest = value;
+    const Pixel output = output_grid.At(element.quotient);
+    const WindowTaps deep = InputsOf(planes, output.z);
+    const WindowTaps down = InputsOf(rows, output.y);
+    const WindowTaps across = InputsOf(columns, output.x);
+    for (int64_t z = 0; z < deep.count; ++z) {
+      for (int64_t y = 0; y < down.count; ++y) {
+        const int64_t row = input_grid.NumberOf({output.image, deep.first + z * planes.dilation,
+                                                 down.first + y * rows.dilation, across.first});
+        for (int64_t x = 0; x < across.count; ++x) {
+          visit((row + x * columns.dilation) * channels.value() + element.remainder);
+        }
       }
     }
   }
-  return place;
+
+  // Calls `visit(offset, pixel)` for each output whose window holds element `i` of the input.
+  template <typename Visit>
+  BACKTAPE_HOST_DEVICE void ForEachOver(int64_t i, Visit& visit) const {
+    const Divisor::Result element = channels.Divide(i);
+    const Pixel input = input_grid.At(element.quotient);
+    const Interval deep = Over(planes, input.z);
+    const Interval down = Over(rows, input.y);
+    const Interval across = Over(columns, input.x);
+    for (int64_t z = deep.begin; z < deep.end; ++z) {
+      if (StepsOver(planes, z, input.z)) continue;
+      for (int64_t y = down.begin; y < down.end; ++y) {
+        if (StepsOver(rows, y, input.y)) continue;
+        for (int64_t x = across.begin; x < across.end; ++x) {
+          if (StepsOver(columns, x, input.x)) continue;
+          const Pixel output = {input.image, z, y, x};
+          visit(output_grid.NumberOf(output) * channels.value() + element.remainder, output);
+        }
+      }
+    }
+  }
+
+  // Spares an axis that the tensors lack its divisions.
+  BACKTAPE_HOST_DEVICE static Interval Over(const WindowAxis& axis, int64_t input) {
+    return axis.input == 1 ? Interval{0, axis.output} : OutputsOf(axis, {input, input + 1});
+  }
+
+  // What an average divides its sum by.
+  BACKTAPE_HOST_DEVICE double DivisorOf(Pixel output) const {
+    return Counted(planes, output.z) * Counted(rows, output.y) * Counted(columns, output.x);
+  }
+  BACKTAPE_HOST_DEVICE double Counted(const WindowAxis& axis, int64_t output) const {
+    return static_cast<double>(counts_padding ? CountPaddedTaps(axis, output)
+                                              : InputsOf(axis, output).count);
+  }
+
+  WindowAxis planes, rows, columns;
+  PixelGrid input_grid, output_grid;
+  Divisor channels;
+  bool counts_padding;
+};
+
+template <typename T>
+struct MaxFinder {
+  const T* input;
+  int64_t place;
+  T greatest;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t offset) {
+    const T value = input[offset];
+    // NOLINTNEXTLINE(misc-redundant-expression): NaN.
+    if (place < 0 || (greatest == greatest && !(value <= greatest))) {
+      place = offset;
+      greatest = value;
+    }
+  }
+};
+
+// The offset of the first NaN, or else the first maximum, in the window of output `i`.
+template <typename T>
+BACKTAPE_HOST_DEVICE int64_t PlaceOfMax(const T* input, const Windows& windows, int64_t i) {
+  MaxFinder<T> finder{input, -1, 0};
+  windows.ForEachUnder(i, finder);
+  return finder.place;
 }
 
 template <typename T>
@@ -86,7 +119,7 @@ struct ReadAtMaxBody {
   T* result;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    result[i] = values[PlaceOfMax(input, windows.Under(i))];
+    result[i] = values[PlaceOfMax(input, windows, i)];
   }
 };
 
@@ -97,92 +130,103 @@ struct FindMaxBody {
   int64_t* places;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    places[i] = PlaceOfMax(input, windows.Under(i));
+    places[i] = PlaceOfMax(input, windows, i);
   }
 };
 
 template <typename T>
 struct MaxGradBody {
+  struct Sum {
+    const int64_t* places;
+    const T* grad;
+    int64_t input;
+    WideSum<T> terms;
+
+    BACKTAPE_HOST_DEVICE void operator()(int64_t offset, Pixel /*output*/) {
+      if (places[offset] == input) terms.Add(grad[offset]);
+    }
+  };
+
   Windows windows;
   const int64_t* places;
   const T* grad;
   T* result;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    const Rectangle over = windows.Over(i);
-    WideSum<T> sum{};
-    for (int64_t y = over.rows.begin; y < over.rows.end; ++y) {
-      for (int64_t x = over.columns.begin; x < over.columns.end; ++x) {
-        const int64_t offset = over.OffsetOf(y, x);
-        if (places[offset] == i) sum.Add(grad[offset]);
-      }
-    }
-    result[i] = static_cast<T>(sum.Total());
+    Sum sum{places, grad, i, {}};
+    windows.ForEachOver(i, sum);
+    result[i] = static_cast<T>(sum.terms.Total());
   }
 };
 
 template <typename T>
 struct AverageBody {
+  struct Sum {
+    const T* input;
+    double scale;
+    WideSum<T> terms;
+
+    BACKTAPE_HOST_DEVICE void operator()(int64_t offset) { terms.Add(input[offset] * scale); }
+  };
+
   Windows windows;
   const T* input;
   T* result;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    const Rectangle window = windows.Under(i);
-    const double average = ScaledAverage(window, 1);
+    const double average = ScaledAverage(i, 1);
     // A sum of doubles can overflow where their average fits.
     const bool fits = math::Abs(average) <= math::kHighest<double>;
-    result[i] = static_cast<T>(fits ? average : ScaledAverage(window, ScaledSumReducer::kScale));
+    result[i] = static_cast<T>(fits ? average : ScaledAverage(i, ScaledSumReducer::kScale));
   }
 
   // Sums the window's elements times `scale`.
-  BACKTAPE_HOST_DEVICE double ScaledAverage(const Rectangle& window, double scale) const {
-    WideSum<T> sum{};
-    for (int64_t y = window.rows.begin; y < window.rows.end; ++y) {
-      for (int64_t x = window.columns.begin; x < window.columns.end; ++x) {
-        sum.Add(input[window.OffsetOf(y, x)] * scale);
-      }
-    }
-    return sum.Total() / (static_cast<double>(window.rows.size() * window.columns.size()) * scale);
+  BACKTAPE_HOST_DEVICE double ScaledAverage(int64_t i, double scale) const {
+    Sum sum{input, scale, {}};
+    windows.ForEachUnder(i, sum);
+    const Pixel output = windows.output_grid.At(windows.channels.Divide(i).quotient);
+    return sum.terms.Total() / (windows.DivisorOf(output) * scale);
   }
 };
 
 template <typename T>
 struct AverageGradBody {
+  struct Sum {
+    const Windows& windows;
+    const T* grad;
+    WideSum<T> terms;
+
+    BACKTAPE_HOST_DEVICE void operator()(int64_t offset, Pixel output) {
+      terms.Add(grad[offset] / static_cast<T>(windows.DivisorOf(output)));
+    }
+  };
+
   Windows windows;
   const T* grad;
   T* result;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
-    const Rectangle over = windows.Over(i);
-    WideSum<T> sum{};
-    for (int64_t y = over.rows.begin; y < over.rows.end; ++y) {
-      for (int64_t x = over.columns.begin; x < over.columns.end; ++x) {
-        const int64_t count =
-            InputsOf(windows.rows, y).size() * InputsOf(windows.columns, x).size();
-        sum.Add(grad[over.OffsetOf(y, x)] / static_cast<T>(count));
-      }
-    }
-    result[i] = static_cast<T>(sum.Total());
+    Sum sum{windows, grad, {}};
+    windows.ForEachOver(i, sum);
+    result[i] = static_cast<T>(sum.terms.Total());
   }
 };
 
-Windows WindowsOf(const DeviceCall& call, bool has_input = true) {
-  return Windows(*PlanPooling(call, has_input));
-}
+Windows WindowsOf(const DeviceCall& call, PoolingOp op) { return Windows(*PlanPooling(call, op)); }
 
-// MaxPool reads its input at the maxima, and MaxPoolGradGrad its last one.
+// A maximum reads its input at the maxima, and its second gradient reads its last one there.
 void ReadAtMaxKernel(DeviceCall& call) {
   const size_t last = call.num_inputs() - 1;
+  const Windows windows = WindowsOf(call, last == 0 ? PoolingOp::kMax : PoolingOp::kMaxGradGrad);
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
     ForEach(call, call.output(0).num_elements(),
-            ReadAtMaxBody<T>{WindowsOf(call), call.input_data<T>(0), call.input_data<T>(last),
+            ReadAtMaxBody<T>{windows, call.input_data<T>(0), call.input_data<T>(last),
                              call.output_data<T>(0)});
   });
 }
 
 void MaxPoolGradKernel(DeviceCall& call) {
-  const Windows windows = WindowsOf(call);
+  const Windows windows = WindowsOf(call, PoolingOp::kMaxGrad);
   const int64_t count = call.input(2).num_elements();
   auto* places = call.Temporary<int64_t>(count);
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
@@ -195,14 +239,15 @@ void MaxPoolGradKernel(DeviceCall& call) {
 void AvgPoolKernel(DeviceCall& call) {
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
     ForEach(call, call.output(0).num_elements(),
-            AverageBody<T>{WindowsOf(call), call.input_data<T>(0), call.output_data<T>(0)});
+            AverageBody<T>{WindowsOf(call, PoolingOp::kAverage), call.input_data<T>(0),
+                           call.output_data<T>(0)});
   });
 }
 
 void AvgPoolGradKernel(DeviceCall& call) {
   Dispatch(FloatTypes{}, call.output(0).dtype(), [&]<typename T>() {
     ForEach(call, call.output(0).num_elements(),
-            AverageGradBody<T>{WindowsOf(call, /*has_input=*/false), call.input_data<T>(0),
+            AverageGradBody<T>{WindowsOf(call, PoolingOp::kAverageGrad), call.input_data<T>(0),
                                call.output_data<T>(0)});
   });
 }
@@ -210,6 +255,11 @@ void AvgPoolGradKernel(DeviceCall& call) {
 }  // namespace
 
 void AddPoolingGpuKernels(PortableKernelSet& kernels) {
+  kernels.Add("AdaptiveAvgPool", AvgPoolKernel);
+  kernels.Add("AdaptiveAvgPoolGrad", AvgPoolGradKernel);
+  kernels.Add("AdaptiveMaxPool", ReadAtMaxKernel);
+  kernels.Add("AdaptiveMaxPoolGrad", MaxPoolGradKernel);
+  kernels.Add("AdaptiveMaxPoolGradGrad", ReadAtMaxKernel);
   kernels.Add("AvgPool", AvgPoolKernel);
   kernels.Add("AvgPoolGrad", AvgPoolGradKernel);
   kernels.Add("MaxPool", ReadAtMaxKernel);

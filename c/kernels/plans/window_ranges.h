@@ -1,4 +1,4 @@
-// Which pixels a pooling's window covers, and which windows cover a pixel.
+// Along one axis, which inputs a pooling's window covers, and which windows cover an input.
 
 #ifndef BACKTAPE_C_KERNELS_PLANS_WINDOW_RANGES_H_
 #define BACKTAPE_C_KERNELS_PLANS_WINDOW_RANGES_H_
@@ -22,18 +22,56 @@ struct Interval {
   }
 };
 
-// The inputs in the window of `output`. Like the next, it is for an axis that is not dilated.
-BACKTAPE_HOST_DEVICE inline Interval InputsOf(const WindowAxis& axis, int64_t output) {
-  const int64_t first = output * axis.stride - axis.padding;
-  return Interval{first, first + axis.taps}.Within({0, axis.input});
+// `count` positions from `first` on, which are the axis's dilation apart.
+struct WindowTaps {
+  int64_t first, count;
+};
+
+// From a window's first tap to its last, with both.
+BACKTAPE_HOST_DEVICE inline int64_t SpanOf(const WindowAxis& axis) {
+  return (axis.taps - 1) * axis.dilation + 1;
 }
 
-// The outputs whose windows hold any of `inputs`.
+// Cuts one length into `from` equal parts and into `to`. Gives the latter that overlap `parts`.
+BACKTAPE_HOST_DEVICE inline Interval OverlappingParts(Interval parts, int64_t from, int64_t to) {
+  return {parts.begin * to / from, (parts.end * to + from - 1) / from};
+}
+
+// The taps of `output` that are in `bounds`, of which there must be one.
+BACKTAPE_HOST_DEVICE inline WindowTaps TapsWithin(const WindowAxis& axis, int64_t output,
+                                                  Interval bounds) {
+  const int64_t start = output * axis.stride - axis.padding;
+  const Interval inside = Interval{start, start + SpanOf(axis)}.Within(bounds);
+  if (axis.dilation == 1) return {inside.begin, inside.size()};
+  const int64_t skipped = (inside.begin - start + axis.dilation - 1) / axis.dilation;
+  return {start + skipped * axis.dilation, (inside.end - 1 - start) / axis.dilation + 1 - skipped};
+}
+
+// The inputs in the window of `output`.
+BACKTAPE_HOST_DEVICE inline WindowTaps InputsOf(const WindowAxis& axis, int64_t output) {
+  if (!axis.is_adaptive) return TapsWithin(axis, output, {0, axis.input});
+  const Interval inputs = OverlappingParts({output, output + 1}, axis.output, axis.input);
+  return {inputs.begin, inputs.size()};
+}
+
+// How many taps of `output` are on the input or its padding. Only a window that exists because the
+// number of windows was rounded up has any others.
+BACKTAPE_HOST_DEVICE inline int64_t CountPaddedTaps(const WindowAxis& axis, int64_t output) {
+  return TapsWithin(axis, output, {-axis.padding, axis.input + axis.padding_after}).count;
+}
+
+// The outputs whose windows span any of `inputs`. A dilated one may step over them.
 BACKTAPE_HOST_DEVICE inline Interval OutputsOf(const WindowAxis& axis, Interval inputs) {
-  const int64_t before = inputs.begin + axis.padding - axis.taps;
+  if (axis.is_adaptive) return OverlappingParts(inputs, axis.input, axis.output);
+  const int64_t before = inputs.begin + axis.padding - SpanOf(axis);
   return Interval{before < 0 ? 0 : before / axis.stride + 1,
                   (inputs.end - 1 + axis.padding) / axis.stride + 1}
       .Within({0, axis.output});
+}
+
+// Whether the window of `output`, which spans `input`, has no tap on it.
+BACKTAPE_HOST_DEVICE inline bool StepsOver(const WindowAxis& axis, int64_t output, int64_t input) {
+  return axis.dilation > 1 && (input + axis.padding - output * axis.stride) % axis.dilation != 0;
 }
 
 }  // namespace backtape::internal

@@ -1,49 +1,59 @@
 #include "c/ops/plans/convolution_attributes.h"
 
-#include <array>
+#include <cstddef>
 #include <utility>
 #include <vector>
 
-#include "c/core/status_macros.h"
+#include "c/ops/plans/choice_names.h"
 
 namespace backtape::internal {
+namespace {
 
-std::vector<AttributeDef> ConvolutionAttributes::Schema() {
-  std::vector<AttributeDef> schema = WindowAttributes::Schema();
-  schema.emplace_back("dilations", IntList{1, 1, 1, 1},
-                      "The distances between the filter's taps, as [1, height, width, 1].");
+Attributes WithoutResultShape(Attributes all, ConvolutionPart part) {
+  return all.subspan(part == ConvolutionPart::kOutput ? 0 : 1);
+}
+
+}  // namespace
+
+std::vector<AttributeDef> ConvolutionAttributes::Schema(ConvolutionPart part, size_t rank,
+                                                        bool depthwise) {
+  std::vector<AttributeDef> schema = WindowAttributes::Schema(rank);
+  if (part != ConvolutionPart::kOutput) {
+    const bool gives_input = part == ConvolutionPart::kInput;
+    schema.emplace(schema.begin(), gives_input ? "input_sizes" : "filter_sizes",
+                   AttributeKind::kIntList,
+                   gives_input ? "The shape of the forward op's input, and of the result."
+                               : "The shape of the forward op's filter, and of the result.");
+  }
+  if (!depthwise) {
+    schema.push_back(
+        AttributeDef("filter_format", kFilterFormatNames[0],
+                     "With OUTPUTS_FIRST the filter is [output channels, input channels, taps...].")
+            .OneOf(kFilterFormatNames));
+  }
   return schema;
 }
 
-std::vector<AttributeDef> ConvolutionAttributes::BackwardSchema(bool gives_input) {
-  std::vector<AttributeDef> schema = Schema();
-  schema.emplace(schema.begin(), gives_input ? "input_sizes" : "filter_sizes",
-                 AttributeKind::kIntList,
-                 gives_input ? "The shape of the forward op's input, and of the result."
-                             : "The shape of the forward op's filter, and of the result.");
-  return schema;
+absl::Status ConvolutionAttributes::Check(Attributes all, ConvolutionPart part, size_t rank) {
+  return WindowAttributes::Check(WithoutResultShape(all, part), rank);
 }
 
-absl::Status ConvolutionAttributes::Check(Attributes all) {
-  BACKTAPE_RETURN_IF_ERROR(CheckWindowSteps("dilations", all.back().AsIntList()));
-  return WindowAttributes::Check(all.last(kCount).first(WindowAttributes::kCount));
+ConvolutionAttributes::ConvolutionAttributes(Attributes all, ConvolutionPart part)
+    : window(WithoutResultShape(all, part)) {
+  if (WithoutResultShape(all, part).size() > WindowAttributes::kCount) {
+    filter_format = DecodeChoice<FilterFormat, kFilterFormatNames>(all.back());
+  }
 }
 
-ConvolutionAttributes::ConvolutionAttributes(Attributes all)
-    : window(all.last(kCount).first(WindowAttributes::kCount)),
-      dilations(DecodeWindowSteps(all.back().AsIntList())) {}
-
-auto ConvolutionAttributes::Encode() const -> std::array<Attribute, kCount> {
-  return window.Encode([&](auto... shared) -> std::array<Attribute, kCount> {
-    return {std::move(shared)..., EncodeWindowSteps(dilations)};
+auto ConvolutionAttributes::Encode(const Shape& result_shape) const -> Encoded {
+  return window.Encode(SpatialWordsFor(window.rank).data_format, [&](auto... shared) -> Encoded {
+    return {{result_shape, std::move(shared)..., EncodeChoice<kFilterFormatNames>(filter_format)}};
   });
 }
 
-auto ConvolutionAttributes::EncodeBackward(const Shape& result_shape) const
-    -> std::array<Attribute, kCount + 1> {
-  return window.Encode([&](auto... shared) -> std::array<Attribute, kCount + 1> {
-    return {result_shape, std::move(shared)..., EncodeWindowSteps(dilations)};
-  });
+Attributes ConvolutionAttributes::Encoded::Select(ConvolutionPart part, bool depthwise) const {
+  const size_t end = all.size() - (depthwise ? 1 : 0);
+  return Attributes(all.data(), end).subspan(part == ConvolutionPart::kOutput ? 1 : 0);
 }
 
 }  // namespace backtape::internal

@@ -1,5 +1,7 @@
 #include "c/ops/plans/convolution_plan.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "c/core/status_macros.h"
@@ -9,35 +11,43 @@ namespace backtape::internal {
 
 absl::StatusOr<ConvolutionPlan> PlanConvolution(NamedShape input, NamedShape filter, bool depthwise,
                                                 const ConvolutionAttributes& attributes) {
-  BACKTAPE_RETURN_IF_ERROR(CheckImageAxes(input));
+  const size_t rank = attributes.window.rank;
+  const bool outputs_first = attributes.filter_format == FilterFormat::kOutputsFirst;
+  BACKTAPE_RETURN_IF_ERROR(CheckSpatialAxes(input, rank));
+  const char* const channel_axes =
+      depthwise ? ", input channels, multiplier" : ", input channels, output channels";
   BACKTAPE_RETURN_IF_ERROR(
-      CheckFourAxes(filter, depthwise ? "height, width, input channels, multiplier"
-                                      : "height, width, input channels, output channels"));
-  const Shape& sizes = filter.shape;
-  if (!IsWindowStep(sizes[0]) || !IsWindowStep(sizes[1])) {
-    return InvalidArgument(filter.Describe(), " must have a height and a width from 1 to ",
+      outputs_first ? CheckSpatialAxes(filter, rank, "output channels, input channels, ", "")
+                    : CheckSpatialAxes(filter, rank, "", channel_axes));
+  const WindowSteps taps =
+      ToWindowSteps(outputs_first ? Sizes(filter.shape, 2) : Sizes(filter.shape, 0, rank));
+  if (!std::ranges::all_of(taps, IsWindowStep)) {
+    constexpr const char* kSizes[] = {"a width", "a height and a width",
+                                      "a depth, a height and a width"};
+    return InvalidArgument(filter.Describe(), " must have ", kSizes[rank - 1], " from 1 to ",
                            kMaxWindowStep);
   }
-  BACKTAPE_ASSIGN_OR_RETURN(
-      const SlidingWindow window,
-      PlaceWindows(input, {sizes[0], sizes[1]}, attributes.dilations, attributes.window));
+  BACKTAPE_ASSIGN_OR_RETURN(const SlidingWindow window,
+                            PlaceWindows(input, taps, attributes.window));
 
-  const int64_t channels = input.shape[3];
-  if (channels == sizes[2]) {
-    return depthwise ? ConvolutionPlan{window, channels, 1, sizes[3]}
-                     : ConvolutionPlan{window, 1, channels, sizes[3]};
+  const int64_t channels = input.shape.back();
+  const int64_t inputs = filter.shape[outputs_first ? 1 : rank];
+  const int64_t outputs = filter.shape[outputs_first ? 0 : rank + 1];
+  if (channels == inputs) {
+    return depthwise ? ConvolutionPlan{window, outputs_first, channels, 1, outputs}
+                     : ConvolutionPlan{window, outputs_first, 1, channels, outputs};
   }
-  if (depthwise || channels == 0 || sizes[2] == 0 || channels % sizes[2] != 0) {
+  if (depthwise || channels == 0 || inputs == 0 || channels % inputs != 0) {
     return InvalidArgument(input.Describe(), " has ", channels, " channels, but ",
-                           filter.Describe(), " takes ", sizes[2],
+                           filter.Describe(), " takes ", inputs,
                            depthwise ? "" : " or a multiple of that");
   }
-  const int64_t groups = channels / sizes[2];
-  if (sizes[3] % groups != 0) {
+  const int64_t groups = channels / inputs;
+  if (outputs % groups != 0) {
     return InvalidArgument(filter.Describe(), " splits ", input.Describe(), " into ", groups,
-                           " groups, which cannot share its ", sizes[3], " output channels evenly");
+                           " groups, which cannot share its ", outputs, " output channels evenly");
   }
-  return ConvolutionPlan{window, groups, sizes[2], sizes[3] / groups};
+  return ConvolutionPlan{window, outputs_first, groups, inputs, outputs / groups};
 }
 
 }  // namespace backtape::internal

@@ -14,14 +14,15 @@
 
 namespace backtape::internal {
 
-// A convolution is bilinear in its input and its filter. Each of its three ops gives one of these
-// from the other two, where the output stands for its gradient.
-enum class ConvolutionPart : uint8_t { kOutput, kInput, kFilter };
-
-// The filter is [rows.taps, columns.taps, group_inputs, groups, group_outputs] in memory, which
-// holds for a depthwise one too.
+// With its taps first, the filter is [taps, group_inputs, groups, group_outputs] in memory, which
+// holds for a depthwise one too. Otherwise it is [groups, group_outputs, group_inputs, taps].
 struct ConvolutionPlan {
+  int64_t taps() const { return ProductOf(window, &WindowAxis::taps); }
+  int64_t inputs() const { return groups * group_inputs; }
+  int64_t outputs() const { return groups * group_outputs; }
+
   SlidingWindow window;
+  bool outputs_first;
   int64_t groups;
   // Channels.
   int64_t group_inputs, group_outputs;
@@ -35,7 +36,7 @@ absl::StatusOr<ConvolutionPlan> PlanConvolution(NamedShape input, NamedShape fil
 template <typename Call>
 absl::StatusOr<ConvolutionPlan> PlanConvolution(const Call& call, ConvolutionPart part,
                                                 bool depthwise) {
-  const ConvolutionAttributes attributes(call.attributes());
+  const ConvolutionAttributes attributes(call.attributes(), part);
   const Shape& first = call.input(0).shape();
   if (part == ConvolutionPart::kOutput) {
     return PlanConvolution({"input", first}, {"filter", call.input(1).shape()}, depthwise,

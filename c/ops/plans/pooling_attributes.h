@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -15,25 +16,39 @@
 
 namespace backtape::internal {
 
-// AvgPoolGrad has one more attribute in front of these: the shape of the images that were pooled.
-struct PoolingAttributes {
-  static constexpr size_t kCount = 1 + WindowAttributes::kCount;
+// Each exists for sliding windows and for adaptive ones.
+enum class PoolingOp : uint8_t { kMax, kMaxGrad, kMaxGradGrad, kAverage, kAverageGrad };
 
-  static std::vector<AttributeDef> Schema();
-  static std::vector<AttributeDef> SchemaWithInputShape();
-  static absl::Status Check(Attributes all);
+// An average's gradient has the shape of the tensor that was pooled first. An adaptive op then has
+// only `output_size`. Any other has `ksize`, the window's attributes and `ceil_mode`, and an
+// average also `count_include_pad`.
+struct PoolingAttributes {
+  // The attributes that any of the ops has. `Select` picks those of one.
+  struct Encoded {
+    Attributes Select(PoolingOp op, bool is_adaptive) const;
+
+    std::array<Attribute, 2 + WindowAttributes::kCount + 2> all;
+  };
+
+  static std::vector<AttributeDef> Schema(PoolingOp op, bool is_adaptive);
+  static absl::Status Check(Attributes all, PoolingOp op);
   static const Shape& InputShapeOf(Attributes all) { return all[0].AsIntList(); }
 
   // Requires that `Check` has passed.
-  explicit PoolingAttributes(Attributes all);
-  PoolingAttributes(HeightAndWidth ksize, const WindowAttributes& window)
-      : ksize(ksize), window(window) {}
+  PoolingAttributes(Attributes all, PoolingOp op);
+  PoolingAttributes(const WindowSteps& ksize, const WindowAttributes& window, bool ceil_mode,
+                    bool count_include_pad)
+      : sizes(ksize), window(window), ceil_mode(ceil_mode), count_include_pad(count_include_pad) {}
 
-  std::array<Attribute, kCount> Encode() const;
-  std::array<Attribute, kCount + 1> EncodeWithInputShape(const Shape& input_shape) const;
+  Encoded Encode(const Shape& input_shape) const;
 
-  HeightAndWidth ksize;
+  bool is_adaptive = false;
+  // Of the window, or if that is adaptive, of the output.
+  WindowSteps sizes;
+  // For an adaptive op, only its rank counts.
   WindowAttributes window;
+  bool ceil_mode = false;
+  bool count_include_pad = false;
 };
 
 }  // namespace backtape::internal

@@ -19,18 +19,21 @@ namespace backtape::internal {
 struct PoolingPlan {
   SlidingWindow window;
   int64_t channels;
+  // Whether an average divides by the taps on padding too.
+  bool counts_padding;
 };
 
 absl::StatusOr<PoolingPlan> PlanPooling(NamedShape input, const PoolingAttributes& attributes);
 
-// For a ShapeCall or a KernelCall, after `PoolingAttributes::Check`. AvgPoolGrad has the input's
-// shape as an attribute, and the other ops have the input.
+// For a ShapeCall or a KernelCall, after `PoolingAttributes::Check`. An average's gradient has the
+// input's shape as an attribute, and the other ops have the input.
 template <typename Call>
-absl::StatusOr<PoolingPlan> PlanPooling(const Call& call, bool has_input,
+absl::StatusOr<PoolingPlan> PlanPooling(const Call& call, PoolingOp op,
                                         absl::string_view input_name = "input") {
-  const Shape& input =
-      has_input ? call.input(0).shape() : PoolingAttributes::InputShapeOf(call.attributes());
-  return PlanPooling({input_name, input}, PoolingAttributes(call.attributes()));
+  const Shape& input = op == PoolingOp::kAverageGrad
+                           ? PoolingAttributes::InputShapeOf(call.attributes())
+                           : call.input(0).shape();
+  return PlanPooling({input_name, input}, PoolingAttributes(call.attributes(), op));
 }
 
 }  // namespace backtape::internal

@@ -1,4 +1,4 @@
-// Places the windows of a convolution or a pooling on its images, and checks the shapes involved.
+// Places the windows of a convolution or a pooling on its input, and checks the shapes involved.
 
 #ifndef BACKTAPE_C_OPS_PLANS_WINDOW_PLACEMENT_H_
 #define BACKTAPE_C_OPS_PLANS_WINDOW_PLACEMENT_H_
@@ -26,21 +26,18 @@ struct NamedShape {
   const Shape& shape;
 };
 
-// `axes` names the four, for the error message.
-absl::Status CheckFourAxes(NamedShape x, absl::string_view axes);
+// Whether `x` is a valid shape with `rank` spatial axes and two others. `before` and `after` name
+// those others, for the error message.
+absl::Status CheckSpatialAxes(NamedShape x, size_t rank, absl::string_view before = "batch, ",
+                              absl::string_view after = ", channels");
 
-inline absl::Status CheckImageAxes(NamedShape x) {
-  return CheckFourAxes(x, "batch, height, width, channels");
-}
+// Fails if a window does not fit. `input` has passed `CheckSpatialAxes`, and `taps` are in range.
+// `round_up` keeps a last window that overhangs the padding, unless it starts beyond the input.
+absl::StatusOr<SlidingWindow> PlaceWindows(NamedShape input, const WindowSteps& taps,
+                                           const WindowAttributes& attributes,
+                                           bool round_up = false);
 
-// Fails if a window does not fit. `input` has four axes, and `taps` and `dilations` are in range.
-absl::StatusOr<SlidingWindow> PlaceWindows(NamedShape input, HeightAndWidth taps,
-                                           HeightAndWidth dilations,
-                                           const WindowAttributes& attributes);
-
-inline Shape OutputShape(const SlidingWindow& window, int64_t channels) {
-  return {window.batch, window.rows.output, window.columns.output, channels};
-}
+Shape OutputShape(const SlidingWindow& window, int64_t channels);
 
 // For an input of a backward op that stands for the forward op's output, whose shape is `shape`.
 absl::Status RequireOutputShape(const ShapeCall& call, size_t input, const Shape& shape);

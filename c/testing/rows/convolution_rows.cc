@@ -1,6 +1,7 @@
 // Rows for the convolutions and their backward ops. Each problem gives a case of all three.
 
 #include <cmath>
+#include <iterator>
 #include <string>
 #include <vector>
 
@@ -13,50 +14,85 @@ namespace {
 // The tensors of a convolution. An op gives one of them from the other two.
 enum Part : uint8_t { kInput, kFilter, kOutput };
 
+// A convolution's three ops.
+struct ConvolutionKind {
+  const char* name;
+  size_t rank;
+  const char* data_format;
+  bool depthwise = false;
+};
+
+// `filter` has its taps first, and a call's has them last if `outputs_first`.
 struct Convolution {
   Shape input, filter;
   IntList strides = {1, 1, 1, 1};
   const char* padding = "SAME";
   IntList explicit_paddings;
-  IntList dilations = {1, 1, 1, 1};
-  const char* data_format = "NHWC";
+  IntList dilations;
+  const char* data_format = nullptr;
+  bool outputs_first = false;
 };
 
 Windows WindowsOf(const Convolution& p) {
-  return PlaceWindows(
-      p.input,
-      {{1, p.filter[0], p.filter[1], 1}, p.strides, p.padding, p.explicit_paddings, p.dilations});
+  IntList taps = {1};
+  taps.append(Sizes(p.filter, 0, p.filter.size() - 2));
+  taps.push_back(1);
+  return PlaceWindows(p.input, {taps, p.strides, p.padding, p.explicit_paddings, p.dilations});
 }
 
 int64_t OutputChannels(const Convolution& p, bool depthwise) {
-  return depthwise ? p.filter[2] * p.filter[3] : p.filter[3];
+  return depthwise ? p.filter[2] * p.filter[3] : p.filter.back();
 }
 
-Case CaseOf(const Convolution& p, Part part, const Shape& output) {
-  Case call =
-      Call({In(part == kInput ? p.filter : p.input), In(part == kOutput ? p.filter : output)},
-           {p.strides, p.padding, p.explicit_paddings, p.data_format, p.dilations});
+Shape FilterInCall(const Convolution& p) {
+  if (!p.outputs_first) return p.filter;
+  const size_t rank = p.filter.size() - 2;
+  Shape shape = {p.filter[rank + 1], p.filter[rank]};
+  shape.append(Sizes(p.filter, 0, rank));
+  return shape;
+}
+
+Case CaseOf(const Convolution& p, const ConvolutionKind& kind, Part part, const Shape& output) {
+  const Shape filter = FilterInCall(p);
+  Case call = Call({In(part == kInput ? filter : p.input), In(part == kOutput ? filter : output)},
+                   {p.strides, p.padding, p.explicit_paddings,
+                    p.data_format != nullptr ? p.data_format : kind.data_format, p.dilations});
   if (part != kOutput) {
-    call.attributes.insert(call.attributes.begin(), part == kInput ? p.input : p.filter);
+    call.attributes.insert(call.attributes.begin(), part == kInput ? p.input : filter);
   }
+  if (!kind.depthwise)
+    call.attributes.emplace_back(p.outputs_first ? "OUTPUTS_FIRST" : "TAPS_FIRST");
   return call;
+}
+
+// The inverse of `CaseOf`.
+Convolution ProblemOf(Part part, bool depthwise, const Arrays& in, Attributes attributes) {
+  const Attributes own = attributes.subspan(part == kOutput ? 0 : 1);
+  Convolution p = {part == kInput ? attributes[0].AsIntList() : in[0].shape,
+                   part == kFilter ? attributes[0].AsIntList() : in[part == kInput ? 0 : 1].shape,
+                   own[0].AsIntList(),
+                   own[1].AsString().c_str(),
+                   own[2].AsIntList(),
+                   own[4].AsIntList()};
+  p.outputs_first = !depthwise && own[5].AsString() == "OUTPUTS_FIRST";
+  if (p.outputs_first) {
+    Shape filter = Sizes(p.filter, 2);
+    filter.append({p.filter[1], p.filter[0]});
+    p.filter = filter;
+  }
+  return p;
 }
 
 // Visits every product of the convolution, and adds the two known factors' to the third's place.
 Array ConvolutionReference(Part part, bool depthwise, const Arrays& in, Attributes attributes) {
-  const Attributes last = attributes.last(5);
-  const Convolution p = {
-      part == kInput ? attributes[0].AsIntList() : in[0].shape,
-      part == kFilter ? attributes[0].AsIntList() : in[part == kInput ? 0 : 1].shape,
-      last[0].AsIntList(),
-      last[1].AsString().c_str(),
-      last[2].AsIntList(),
-      last[4].AsIntList()};
+  const Convolution p = ProblemOf(part, depthwise, in, attributes);
   const Windows windows = WindowsOf(p);
-  const int64_t inputs = p.input[3];
+  const size_t rank = p.filter.size() - 2;
+  const int64_t taps = Count(Sizes(p.filter, 0, rank));
+  const int64_t inputs = p.input.back();
   const int64_t outputs = OutputChannels(p, depthwise);
-  const int64_t depth = depthwise ? 1 : p.filter[2];
-  const Shape shapes[] = {p.input, p.filter, windows.Output(outputs)};
+  const int64_t depth = depthwise ? 1 : p.filter[rank];
+  const Shape shapes[] = {p.input, FilterInCall(p), windows.Output(outputs)};
   std::vector<long double> sums(Count(shapes[part]));
   Array result = {in[0].dtype, shapes[part], {}, std::vector<double>(sums.size())};
   const double* first = in[0].values.data();
@@ -64,13 +100,15 @@ Array ConvolutionReference(Part part, bool depthwise, const Arrays& in, Attribut
   long double* sum = sums.data();
   double* magnitude = result.magnitudes.data();
   for (int64_t pixel = 0; pixel < std::ssize(windows.pixels) && depth > 0; ++pixel) {
-    for (int64_t tap = 0; tap < p.filter[0] * p.filter[1]; ++tap) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t under = windows.pixels[pixel][tap];
       for (int64_t o = 0; o < outputs && under >= 0; ++o) {
         const int64_t group = o / (outputs / (inputs / depth));
         for (int64_t c = 0; c < depth; ++c) {
-          const int64_t at[] = {under * inputs + group * depth + c, (tap * depth + c) * outputs + o,
-                                pixel * outputs + o};
+          const int64_t at[] = {
+              under * inputs + group * depth + c,
+              p.outputs_first ? (o * depth + c) * taps + tap : (tap * depth + c) * outputs + o,
+              pixel * outputs + o};
           const double term = first[at[part == kInput ? kFilter : kInput]] *
                               second[at[part == kOutput ? kFilter : kOutput]];
           sum[at[part]] += term;
@@ -83,7 +121,47 @@ Array ConvolutionReference(Part part, bool depthwise, const Arrays& in, Attribut
   return result;
 }
 
-std::vector<Convolution> PlainProblems() {
+Convolution OutputsFirst(Convolution p) {
+  p.outputs_first = true;
+  return p;
+}
+
+std::vector<Convolution> SignalProblems() {
+  return {
+      {{1, 4, 2}, {2, 2, 1}, {1, 1, 1}},
+      OutputsFirst({{1, 5, 2}, {2, 1, 2}, {1, 2, 1}, "EXPLICIT", {0, 0, 2, 1, 0, 0}, {1, 2, 1}}),
+      {{2, 0, 2}, {3, 2, 2}, {1, 1, 1}},
+      {{2, 1100, 2}, {5, 2, 3}, {1, 1, 1}, "VALID"},
+      OutputsFirst({{3, 41, 6}, {4, 3, 20}, {1, 3, 1}}),
+  };
+}
+
+std::vector<Convolution> VolumeProblems() {
+  const IntList ones = {1, 1, 1, 1, 1};
+  return {
+      {{1, 3, 2, 2, 1}, {2, 1, 2, 1, 1}, ones},
+      OutputsFirst({{1, 3, 2, 1, 2}, {2, 2, 1, 2, 1}, {1, 2, 1, 1, 1}, "VALID"}),
+      {{1, 0, 2, 2, 1}, {1, 1, 2, 1, 1}, ones},
+      // Blocks of planes, with and without padding, and of rows within a plane.
+      {{2, 9, 12, 13, 1}, {2, 2, 2, 1, 2}, ones},
+      {{1, 12, 11, 12, 1}, {3, 1, 2, 1, 2}, ones, "VALID"},
+      {{1, 2, 35, 31, 1}, {2, 2, 1, 1, 2}, ones},
+      // Each axis with sizes of its own, and planes that no tap reaches.
+      OutputsFirst({{2, 8, 6, 7, 3},
+                    {2, 3, 4, 3, 18},
+                    {1, 3, 1, 2, 1},
+                    "EXPLICIT",
+                    {0, 0, 1, 0, 2, 1, 0, 3, 0, 0},
+                    {1, 3, 2, 1, 1}}),
+      // Groups, wide and narrow.
+      {{1, 4, 3, 4, 10}, {3, 2, 2, 5, 8}, {1, 2, 1, 1, 1}},
+      {{2, 4, 3, 5, 3}, {3, 3, 3, 1, 6}, {1, 1, 2, 1, 1}},
+      // One tap, which along the planes alone is not a plain product.
+      {{1, 5, 2, 3, 4}, {1, 1, 1, 4, 3}, {1, 2, 1, 1, 1}},
+  };
+}
+
+std::vector<Convolution> ImageProblems() {
   return {
       // Small enough for the gradient checker.
       {{1, 3, 2, 2}, {2, 2, 2, 1}},
@@ -125,6 +203,17 @@ std::vector<Convolution> PlainProblems() {
       {{1, 9, 9, 30}, {3, 3, 10, 150}},
       {{2, 4, 5, 18}, {1, 1, 6, 21}},
       {{2, 4, 5, 6}, {2, 3, 1, 12}},
+      // The other order of the filter, in each kind of product.
+      OutputsFirst({{1, 3, 2, 2}, {2, 1, 2, 2}}),
+      OutputsFirst({{1, 3, 3, 0}, {3, 3, 0, 2}}),
+      OutputsFirst({{1, 4, 5, 37}, {3, 3, 37, 83}, {1, 2, 1, 1}}),
+      OutputsFirst({{1, 3, 3, 256}, {2, 1, 256, 17}, {1, 1, 1, 1}, "VALID"}),
+      OutputsFirst({{1, 3, 4, 70}, {1, 1, 70, 80}}),
+      OutputsFirst({{1, 4, 5, 32}, {2, 3, 16, 2}}),
+      OutputsFirst({{1, 6, 5, 2}, {3, 2, 2, 32}}),
+      OutputsFirst({{1, 9, 10, 1}, {9, 8, 1, 3}}),
+      OutputsFirst({{2, 6, 5, 12}, {3, 3, 4, 9}, {1, 2, 1, 1}}),
+      OutputsFirst({{1, 4, 3, 70}, {2, 3, 1, 140}, {1, 1, 2, 1}}),
   };
 }
 
@@ -149,13 +238,32 @@ std::vector<Convolution> DepthwiseProblems() {
   };
 }
 
-std::vector<BadCall> BadCalls(Part part, bool depthwise) {
+// What depends on the rank.
+std::vector<BadCall> BadRanks(const ConvolutionKind& kind, Part part) {
+  const auto filled = [&](int64_t value) { return Shape(std::vector(kind.rank + 2, value)); };
+  const Shape ones = filled(1);
+  std::vector<BadCall> calls;
+  const auto add = [&](const Convolution& p, const char* error) {
+    calls.push_back({CaseOf(p, kind, part, ones), error});
+  };
+  add({{1, 1, 1, 1}, ones, ones}, "axes: batch, ");
+  add(OutputsFirst({ones, {1, 1, 1, 1}, ones}), "axes: output channels, input channels, ");
+  add({ones, ones}, "`strides` is [1, 1, 1, 1]");
+  add({ones, ones, ones, "SAME", {}, {1, 1, 1, 1}}, "`dilations` is [1, 1, 1, 1]");
+  add({ones, ones, ones, "EXPLICIT", {0, 0, 0, 0, 0, 0, 0, 0}}, "left, right, 0, 0]");
+  add({ones, filled(0), ones}, "a width from 1");
+  add({ones, filled(3), ones, "VALID"}, kind.rank == 1 ? "spans 3 columns" : "spans 3 planes");
+  return calls;
+}
+
+std::vector<BadCall> BadImageCalls(const ConvolutionKind& kind, Part part) {
+  const bool depthwise = kind.depthwise;
   const Shape x = {1, 3, 3, 2};
   const Shape w = {2, 2, 2, 1};
   const Shape y = {1, 3, 3, depthwise ? 2 : 1};
   std::vector<BadCall> calls;
   const auto add = [&](const Convolution& p, const char* error) {
-    calls.push_back({CaseOf(p, part, y), error});
+    calls.push_back({CaseOf(p, kind, part, y), error});
   };
   add({{3, 3, 2}, w}, "([3, 3, 2]) must have 4 axes");
   add({x, {2, 2, 2}}, "([2, 2, 2]) must have 4 axes");
@@ -181,29 +289,32 @@ std::vector<BadCall> BadCalls(Part part, bool depthwise) {
   return calls;
 }
 
-Row ConvolutionRow(Part part, bool depthwise) {
+void AddConvolutionRows(const ConvolutionKind& kind, const std::vector<Convolution>& problems,
+                        Rows& rows) {
   const char* const suffixes[] = {"BackpropInput", "BackpropFilter", ""};
-  Row row = {.op = std::string(depthwise ? "DepthwiseConv2dNative" : "Conv2D") + suffixes[part],
-             .reference = [=](const Arrays& in, Attributes attributes) -> Arrays {
-               return {ConvolutionReference(part, depthwise, in, attributes)};
-             },
-             .epsilons = 4,
-             .bad_calls = BadCalls(part, depthwise)};
-  for (const Convolution& p : depthwise ? DepthwiseProblems() : PlainProblems()) {
-    row.cases.push_back(CaseOf(p, part, WindowsOf(p).Output(OutputChannels(p, depthwise))));
+  for (const Part part : {kOutput, kInput, kFilter}) {
+    Row row = {.op = std::string(kind.name) + suffixes[part],
+               .reference = [=](const Arrays& in, Attributes attributes) -> Arrays {
+                 return {ConvolutionReference(part, kind.depthwise, in, attributes)};
+               },
+               .epsilons = 4,
+               .bad_calls = kind.rank == 2 ? BadImageCalls(kind, part) : BadRanks(kind, part)};
+    for (const Convolution& p : problems) {
+      const Shape output = WindowsOf(p).Output(OutputChannels(p, kind.depthwise));
+      row.cases.push_back(CaseOf(p, kind, part, output));
+    }
+    rows.push_back(row);
   }
-  return row;
 }
 
 }  // namespace
 
 Rows ConvolutionRows() {
   Rows rows;
-  for (const bool depthwise : {false, true}) {
-    for (const Part part : {kOutput, kInput, kFilter}) {
-      rows.push_back(ConvolutionRow(part, depthwise));
-    }
-  }
+  AddConvolutionRows({"Conv1D", 1, "NWC"}, SignalProblems(), rows);
+  AddConvolutionRows({"Conv2D", 2, "NHWC"}, ImageProblems(), rows);
+  AddConvolutionRows({"Conv3D", 3, "NDHWC"}, VolumeProblems(), rows);
+  AddConvolutionRows({"DepthwiseConv2dNative", 2, "NHWC", true}, DepthwiseProblems(), rows);
   return rows;
 }
 

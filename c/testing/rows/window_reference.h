@@ -11,24 +11,35 @@
 
 namespace backtape::internal::op_table {
 
-// All in the order of the images' axes.
+// All in the order of the input's axes, of which there are three to five.
 struct Placement {
   IntList taps;
   IntList strides = {1, 1, 1, 1};
   const char* padding = "VALID";
   IntList explicit_paddings;
-  IntList dilations = {1, 1, 1, 1};
+  // Empty for ones.
+  IntList dilations;
+  bool ceil_mode = false;
 };
 
 struct Windows {
-  Shape Output(int64_t channels) const { return {batch, height, width, channels}; }
+  // What a tap is on, if not on the input.
+  static constexpr int64_t kPadding = -1, kBeyondPadding = -2;
 
-  int64_t batch, height, width;
-  // Per output pixel and tap, the number of the input pixel, or -1 for padding.
+  Shape Output(int64_t channels) const {
+    Shape shape = sizes;
+    shape.push_back(channels);
+    return shape;
+  }
+
+  // The output's, without its channels.
+  Shape sizes;
+  // Per output pixel and tap, the number of the input pixel, or one of the constants.
   std::vector<std::vector<int64_t>> pixels;
 };
 
 Windows PlaceWindows(const Shape& input, const Placement& placement);
+Windows PlaceAdaptiveWindows(const Shape& input, const IntList& output_size);
 
 }  // namespace backtape::internal::op_table
 

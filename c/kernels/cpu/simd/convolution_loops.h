@@ -42,7 +42,8 @@ struct ConvolutionLoops {
   // Each element's order of summation depends only on k. Throws std::bad_alloc.
   void (*multiply)(const GatheredProduct<T>& product);
   // Likewise, for a C that is too narrow to fill a vector: vectors lie along k. Requires that
-  // `a_steps` is made of runs of `lanes` consecutive offsets, and neither flag.
+  // `a_steps` is made of runs of `lanes` consecutive offsets, and neither flag. Neither of B's
+  // strides need be 1.
   void (*multiply_narrow)(const GatheredProduct<T>& product);
   int64_t lanes;
   // `multiply` is fastest on a multiple of this.

@@ -1,6 +1,8 @@
 #include "c/kernels/cpu/simd/pooling_loops.h"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 
@@ -20,9 +22,11 @@ template <typename T, bool kWhole, bool kTwoByTwo = false>
 struct Window {
   // Of the first pixel, in the input; and of the one pixel in the output.
   int64_t input_offset, output_offset;
-  int64_t rows, columns;
-  int64_t row_stride, column_stride;
+  int64_t planes, rows, columns;
+  int64_t plane_stride, row_stride, column_stride;
   int64_t lanes;
+  // Of an average.
+  double divisor;
 
   [[gnu::always_inline]] Vec<T> Read(const T* from) const {
     return kWhole ? Load(from) : LoadPartial(from, lanes);
@@ -31,14 +35,36 @@ struct Window {
     kWhole ? Store(to, value) : StorePartial(to, value, lanes);
   }
 
-  // Calls `visit(offset)` for each pixel of a row.
+  // Calls `visit(offset)` for the first pixel of each row.
   template <typename Visit>
-  [[gnu::always_inline]] void ForRow(int64_t row, Visit visit) const {
-    int64_t offset = input_offset + row * row_stride;
+  [[gnu::always_inline]] void ForEachRow(Visit visit) const {
+    if constexpr (kTwoByTwo) {
+      visit(input_offset);
+      visit(input_offset + row_stride);
+    } else {
+      // No size is zero, which spares the loops a first test.
+      int64_t plane = input_offset;
+      int64_t planes_left = planes;
+      do {
+        int64_t row = plane;
+        int64_t rows_left = rows;
+        do {
+          visit(row);
+          row += row_stride;
+        } while (--rows_left > 0);
+        plane += plane_stride;
+      } while (--planes_left > 0);
+    }
+  }
+
+  // Likewise for each pixel of the row that starts at `offset`.
+  template <typename Visit>
+  [[gnu::always_inline]] void ForRow(int64_t offset, Visit visit) const {
     if constexpr (kTwoByTwo) {
       visit(offset);
       visit(offset + column_stride);
     } else {
+      if (columns <= 0) __builtin_unreachable();
 #pragma GCC unroll 1
       for (int64_t left = columns; left > 0; --left, offset += column_stride) visit(offset);
     }
@@ -47,7 +73,7 @@ struct Window {
   // Likewise for all pixels, in row-major order.
   template <typename Visit>
   [[gnu::always_inline]] void ForEach(Visit visit) const {
-    for (int64_t row = 0; row < (kTwoByTwo ? 2 : rows); ++row) ForRow(row, visit);
+    ForEachRow([&](int64_t row) { ForRow(row, visit); });
   }
 
   [[gnu::always_inline]] Vec<T> Max(const T* input) const {
@@ -59,8 +85,6 @@ struct Window {
     });
     return greatest;
   }
-
-  T count() const { return static_cast<T>(rows * columns); }
 };
 
 // `chosen` where `x` is its window's maximum, and `other` elsewhere. Any NaN is.
@@ -70,57 +94,143 @@ template <typename V>
   return x != x ? chosen : (x == greatest ? chosen : other);
 }
 
-// Calls `visit(window)` for the windows of some rows of the output, in order.
+// Some planes, rows and columns of the output.
+using OutputBox = std::array<Interval, kMaxWindowRank>;
+
+OutputBox OutputsAlong(const SlidingWindow& window, size_t axis, Interval outputs) {
+  OutputBox box;
+  for (size_t i = 0; i < kMaxWindowRank; ++i) box[i] = {0, window.axes[i].output};
+  box[axis] = outputs;
+  return box;
+}
+
+// A window along one axis, and its factor in an average's divisor.
+struct AxisWindow {
+  WindowTaps inputs;
+  int64_t counted;
+};
+
+// Out of line, so that each of the many loops holds only the common case.
+[[gnu::noinline]] AxisWindow PlaceAnyWindow(const WindowAxis& axis, int64_t output,
+                                            bool counts_padding) {
+  const WindowTaps inputs = InputsOf(axis, output);
+  return {inputs, counts_padding ? CountPaddedTaps(axis, output) : inputs.count};
+}
+
+// Places the windows along one axis. Most lie wholly on the input, which takes one test.
+class AxisPlacer {
+ public:
+  AxisPlacer(const WindowAxis& axis, bool counts_padding)
+      : axis_(axis),
+        counts_padding_(counts_padding),
+        stride_(axis.stride),
+        padding_(axis.padding),
+        taps_(axis.taps),
+        whole_starts_(axis.is_adaptive ? 0 : std::max<int64_t>(axis.input - SpanOf(axis) + 1, 0)) {}
+
+  [[gnu::always_inline]] AxisWindow operator()(int64_t output) const {
+    const int64_t start = output * stride_ - padding_;
+    if (static_cast<uint64_t>(start) < whole_starts_) return {{start, taps_}, taps_};
+    return PlaceAnyWindow(axis_, output, counts_padding_);
+  }
+
+ private:
+  const WindowAxis& axis_;
+  bool counts_padding_;
+  int64_t stride_, padding_, taps_;
+  // A window that starts from 0 up to this lies wholly on the input.
+  uint64_t whole_starts_;
+};
+
+// Calls `visit(window)` for the windows of `outputs`, in order.
 template <typename T, typename Visit>
-[[gnu::always_inline]] inline void ForEachWindow(const PooledRows<T>& p, Interval output_rows,
+[[gnu::always_inline]] inline void ForEachWindow(const PooledBand<T>& p, const OutputBox& outputs,
                                                  Visit visit) {
+  const auto& [deep, down, across] = p.window.axes;
   const int64_t channels = p.channels;
-  const WindowAxis across = p.columns;
-  const int64_t row_stride = across.input * channels;
-  for (int64_t y = output_rows.begin; y < output_rows.end; ++y) {
-    const Interval rows = InputsOf(p.rows, y);
-    for (int64_t x = 0; x < across.output; ++x) {
-      const Interval columns = InputsOf(across, x);
-      const int64_t from = rows.begin * row_stride + columns.begin * channels;
-      const int64_t to = (y * across.output + x) * channels;
-      int64_t c = 0;
-      if (rows.size() == 2 && columns.size() == 2) {
-        for (; c + kLanes<T> <= channels; c += kLanes<T>) {
-          visit(Window<T, true, true>{from + c, to + c, 2, 2, row_stride, channels, kLanes<T>});
+  const int64_t row_size = across.input * channels;
+  const int64_t plane_size = down.input * row_size;
+  const int64_t plane_stride = deep.dilation * plane_size;
+  const int64_t row_stride = down.dilation * row_size;
+  const int64_t column_stride = across.dilation * channels;
+  const AxisPlacer place_rows(down, p.counts_padding);
+  const AxisPlacer place_columns(across, p.counts_padding);
+  for (int64_t z = outputs[0].begin; z < outputs[0].end; ++z) {
+    const AxisWindow planes = PlaceAnyWindow(deep, z, p.counts_padding);
+    for (int64_t y = outputs[1].begin; y < outputs[1].end; ++y) {
+      const AxisWindow rows = place_rows(y);
+      const int64_t first_row = planes.inputs.first * plane_size + rows.inputs.first * row_size;
+      const bool has_two_rows = planes.inputs.count == 1 && rows.inputs.count == 2;
+      const auto counted_rows = static_cast<double>(planes.counted * rows.counted);
+      int64_t to = ((z * down.output + y) * across.output + outputs[2].begin) * channels;
+      for (int64_t x = outputs[2].begin; x < outputs[2].end; ++x, to += channels) {
+        const AxisWindow columns = place_columns(x);
+        const int64_t from = first_row + columns.inputs.first * channels;
+        const double divisor = counted_rows * static_cast<double>(columns.counted);
+        int64_t c = 0;
+        const auto visit_next = [&]<bool kWhole, bool kTwoByTwo>() {
+          visit(Window<T, kWhole, kTwoByTwo>{
+              from + c, to + c, planes.inputs.count, rows.inputs.count, columns.inputs.count,
+              plane_stride, row_stride, column_stride, kWhole ? kLanes<T> : channels - c, divisor});
+          c += kLanes<T>;
+        };
+        if (has_two_rows && columns.inputs.count == 2) {
+          while (c + kLanes<T> <= channels) visit_next.template operator()<true, true>();
         }
-      }
-      for (; c + kLanes<T> <= channels; c += kLanes<T>) {
-        visit(Window<T, true>{from + c, to + c, rows.size(), columns.size(), row_stride, channels,
-                              kLanes<T>});
-      }
-      if (c < channels) {
-        visit(Window<T, false>{from + c, to + c, rows.size(), columns.size(), row_stride, channels,
-                               channels - c});
+        while (c + kLanes<T> <= channels) visit_next.template operator()<true, false>();
+        if (c < channels) visit_next.template operator()<false, false>();
       }
     }
   }
 }
 
-// Whether each input is in exactly one window.
-bool IsTiled(const WindowAxis& axis) {
-  return axis.taps == axis.stride && axis.padding == 0 && axis.output * axis.stride >= axis.input;
+// Likewise for the band of a result that has the output's shape.
+template <typename T, typename Visit>
+[[gnu::always_inline]] inline void ForEachWindow(const PooledBand<T>& p, Visit visit) {
+  ForEachWindow(p, OutputsAlong(p.window, p.axis, p.band), visit);
 }
 
-// The most windows that hold one input.
-int64_t OverlapOf(const WindowAxis& axis) {
-  return std::min(axis.output, (axis.taps - 1) / axis.stride + 1);
+// How the windows meet the band of a result that has the input's shape.
+struct Spreading {
+  OutputBox outputs;
+  // The band's offsets in the result.
+  Interval elements;
+  // Whether each input is in exactly one window.
+  bool is_tiled = true;
+  // A bound on the windows that hold one input.
+  int64_t overlap = 1;
+};
+
+[[gnu::noinline]] Spreading PlanSpreading(const SlidingWindow& window, int64_t channels,
+                                          size_t band_axis, Interval band) {
+  Spreading plan = {OutputsAlong(window, band_axis, OutputsOf(window.axes[band_axis], band))};
+  int64_t slab = channels;
+  for (size_t i = band_axis; i < kMaxWindowRank; ++i) {
+    const WindowAxis& axis = window.axes[i];
+    if (i > band_axis) slab *= axis.input;
+    if (!axis.is_adaptive && axis.dilation == 1 && axis.taps == axis.stride && axis.padding == 0 &&
+        axis.output * axis.stride >= axis.input) {
+      continue;
+    }
+    plan.is_tiled = false;
+    plan.overlap *= std::min(
+        axis.output, axis.is_adaptive ? axis.output / axis.input + 2
+                                      : std::min(axis.taps, (SpanOf(axis) - 1) / axis.stride + 1));
+  }
+  plan.elements = {band.begin * slab, band.end * slab};
+  return plan;
 }
 
 // `Spread`, for windows that overlap so much that a sum in T would drift.
 template <typename T, typename Visit>
-[[gnu::noinline, gnu::flatten]] void SpreadWide(const PooledRows<T>& p, Visit visit) {
-  const int64_t row_stride = p.columns.input * p.channels;
-  const int64_t begin = p.band.begin * row_stride;
-  const int64_t size = p.band.size() * row_stride;
+[[gnu::noinline, gnu::flatten]] void SpreadWide(const PooledBand<T>& p, const Spreading& plan,
+                                                Visit visit) {
+  const int64_t begin = plan.elements.begin;
+  const int64_t size = plan.elements.size();
   const Scratch<WideSum<T>> scratch(size);
   WideSum<T>* const sums = scratch.data();
   std::fill_n(sums, size, WideSum<T>{});
-  ForEachWindow(p, OutputsOf(p.rows, p.band), [&](const auto& window) {
+  ForEachWindow(p, plan.outputs, [&](const auto& window) {
     visit(window, [&](int64_t offset, Vec<T> term) {
       if (offset < begin || offset >= begin + size) return;
       for (int64_t i = 0; i < window.lanes; ++i) sums[offset - begin + i].Add(term[i]);
@@ -132,21 +242,20 @@ template <typename T, typename Visit>
 // For a gradient. Calls `visit(window, add)` for each window that meets the band, where
 // `add(offset, term)` adds to the result if that offset is in the band.
 template <typename T, typename Visit>
-[[gnu::always_inline]] inline void Spread(const PooledRows<T>& p, Visit visit) {
-  const int64_t row_stride = p.columns.input * p.channels;
-  const int64_t begin = p.band.begin * row_stride;
-  const int64_t end = p.band.end * row_stride;
+[[gnu::always_inline]] inline void Spread(const PooledBand<T>& p, Visit visit) {
+  const Spreading plan = PlanSpreading(p.window, p.channels, p.axis, p.band);
+  const int64_t begin = plan.elements.begin;
+  const int64_t end = plan.elements.end;
   T* const result = p.result;
-  const Interval output_rows = OutputsOf(p.rows, p.band);
-  if (IsTiled(p.rows) && IsTiled(p.columns)) {
-    return ForEachWindow(p, output_rows, [&](const auto& window) {
+  if (plan.is_tiled) {
+    return ForEachWindow(p, plan.outputs, [&](const auto& window) {
       visit(window, [&](int64_t offset, Vec<T> term) { window.Write(result + offset, term); });
     });
   }
   constexpr int64_t kMaxNarrowTerms = 256;
-  if (OverlapOf(p.rows) * OverlapOf(p.columns) > kMaxNarrowTerms) return SpreadWide(p, visit);
+  if (plan.overlap > kMaxNarrowTerms) return SpreadWide(p, plan, visit);
   std::fill(result + begin, result + end, T{0});
-  ForEachWindow(p, output_rows, [&](const auto& window) {
+  ForEachWindow(p, plan.outputs, [&](const auto& window) {
     visit(window, [&](int64_t offset, Vec<T> term) {
       if (offset < begin || offset >= end) return;
       window.Write(result + offset, window.Read(result + offset) + term);
@@ -155,14 +264,14 @@ template <typename T, typename Visit>
 }
 
 template <typename T>
-[[gnu::flatten]] void Max(const PooledRows<T>& p) {
-  ForEachWindow(p, p.band, [input = p.input, result = p.result](const auto& window) {
+[[gnu::flatten]] void Max(const PooledBand<T>& p) {
+  ForEachWindow(p, [input = p.input, result = p.result](const auto& window) {
     window.Write(result + window.output_offset, window.Max(input));
   });
 }
 
 template <typename T>
-[[gnu::flatten]] void MaxGrad(const PooledRows<T>& p) {
+[[gnu::flatten]] void MaxGrad(const PooledBand<T>& p) {
   Spread(p, [input = p.input, grad = p.grad](const auto& window, auto add) {
     const Vec<T> greatest = window.Max(input);
     // The first maximum takes it all.
@@ -176,8 +285,8 @@ template <typename T>
 }
 
 template <typename T>
-[[gnu::flatten]] void MaxGradGrad(const PooledRows<T>& p) {
-  ForEachWindow(p, p.band, [&](const auto& window) {
+[[gnu::flatten]] void MaxGradGrad(const PooledBand<T>& p) {
+  ForEachWindow(p, [&](const auto& window) {
     const Vec<T> greatest = window.Max(p.input);
     Vec<T> chosen{};
     Vec<T> found{};
@@ -196,15 +305,14 @@ template <typename T, bool kWhole, bool kTwoByTwo>
                                                         const T* input, double scale) {
   using Doubles = typename SizedVector<double, kLanes<T> * sizeof(double)>::Type;
   Doubles total{};
-  for (int64_t row = 0; row < window.rows; ++row) {
+  window.ForEachRow([&](int64_t row) {
     Doubles sum{};
     window.ForRow(row, [&](int64_t offset) {
       sum += __builtin_convertvector(window.Read(input + offset), Doubles) * scale;
     });
     total += sum;
-  }
-  const auto count = static_cast<double>(window.rows * window.columns);
-  return __builtin_convertvector(total / (count * scale), Vec<T>);
+  });
+  return __builtin_convertvector(total / (window.divisor * scale), Vec<T>);
 }
 
 // A sum can overflow where the average fits. Such lanes of `average` are computed again, scaled
@@ -220,28 +328,29 @@ template <typename T, bool kWhole, bool kTwoByTwo>
 }
 
 template <typename T>
-[[gnu::flatten]] void Average(const PooledRows<T>& p) {
-  ForEachWindow(p, p.band, [input = p.input, result = p.result](const auto& window) {
+[[gnu::flatten]] void Average(const PooledBand<T>& p) {
+  ForEachWindow(p, [input = p.input, result = p.result](const auto& window) {
     constexpr int64_t kMaxNarrowSide = 64;
-    if (std::max(window.rows, window.columns) > kMaxNarrowSide) [[unlikely]] {
+    if (std::max(window.planes * window.rows, window.columns) > kMaxNarrowSide) [[unlikely]] {
       return window.Write(result + window.output_offset,
                           InRange(AverageInDoubles(window, input, 1), window, input));
     }
     // Row by row, so that a window as large as the image makes no long sum.
     Vec<T> total{};
-    for (int64_t row = 0; row < window.rows; ++row) {
+    window.ForEachRow([&](int64_t row) {
       Vec<T> sum{};
       window.ForRow(row, [&](int64_t offset) { sum += window.Read(input + offset); });
       total += sum;
-    }
-    window.Write(result + window.output_offset, InRange(total / window.count(), window, input));
+    });
+    window.Write(result + window.output_offset,
+                 InRange(total / static_cast<T>(window.divisor), window, input));
   });
 }
 
 template <typename T>
-[[gnu::flatten]] void AverageGrad(const PooledRows<T>& p) {
+[[gnu::flatten]] void AverageGrad(const PooledBand<T>& p) {
   Spread(p, [grad = p.grad](const auto& window, auto add) {
-    const Vec<T> share = window.Read(grad + window.output_offset) / window.count();
+    const Vec<T> share = window.Read(grad + window.output_offset) / static_cast<T>(window.divisor);
     window.ForEach([&](int64_t offset) { add(offset, share); });
   });
 }
