@@ -14,6 +14,7 @@ from backtape import (
     _layers,
     _losses,
     _module,
+    _pooling,
     _recurrent,
     _recurrent_layers,
     errors,
@@ -29,6 +30,7 @@ from backtape._initializers import *  # noqa: F403
 from backtape._layers import *  # noqa: F403
 from backtape._losses import *  # noqa: F403
 from backtape._module import *  # noqa: F403
+from backtape._pooling import *  # noqa: F403
 from backtape._recurrent import *  # noqa: F403
 from backtape._recurrent_layers import *  # noqa: F403
 from backtape._tensor import Tensor, TensorLike
@@ -57,6 +59,7 @@ __all__ += _initializers.__all__
 __all__ += _layers.__all__
 __all__ += _losses.__all__
 __all__ += _module.__all__
+__all__ += _pooling.__all__
 __all__ += _recurrent.__all__
 __all__ += _recurrent_layers.__all__
 
