@@ -17,7 +17,7 @@ _RELATED_FAMILIES = {
     "moves": ["array", "band", "gather", "join", "position", "slice", "sort", "transpose"],
     "products": ["attention", "factorization", "matmul"],
     "reductions": ["normalization", "reduction", "softmax"],
-    "scans": ["cumulative", "segment"],
+    "scans": ["cumulative", "recurrent", "segment"],
     "state": ["optimizer", "random", "variable"],
 }
 

@@ -60,6 +60,7 @@ backtape_library(
         "fused_map.cc",
         "patches.cc",
         "patches.h",
+        "step_product.h",
     ] + glob(["*_kernels.cc"]),
     hdrs = [
         "cpu_backend.h",

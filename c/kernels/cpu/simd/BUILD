@@ -43,6 +43,7 @@ TABLE_HEADERS = [
     "optimizer_loops.h",
     "pooling_loops.h",
     "random_loops.h",
+    "recurrent_loops.h",
     "reduction_loops.h",
     "simd_kernels.h",
     "softmax_loops.h",

@@ -11,6 +11,7 @@
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/pooling_loops.h"
 #include "c/kernels/cpu/simd/random_loops.h"
+#include "c/kernels/cpu/simd/recurrent_loops.h"
 #include "c/kernels/cpu/simd/reduction_loops.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
 #include "c/kernels/cpu/simd/softmax_loops.h"
@@ -33,6 +34,7 @@ void BACKTAPE_VARIANT_ENTRY(SimdKernels& kernels) {
   FillPoolingLoops(std::get<PoolingLoops<float>>(kernels.pooling));
   FillPoolingLoops(std::get<PoolingLoops<double>>(kernels.pooling));
   FillRandomLoops(kernels.random);
+  FillRecurrentLoops(kernels.recurrent);
   FillReductionLoops(kernels.reduction);
   FillSoftmaxLoops(kernels.softmax);
   FillTransposeLoops(kernels.transpose);

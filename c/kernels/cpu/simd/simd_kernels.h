@@ -17,6 +17,7 @@
 #include "c/kernels/cpu/simd/optimizer_loops.h"
 #include "c/kernels/cpu/simd/pooling_loops.h"
 #include "c/kernels/cpu/simd/random_loops.h"
+#include "c/kernels/cpu/simd/recurrent_loops.h"
 #include "c/kernels/cpu/simd/reduction_loops.h"
 #include "c/kernels/cpu/simd/softmax_loops.h"
 #include "c/kernels/cpu/simd/transpose_loops.h"
@@ -33,6 +34,7 @@ struct SimdKernels {
   std::tuple<OptimizerLoops<float>, OptimizerLoops<double>> optimizer;
   std::tuple<PoolingLoops<float>, PoolingLoops<double>> pooling;
   RandomLoops random;
+  AllRecurrentLoops recurrent;
   ReductionLoops reduction;
   SoftmaxLoops softmax;
   TransposeLoops transpose;
