@@ -15,11 +15,13 @@ namespace {
 using internal::EluBackward;
 using internal::GeluGrad;
 using internal::GeluTanhGrad;
+using internal::HuberSlope;
 using internal::LeakyReluGrad;
 using internal::Relu6Grad;
 using internal::ReluGrad;
 using internal::SeluBackward;
 using internal::SigmoidBackward;
+using internal::SigmoidCrossEntropySlope;
 using internal::SigmoidGrad;
 using internal::SiluGrad;
 using internal::TanhGrad;
@@ -142,6 +144,57 @@ GradientFunction* ReluGradRegisterer(const ForwardOperation& op) {
       kNoGradient);
 }
 
+// The loss is pos_weight * labels * Softplus(-logits) + (1 - labels) * Softplus(logits).
+GradientFunction* SigmoidCrossEntropyRegisterer(const ForwardOperation& op) {
+  const Tensor logits = SavedInput(op, 0);
+  const Tensor labels = SavedInput(op, 1);
+  const Tensor weight = SavedInput(op, 2);
+  return MakeGradient(
+      op, [=](Tensor g) { return std::move(g) * SigmoidCrossEntropySlope(logits, labels, weight); },
+      [=](Tensor g) { return std::move(g) * (weight * Softplus(-logits) - Softplus(logits)); },
+      [=](Tensor g) { return std::move(g) * MulNoNan(Softplus(-logits), labels); });
+}
+
+// The slope is (1 - labels) * Sigmoid(logits) - pos_weight * labels * Sigmoid(-logits).
+GradientFunction* SigmoidCrossEntropySlopeRegisterer(const ForwardOperation& op) {
+  const Tensor logits = SavedInput(op, 0);
+  const Tensor labels = SavedInput(op, 1);
+  const Tensor weight = SavedInput(op, 2);
+  return MakeGradient(
+      op,
+      [=](Tensor g) {
+        return SigmoidBackward(std::move(g) * (1 - labels + weight * labels), logits);
+      },
+      [=](Tensor g) { return std::move(g) * -(Sigmoid(logits) + weight * Sigmoid(-logits)); },
+      [=](Tensor g) { return std::move(g) * -(labels * Sigmoid(-logits)); });
+}
+
+GradientFunction* HuberRegisterer(const ForwardOperation& op) {
+  const Tensor predictions = SavedInput(op, 0);
+  const Tensor labels = SavedInput(op, 1);
+  const Tensor delta = SavedInput(op, 2);
+  // The loss is symmetric, so the slope by `labels` has the two operands exchanged.
+  const auto slope = [&delta](const Tensor& x, const Tensor& y) {
+    return [x, y, delta](Tensor g) { return std::move(g) * HuberSlope(x, y, delta); };
+  };
+  return MakeGradient(op, slope(predictions, labels), slope(labels, predictions), [=](Tensor g) {
+    return std::move(g) * Relu(Abs(predictions - labels) - delta);
+  });
+}
+
+GradientFunction* HuberSlopeRegisterer(const ForwardOperation& op) {
+  const Tensor predictions = SavedInput(op, 0);
+  const Tensor labels = SavedInput(op, 1);
+  const Tensor delta = SavedInput(op, 2);
+  const auto is_clipped = [=] { return Abs(predictions - labels) > delta; };
+  return MakeGradient(
+      op, [=](Tensor g) { return SelectV2(is_clipped(), 0, std::move(g)); },
+      [=](Tensor g) { return SelectV2(is_clipped(), 0, -std::move(g)); },
+      [=](Tensor g) {
+        return SelectV2(is_clipped(), std::move(g) * Sign(predictions - labels), 0);
+      });
+}
+
 }  // namespace
 
 GradientFunction* Relu6Registerer(const ForwardOperation& op) {
@@ -220,6 +273,8 @@ absl::Status internal::RegisterActivationGradients(GradientRegistry* registry) {
                     {"GeluGrad", GatedBackwardRegisterer<GeluGrad, GeluCurvature>},
                     {"GeluTanh", GeluTanhRegisterer},
                     {"GeluTanhGrad", GatedBackwardRegisterer<GeluTanhGrad, GeluTanhCurvature>},
+                    {"Huber", HuberRegisterer},
+                    {"HuberSlope", HuberSlopeRegisterer},
                     {"LeakyRelu", LeakyReluRegisterer},
                     {"LeakyReluGrad", LeakyReluGradRegisterer},
                     {"Relu", ReluRegisterer, kAllInputs},
@@ -230,6 +285,8 @@ absl::Status internal::RegisterActivationGradients(GradientRegistry* registry) {
                     {"SeluBackward", ExponentialBackwardRegisterer<SeluBackward>, InputBit(0)},
                     {"Sigmoid", SigmoidRegisterer},
                     {"SigmoidBackward", SigmoidBackwardRegisterer, InputBit(0)},
+                    {"SigmoidCrossEntropy", SigmoidCrossEntropyRegisterer},
+                    {"SigmoidCrossEntropySlope", SigmoidCrossEntropySlopeRegisterer},
                     {"SigmoidGrad", SigmoidGradRegisterer},
                     {"Silu", SiluRegisterer},
                     {"SiluGrad", GatedBackwardRegisterer<SiluGrad, SiluCurvature>},

@@ -4,6 +4,7 @@
 #define BACKTAPE_C_KERNELS_MATH_ACTIVATION_FORMULAS_H_
 
 #include "c/kernels/math/activation_math.h"
+#include "c/kernels/math/elementwise_losses.h"
 #include "c/kernels/math/formula.h"
 #include "c/kernels/math/generic_math.h"
 #include "c/kernels/math/math.h"
@@ -28,6 +29,10 @@ BACKTAPE_FORMULA(Gelu, (T features), math::Gelu(features))
 BACKTAPE_FORMULA(GeluTanh, (T features),
                  math::SigmoidGated(features, math::GeluTanhCubic(features, 1)))
 BACKTAPE_FORMULA(Silu, (T features), math::SigmoidGated(features, features))
+BACKTAPE_FORMULA(SigmoidCrossEntropy, (T logits, T labels, T pos_weight),
+                 math::SigmoidCrossEntropy(logits, pos_weight * labels, 1 - labels))
+BACKTAPE_FORMULA(Huber, (T predictions, T labels, T delta),
+                 math::Huber(predictions - labels, delta))
 BACKTAPE_FORMULA(TanhGrad, (T y, T dy), dy * ((1 - y) * (1 + y)))
 BACKTAPE_FORMULA(TanhGradV2, (T y, T dy, T x), dy * math::TanhSlope(y, x))
 BACKTAPE_FORMULA(TanhGradGrad, (T y, T dy, T gradients), gradients * y * dy * -2)
@@ -49,6 +54,10 @@ BACKTAPE_FORMULA(GeluTanhGrad, (T gradients, T features),
                      math::GeluTanhCubic(features, 3)))
 BACKTAPE_FORMULA(SiluGrad, (T gradients, T features),
                  gradients * math::SigmoidGatedSlope(features, math::Unsaturated(features)))
+BACKTAPE_FORMULA(SigmoidCrossEntropySlope, (T logits, T labels, T pos_weight),
+                 math::SigmoidCrossEntropySlope(logits, pos_weight * labels, 1 - labels))
+BACKTAPE_FORMULA(HuberSlope, (T predictions, T labels, T delta),
+                 math::HuberSlope(predictions - labels, delta))
 // clang-format on
 
 }  // namespace backtape::internal

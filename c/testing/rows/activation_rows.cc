@@ -1,4 +1,4 @@
-// Rows for the activations and their backward ops.
+// Rows for the activations, the elementwise losses and their backward ops.
 
 #include <algorithm>
 #include <cmath>
@@ -89,6 +89,43 @@ Row TanhGradV2Row() {
   return row;
 }
 
+// weight * value, where a weight of 0 silences an infinite value but not NaN.
+X Weighed(X weight, X value) { return weight == 0 && std::isinf(value) ? 0 : weight * value; }
+
+X SigmoidLoss(X x, X label, X weight) {
+  return Weighed(weight * label, SoftplusReference(-x)) + Weighed(1 - label, SoftplusReference(x));
+}
+
+X SigmoidLossSlope(X x, X label, X weight) {
+  return static_cast<X>((1 - label) * Logistic(x) - weight * label * Logistic(-x));
+}
+
+// Only the logits take special values.
+Row SigmoidLossRow(const char* op, X (*reference)(X, X, X)) {
+  Row row = Ternary(op, reference, 6, {}, Between(0, 1), kPositive);
+  row.cases.back() = Call(
+      {Given({13, 1, 1}, {kInf, -kInf, kNan, 0, -0.0, 1e-20, 17, -17, 80, -80, 200, 1e20, -1e20}),
+       Given({3, 1}, {0, 0.25, 1}), Given({3}, {0, 1, 3})});
+  return row;
+}
+
+X HuberSlopeReference(X x, X label, X delta) {
+  return delta >= 0 ? std::clamp(x - label, -delta, delta) : kNan;
+}
+
+X HuberReference(X x, X label, X delta) {
+  const X slope = std::abs(HuberSlopeReference(x, label, delta));
+  return slope * slope / 2 +
+         (slope == std::abs(x - label) ? 0 : slope * (std::abs(x - label) - slope));
+}
+
+Row HuberRow(const char* op, X (*reference)(X, X, X)) {
+  Row row = Ternary(op, reference, 3, {}, {}, kPositive);
+  row.cases.back() = Call({Given({8, 1, 1}, {kInf, -kInf, kNan, 0, 1, -1, 3, 1e30}),
+                           Given({3, 1}, {0, 2, kInf}), Given({5}, {1, 0.5, kInf, -1, kNan})});
+  return row;
+}
+
 }  // namespace
 
 Rows ActivationRows() {
@@ -97,6 +134,7 @@ Rows ActivationRows() {
   const Case far_out = Call({Given({4}, {-kInf, -1e30, 1e30, kInf})});
   const X tail = std::exp(-40);
   const Case at_kink = Call({Given({4}, {-1, -0.0, 0, 1})});
+  const Case at_delta = Call({Given({4}, {-kInf, -1, 1, 3}), Given({}, {1}), Given({}, {2})});
   return {
       Unary("Tanh", std::tanh, 4),
       Unary(
@@ -148,6 +186,15 @@ Rows ActivationRows() {
       GatedBackwardRow("GeluGrad", [](X g, X x) { return g * GeluSlope(x); }),
       GatedBackwardRow("GeluTanhGrad", [](X g, X x) { return g * GeluTanhSlope(x); }),
       GatedBackwardRow("SiluGrad", [](X g, X x) { return g * SiluSlope(x); }),
+      SigmoidLossRow("SigmoidCrossEntropy", SigmoidLoss)
+          .With({{Call({Given({5}, {40, -40, 0, kInf, kInf}), Given({5}, {1, 0, 0.25, 1, 0}),
+                        Given({}, {1})}),
+                  {{-tail, tail, 0.25, 0, 1}}}}),
+      WithCancellation(SigmoidLossRow("SigmoidCrossEntropySlope", SigmoidLossSlope), 1)
+          .With({{Call({Given({4}, {0, -0.0, 40, -kInf}), Given({}, {1}), Given({}, {2})}),
+                  {{0.5, 0.5, 2 * tail, 0}}}}),
+      HuberRow("Huber", HuberReference).With({{at_delta, {{-2, -2, 0, 2}}}}),
+      HuberRow("HuberSlope", HuberSlopeReference).With({{at_delta, {{0, 1, 1, 1}}}}),
   };
 }
 
