@@ -3,11 +3,11 @@
 #include <cstdint>
 
 #include "c/kernels/gpu/gpu_families.h"
+#include "c/kernels/gpu/softmax_row.h"
 #include "c/kernels/math/cross_entropy.h"
 #include "c/kernels/math/math.h"
 #include "c/kernels/math/reducers.h"
 #include "c/kernels/math/row_differences.h"
-#include "c/kernels/math/wide_sum.h"
 #include "c/kernels/portable/build.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/indices.h"
@@ -15,66 +15,6 @@
 
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
-
-// A sum of exp(logit - maximum), in which the terms of 1 are counted apart, since they would round
-// small ones away.
-struct ExponentialSum {
-  BACKTAPE_HOST_DEVICE ExponentialSum operator+(const ExponentialSum& other) const {
-    return {ones + other.ones, others + other.others};
-  }
-
-  double ones, others;
-};
-
-// A row of logits, with what its softmax needs to know of the whole. Each thread of the team reads
-// only its own columns, so that the results may overwrite the logits.
-template <typename T>
-struct SoftmaxRow {
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE SoftmaxRow(const Team& team, const T* row, int64_t classes) : logits(row) {
-    T own_maximum = MaxReducer<T>::Identity();
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      own_maximum = MaxReducer<T>::Combine(own_maximum, logits[j]);
-    }
-    maximum = team.Reduce(own_maximum, CombineBy<MaxReducer<T>>{});
-    int64_t ones = 0;
-    WideSum<T> others{};
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      const T shifted = Shifted(j);
-      ones += shifted == 0 ? 1 : 0;
-      others.Add(shifted == 0 ? 0 : math::Exp(shifted));
-    }
-    const ExponentialSum sum = team.Reduce(
-        ExponentialSum{static_cast<double>(ones), others.Total()}, CombineBy<SumReducer<double>>{});
-    const double rest = (sum.ones - 1) + sum.others;
-    scale = static_cast<T>(1 / (1 + rest));
-    log_total = static_cast<T>(math::Log1p(rest));
-    other_probabilities = static_cast<T>(rest) * scale;
-  }
-
-  BACKTAPE_HOST_DEVICE T Shifted(int64_t j) const { return logits[j] - maximum; }
-  BACKTAPE_HOST_DEVICE T Probability(int64_t j) const { return math::Exp(Shifted(j)) * scale; }
-
-  const T* logits;
-  T maximum, scale, log_total;
-  // 1 minus the greatest probability.
-  T other_probabilities;
-};
-
-template <typename T, bool kLogarithm>
-struct SoftmaxBody {
-  const T* logits;
-  int64_t classes;
-  T* output;
-
-  template <typename Team>
-  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
-    const SoftmaxRow<T> row(team, logits + i * classes, classes);
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      output[i * classes + j] = kLogarithm ? row.Shifted(j) - row.log_total : row.Probability(j);
-    }
-  }
-};
 
 template <bool kLogarithm>
 void SoftmaxKernel(DeviceCall& call) {
@@ -132,25 +72,10 @@ struct CrossEntropyBody {
 
   template <typename Team>
   BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
-    const SoftmaxRow<T> row(team, logits + i * classes, classes);
-    const T* labels = all_labels + i * classes;
-    RunningSum<T> terms;
-    RunningSum<T> weights;
-    RunningSum<T> other_weights;
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      terms.Add(CrossEntropyTerm(labels[j], row.logits[j], row.maximum, row.log_total));
-      weights.Add(labels[j]);
-      // Only a maximum can be dominant.
-      if (row.Shifted(j) != 0) other_weights.Add(labels[j]);
-    }
-    const double total = terms.Total(team);
-    const CrossEntropyRow<T> sums = {static_cast<T>(weights.Total(team)),
-                                     static_cast<T>(other_weights.Total(team)),
-                                     row.other_probabilities};
+    const int64_t first = i * classes;
+    const double total =
+        RowCrossEntropy(team, logits + first, all_labels + first, classes, backprop + first);
     if (team.rank() == 0) loss[i] = static_cast<T>(total);
-    for (int64_t j = team.rank(); j < classes; j += team.size()) {
-      backprop[i * classes + j] = sums.Gradient(labels[j], row.Probability(j));
-    }
   }
 };
 
