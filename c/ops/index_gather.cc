@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <numeric>
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "c/core/dtype_dispatch.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/trace_recording.h"
@@ -25,10 +27,16 @@
 namespace backtape::internal {
 namespace {
 
+using PositionTypes = TypesIn<kPositionTypes>;
+
 template <typename T>
 absl::StatusOr<std::vector<int64_t>> ReadWidened(const Tensor& positions) {
-  BACKTAPE_ASSIGN_OR_RETURN(const std::vector<T> values, positions.ToVector<T>());
-  return std::vector<int64_t>(values.begin(), values.end());
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return positions.ToVector<T>();
+  } else {
+    BACKTAPE_ASSIGN_OR_RETURN(const std::vector<T> values, positions.ToVector<T>());
+    return std::vector<int64_t>(values.begin(), values.end());
+  }
 }
 
 struct PositionExtremes {
@@ -54,9 +62,8 @@ std::optional<PositionExtremes> PeekAtExtremes(const Tensor& positions) {
     return std::nullopt;
   }
   const auto& dense = static_cast<const DenseTensor&>(*positions.handle());
-  if (dense.dtype() == DType::kUInt8) return ExtremesOfValues<uint8_t>(dense);
-  if (dense.dtype() == DType::kInt32) return ExtremesOfValues<int32_t>(dense);
-  return ExtremesOfValues<int64_t>(dense);
+  return Dispatch(PositionTypes{}, dense.dtype(),
+                  [&]<typename T>() { return ExtremesOfValues<T>(dense); });
 }
 
 Tensor WidenPositions(const Tensor& positions) {
@@ -110,9 +117,8 @@ Tensor MoveAxisRun(Tensor x, int64_t count, int64_t from, int64_t to) {
 }  // namespace
 
 absl::StatusOr<std::vector<int64_t>> ReadPositions(const Tensor& positions) {
-  if (positions.dtype() == DType::kUInt8) return ReadWidened<uint8_t>(positions);
-  if (positions.dtype() == DType::kInt32) return ReadWidened<int32_t>(positions);
-  return positions.ToVector<int64_t>();
+  return Dispatch(PositionTypes{}, positions.dtype(),
+                  [&]<typename T>() { return ReadWidened<T>(positions); });
 }
 
 absl::StatusOr<std::vector<std::vector<int64_t>>> ReadMask(const Tensor& mask) {

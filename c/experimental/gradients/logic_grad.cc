@@ -1,5 +1,4 @@
 #include "c/experimental/gradients/rule_helpers.h"
-#include "c/ops/formula_ops.h"
 
 namespace backtape {
 
