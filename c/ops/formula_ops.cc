@@ -176,4 +176,10 @@ absl::Status EntryShape(const ShapeCall& call) {
 // NOLINTEND(bugprone-macro-parentheses)
 #include "c/ops/formula_ops.def"
 
+Tensor operator~(Operand x) {
+  const AbstractTensorHandle* handle = x.tensor().handle();
+  const bool is_bool = handle != nullptr && handle->dtype() == DType::kBool;
+  return is_bool ? LogicalNot(std::move(x)) : Invert(std::move(x));
+}
+
 }  // namespace backtape

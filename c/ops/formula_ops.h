@@ -46,6 +46,14 @@ inline Tensor operator<=(Operand x, Operand y) { return LessEqual(std::move(x), 
 inline Tensor operator>(Operand x, Operand y) { return Greater(std::move(x), std::move(y)); }
 inline Tensor operator>=(Operand x, Operand y) { return GreaterEqual(std::move(x), std::move(y)); }
 
+// For integers. All but the shifts take bools too.
+Tensor operator~(Operand x);
+inline Tensor operator&(Operand x, Operand y) { return BitwiseAnd(std::move(x), std::move(y)); }
+inline Tensor operator|(Operand x, Operand y) { return BitwiseOr(std::move(x), std::move(y)); }
+inline Tensor operator^(Operand x, Operand y) { return BitwiseXor(std::move(x), std::move(y)); }
+inline Tensor operator<<(Operand x, Operand y) { return LeftShift(std::move(x), std::move(y)); }
+inline Tensor operator>>(Operand x, Operand y) { return RightShift(std::move(x), std::move(y)); }
+
 namespace internal {
 
 // The ops' definitions, such as `AddOp()`.
