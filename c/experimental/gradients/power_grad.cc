@@ -48,6 +48,20 @@ GradientFunction* ScaledPowRegisterer(const ForwardOperation& op) {
       });
 }
 
+// Where a derivative would be 0 times infinity, a base of 1 in the place of 0 makes it 0.
+GradientFunction* ComplexPowRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {
+        Tensor base = SelectV2(LogicalAnd(x == 0, y == 0), 1, x);
+        return std::move(g) * Conj(y * Pow(std::move(base), y - 1));
+      },
+      [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {
+        const Tensor base = SelectV2(x == 0, 1, x);
+        return std::move(g) * Conj(Pow(base, y) * Log(base));
+      });
+}
+
 }  // namespace
 
 GradientFunction* RsqrtRegisterer(const ForwardOperation& op) {
@@ -60,6 +74,7 @@ GradientFunction* Expm1Registerer(const ForwardOperation& op) {
 }
 
 GradientFunction* PowRegisterer(const ForwardOperation& op) {
+  if (internal::IsComplex(op.inputs[0]->dtype())) return ComplexPowRegisterer(op);
   return MakeGradient(
       op,
       [x = SavedInput(op, 0), y = SavedInput(op, 1)](Tensor g) {

@@ -4,6 +4,7 @@
 #define BACKTAPE_C_KERNELS_MATH_POWER_FORMULAS_H_
 
 #include "c/kernels/math/complex_math.h"
+#include "c/kernels/math/complex_power.h"
 #include "c/kernels/math/formula.h"
 #include "c/kernels/math/generic_math.h"
 #include "c/kernels/math/math.h"

@@ -1,7 +1,9 @@
 // Rows for powers, roots and logarithms.
 
 #include <cmath>
+#include <complex>
 #include <cstdint>
+#include <utility>
 
 #include "c/testing/rows/elementwise_row_makers.h"
 #include "c/testing/rows/op_table.h"
@@ -16,6 +18,29 @@ int64_t IntegerPower(int64_t x, int64_t y) {
   int64_t power = 1;
   for (int64_t i = 0; i < y; ++i) power = WrappedProduct(power, x);
   return power;
+}
+
+Z ComplexPower(Z x, Z y) {
+  if (y == 0.0) return 1;
+  if (x == 0.0) return 0;
+  using Wide = std::complex<long double>;
+  return Z(std::exp(Wide(y) * std::log(Wide(x))));
+}
+
+// The error of exp(y * log(x)) grows with that exponent, whose modulus is up to 10 here.
+Row WithComplexPowers(Row row) {
+  for (PinnedGradient& pinned : row.pinned_gradients) pinned.call.dtypes = kFloatTypes;
+  const auto add = [&](const Input& x, const Input& y) {
+    row.cases.push_back(For(kComplexTypes, Call({x, y})));
+  };
+  add(In({4}), In({4}));
+  // Both sides of the branch cut, and exponents that are whole, real or neither.
+  add(GivenComplex({5, 1}, {{0, 1}, {-4, 0}, {-4, -0.0}, {4, 0}, {1.5, -2}}),
+      GivenComplex({8}, {0, 1, 2, 7, -1, -6, 0.5, {0, 1}}));
+  add(Given({}, {0}), GivenComplex({4}, {0, 2, 0.5, {1, 1}}));
+  row.pinned_gradients.push_back(
+      {For(kComplexTypes, Call({Given({3}, {0}), Given({3}, {0, 1, 2})})), {{0, 1, 0}, {0, 0, 0}}});
+  return std::move(row).WithComplex(ComplexPower, 16);
 }
 
 Row PowRow() {
@@ -40,7 +65,7 @@ Row PowRow() {
       // In float32, x^(y - 1) overflows, and y times it does not.
       {Call({Given({}, {0x1p-120}), Given({}, {-0.0625})}), {{-0x1p123 * std::sqrt(2)}, {}}},
       {Call({Given({}, {0x1p-128}), Given({}, {-0x1p-7})}), {{-0x1p122}, {}}}};
-  return row;
+  return WithComplexPowers(std::move(row));
 }
 
 X ScaledPowReference(X scale, X x, X y) {
