@@ -1,5 +1,6 @@
 // Products of matrices and of tensors. The last two axes of a batch of matrices are its rows and
-// columns. An adjoint is a conjugate transpose, which for real numbers is a transpose.
+// columns. An adjoint is a conjugate transpose, which for real numbers is a transpose. Integers
+// wrap.
 
 #ifndef BACKTAPE_C_OPS_MATMUL_OPS_H_
 #define BACKTAPE_C_OPS_MATMUL_OPS_H_
@@ -20,8 +21,9 @@ Tensor BatchMatMulV2(Operand x, Operand y, bool adj_x = false, bool adj_y = fals
 // A sum of products, with a letter for each axis: Einsum("bij,bjk->bik", {x, y}).
 //
 // Letters that the output lacks are summed over, and one that a term repeats stands for a diagonal.
-// "..." stands for a term's other axes, which broadcast. Without "->", the output is those axes and
-// then the letters that appear once, in ASCII order. Inputs are multiplied from left to right.
+// "..." stands for a term's other axes. Without "->", the output is those axes and then the letters
+// that appear once, in ASCII order. An axis of size 1 broadcasts against those of other inputs.
+// Inputs are multiplied from left to right.
 Tensor Einsum(absl::string_view equation, absl::Span<const Tensor> inputs);
 
 }  // namespace backtape

@@ -17,6 +17,7 @@
 #include "c/kernels/portable/box_moves.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
+#include "c/kernels/portable/integer_products.h"
 #include "c/kernels/portable/reduce.h"
 #include "c/ops/plans/einsum_plan.h"
 #include "c/ops/plans/matmul_attributes.h"
@@ -38,8 +39,9 @@ struct ScalarProductBody {
   }
 };
 
-// Products of 1 by 1 matrices, as in "ij,ij->ij", would spend all their time on calling GEMM.
 void MultiplyBatch(DeviceCall& call, const BatchedGemm& gemm) {
+  if (kIntegerTypes.Contains(gemm.dtype)) return MultiplyIntegers(call, gemm);
+  // Products of 1 by 1 matrices, as in "ij,ij->ij", would spend all their time on calling GEMM.
   if (gemm.m != 1 || gemm.n != 1 || gemm.k != 1) return call.Gemm(gemm);
   Dispatch(InexactTypes{}, gemm.dtype,
            [&]<typename T>() { ForEach(call, gemm.batch, ScalarProductBody<T>{gemm}); });
@@ -219,7 +221,7 @@ class Contraction {
     View sums = Temporary(kept);
     const ReductionPass pass = {sums_rows ? Count(kept) : 1, Count(summed),
                                 (sums_rows ? 1 : Count(kept)) * PartsPerElement(dtype_)};
-    Dispatch(FloatTypes{}, PartDType(dtype_), [&]<typename T>() {
+    Dispatch(RealTypes{}, PartDType(dtype_), [&]<typename T>() {
       ReduceAxis(call_, pass,
                  ReducerFold<SumReducer<T>, KeepTotal>{static_cast<const T*>(terms.data),
                                                        static_cast<T*>(sums.data)});

@@ -100,27 +100,41 @@ class Planner {
   explicit Planner(const Shape& ellipsis)
       : plan_{.sizes = ellipsis}, ellipsis_rank_(ellipsis.size()) {}
 
+  // A letter's axes have one size within a term, and broadcast between terms.
   absl::Status AddInput(const Term& term, const Shape& shape) {
     const size_t width = shape.size() - term.letters.size();
     const size_t first = term.ellipsis.value_or(0);
     Labels labels;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (axis >= first && axis < first + width) {
-        const auto shared = static_cast<int64_t>(ellipsis_rank_ - width + axis - first);
-        labels.push_back(plan_.sizes[shared] == shape[axis] ? shared : NewLabel(1));
+        labels.push_back(static_cast<int64_t>(ellipsis_rank_ - width + axis - first));
         continue;
       }
       const absl::string_view letter(&term.letters[axis < first ? axis : axis - width], 1);
       std::optional<int64_t>& label = label_of_[kLetters.find(letter)];
       if (!label) label = NewLabel(shape[axis]);
-      if (plan_.sizes[*label] != shape[axis]) {
-        return InvalidArgument("'", letter, "' has size ", plan_.sizes[*label], ", and then size ",
-                               shape[axis], " in ", DescribeInput(plan_.inputs.size(), shape));
+      const auto earlier = static_cast<size_t>(std::ranges::find(labels, *label) - labels.begin());
+      const bool is_repeat = earlier < axis;
+      const int64_t known = is_repeat ? shape[earlier] : plan_.sizes[*label];
+      if (known != shape[axis] && (is_repeat || (known != 1 && shape[axis] != 1))) {
+        return InvalidArgument("'", letter, "' has size ", known, ", and then size ", shape[axis],
+                               " in ", DescribeInput(plan_.inputs.size(), shape));
       }
+      if (shape[axis] != 1) plan_.sizes[*label] = shape[axis];
       labels.push_back(*label);
     }
     plan_.inputs.push_back(std::move(labels));
     return absl::OkStatus();
+  }
+
+  // Once all inputs are in, gives each axis that is stretched from size 1 a label of its own.
+  void SeparateStretchedAxes(absl::Span<const Shape> shapes) {
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      for (size_t axis = 0; axis < shapes[i].size(); ++axis) {
+        int64_t& label = plan_.inputs[i][axis];
+        if (plan_.sizes[label] != shapes[i][axis]) label = NewLabel(1);
+      }
+    }
   }
 
   absl::StatusOr<EinsumPlan> Finish(const Term& output) && {
@@ -164,6 +178,7 @@ absl::StatusOr<EinsumPlan> Plan(absl::string_view equation, absl::Span<const Sha
   for (size_t i = 0; i < shapes.size(); ++i) {
     BACKTAPE_RETURN_IF_ERROR(planner.AddInput(terms.inputs[i], shapes[i]));
   }
+  planner.SeparateStretchedAxes(shapes);
   return std::move(planner).Finish(terms.output ? *terms.output : ImplicitOutput(terms.inputs));
 }
 

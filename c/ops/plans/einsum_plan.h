@@ -18,8 +18,8 @@ namespace backtape::internal {
 // One label per axis.
 using Labels = IntList;
 
-// No ellipsis and no broadcasting is left: each axis of an ellipsis has a label, and one that is
-// stretched from size 1 has a label of its own, which is summed over.
+// No ellipsis and no broadcasting is left: each axis of an ellipsis has a label, and any axis that
+// is stretched from size 1 has a label of its own, which is summed over.
 struct EinsumPlan {
   Shape ShapeOf(const Labels& labels) const;
 
