@@ -6,12 +6,14 @@
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/gemm.h"
+#include "c/kernels/portable/integer_products.h"
 #include "c/ops/plans/matmul_attributes.h"
 
 namespace backtape::internal {
 namespace {
 
 absl::Status MatMulKernel(const KernelCall& call) {
+  if (kIntegerTypes.Contains(call.input(0).dtype())) return host_build::IntegerMatMulKernel(call);
   const MatmulAttributes attributes(call.attributes());
   const CpuBackend& backend = CpuBackend::Of(call);
   const Shape& a = call.input(0).shape();
