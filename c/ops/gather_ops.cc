@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "c/core/status_macros.h"
@@ -210,11 +211,100 @@ const OpDef& TensorScatterUpdateOp() {
   return op;
 }
 
+absl::StatusOr<Shape> PlacesAlongAxis(const ShapeCall& call) {
+  const AlongAxisAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
+  if (call.input(0).rank() != call.input(1).rank()) {
+    return InvalidArgument(call.Describe(0), " and ", call.Describe(1), " must have the same rank");
+  }
+  std::optional<Shape> places = attributes.PlacesIn(call.input(0).shape(), call.input(1).shape());
+  if (!places) {
+    return InvalidArgument(call.Describe(0), " and ", call.Describe(1),
+                           " do not broadcast along the axes other than ", axis);
+  }
+  BACKTAPE_RETURN_IF_ERROR(CheckShape(*places));
+  return *std::move(places);
+}
+
+absl::Status TakeAlongAxisShape(const ShapeCall& call) {
+  BACKTAPE_ASSIGN_OR_RETURN(const Shape places, PlacesAlongAxis(call));
+  call.SetOutput(0, call.input(0).dtype(), places);
+  return absl::OkStatus();
+}
+
+InputDef IndicesAlongAxis() {
+  return {.name = "indices",
+          .dtypes = kIndexTypes,
+          .summary = "Positions along `axis`, from the end if negative; other axes broadcast."};
+}
+
+const OpDef& TakeAlongAxisOp() {
+  static const OpDef& op = DefineOp({
+      .name = "TakeAlongAxis",
+      .summary = "From each line of `tensor` along `axis`, the elements at that line's `indices`.",
+      .inputs = {{.name = "tensor",
+                  .dtypes = kComputeTypes,
+                  .summary = "The tensor to read, which has the rank of `indices`."},
+                 IndicesAlongAxis()},
+      .attributes = AlongAxisAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = TakeAlongAxisShape,
+      .linearity = LinearIn({"tensor"}),
+  });
+  return op;
+}
+
+absl::Status ScatterAlongAxisShape(const ShapeCall& call) {
+  BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 2));
+  BACKTAPE_ASSIGN_OR_RETURN(const Shape places, PlacesAlongAxis(call));
+  if (!BroadcastsTo(call.input(2).shape(), places)) {
+    return InvalidArgument(call.Describe(2), " must broadcast to the shape ", places.ToString(),
+                           " to suit ", call.Describe(0), " and ", call.Describe(1));
+  }
+  return SameAsFirstInput(call);
+}
+
+const OpDef& DefineScatterAlongAxis(const char* name, DTypeSet dtypes, const char* summary,
+                                    const char* kinks = "") {
+  return DefineOp({
+      .name = name,
+      .summary = summary,
+      .inputs = {{.name = "tensor",
+                  .dtypes = dtypes,
+                  .summary = "The tensor to start from, which has the rank of `indices`."},
+                 IndicesAlongAxis(),
+                 {.name = "values",
+                  .dtypes = dtypes,
+                  .summary = "Broadcasts to the shape that TakeAlongAxis would give."}},
+      .attributes = AlongAxisAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = ScatterAlongAxisShape,
+      .kinks = kinks,
+      .linearity = LinearIn({"tensor", "values"}),
+  });
+}
+
+const OpDef& PutAlongAxisOp() {
+  static const OpDef& op = DefineScatterAlongAxis(
+      "PutAlongAxis", kComputeTypes,
+      "`tensor` with `values` written to the places that TakeAlongAxis would read.",
+      "Of repeated indices the last counts, and only its value gets a gradient.");
+  return op;
+}
+
+const OpDef& AddAlongAxisOp() {
+  static const OpDef& op = DefineScatterAlongAxis(
+      "AddAlongAxis", kNumberTypes,
+      "`tensor` with `values` added at the places that TakeAlongAxis would read.");
+  return op;
+}
+
 }  // namespace
 
 OpList GatherOps() {
-  return {&GatherV2Op(),  &AxisScatterAddOp(),   &GatherNdOp(),
-          &ScatterNdOp(), &TensorScatterAddOp(), &TensorScatterUpdateOp()};
+  return {&GatherV2Op(),      &AxisScatterAddOp(),   &GatherNdOp(),
+          &ScatterNdOp(),     &TensorScatterAddOp(), &TensorScatterUpdateOp(),
+          &TakeAlongAxisOp(), &PutAlongAxisOp(),     &AddAlongAxisOp()};
 }
 
 }  // namespace internal
@@ -247,6 +337,20 @@ Tensor TensorScatterAdd(Operand tensor, Operand indices, Operand updates) {
 Tensor TensorScatterUpdate(Operand tensor, Operand indices, Operand updates) {
   return RunOp(internal::TensorScatterUpdateOp(),
                {std::move(tensor), std::move(indices), std::move(updates)});
+}
+
+Tensor TakeAlongAxis(Operand tensor, Operand indices, int64_t axis) {
+  return RunOp(internal::TakeAlongAxisOp(), {std::move(tensor), std::move(indices)}, {axis});
+}
+
+Tensor PutAlongAxis(Operand tensor, Operand indices, Operand values, int64_t axis) {
+  return RunOp(internal::PutAlongAxisOp(),
+               {std::move(tensor), std::move(indices), std::move(values)}, {axis});
+}
+
+Tensor AddAlongAxis(Operand tensor, Operand indices, Operand values, int64_t axis) {
+  return RunOp(internal::AddAlongAxisOp(),
+               {std::move(tensor), std::move(indices), std::move(values)}, {axis});
 }
 
 }  // namespace backtape

@@ -32,6 +32,17 @@ Tensor TensorScatterAdd(Operand tensor, Operand indices, Operand updates);
 // `tensor` with `updates` written to those places. Of repeated indices, the last counts.
 Tensor TensorScatterUpdate(Operand tensor, Operand indices, Operand updates);
 
+// From each line of `tensor` along `axis`, the elements at that line's `indices`. For matrices and
+// axis 1, element [i, j] is tensor[i, indices[i, j]]. The two have one rank, and their other axes
+// broadcast. A negative index counts from the end, and one that is out of range is an error.
+Tensor TakeAlongAxis(Operand tensor, Operand indices, int64_t axis = -1);
+
+// `tensor` with `values` written to, or added at, the places that TakeAlongAxis would read.
+// `values` broadcasts to the shape that it would give. Of repeated indices the last is written, and
+// all add.
+Tensor PutAlongAxis(Operand tensor, Operand indices, Operand values, int64_t axis = -1);
+Tensor AddAlongAxis(Operand tensor, Operand indices, Operand values, int64_t axis = -1);
+
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_OPS_GATHER_OPS_H_

@@ -1,10 +1,13 @@
-// GatherNd and the scatters that are its adjoints. Each first turns the coordinates of every place
-// into the number of a slice, and then moves whole slices.
+// GatherNd, TakeAlongAxis and the scatters that are their adjoints. Most first turn the coordinates
+// of every place into the number of a slice, and then move whole slices. Along an axis, a slice is
+// one element.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
+#include "c/kernels/plans/merged_layout.h"
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/box_moves.h"
 #include "c/kernels/portable/drivers.h"
@@ -13,6 +16,8 @@
 #include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/scattered_sums.h"
 #include "c/kernels/portable/words.h"
+#include "c/ops/plans/gather_attributes.h"
+#include "c/ops/plans/shape_rules.h"
 
 #ifndef BACKTAPE_GPU_BUILD
 #include "c/kernels/portable/row_adder.h"
@@ -155,13 +160,12 @@ struct UpdateSlicesBody {
 
 // Here and in `AddSlices`, on the CPU a bad index has ended the call by now.
 template <typename Word>
-void UpdateSlices(DeviceCall& call, IndexGroups places, int64_t length) {
+void UpdateSlices(DeviceCall& call, IndexGroups places, const Word* updates, int64_t length) {
   if (kIsGpuBuild) places = GroupKeys(call, places.keys, places.count, places.no_key);
   const Strips strips(length, kIsGpuBuild ? 1 : kHostStripBytes / sizeof(Word));
-  ForEach(
-      call, (kIsGpuBuild ? places.count : 1) * strips.count.value(),
-      UpdateSlicesBody<Word>{call.input_data<Word>(2), call.output_data<Word>(0), places, strips},
-      kIsGpuBuild ? 1 : places.count * strips.width);
+  ForEach(call, (kIsGpuBuild ? places.count : 1) * strips.count.value(),
+          UpdateSlicesBody<Word>{updates, call.output_data<Word>(0), places, strips},
+          kIsGpuBuild ? 1 : places.count * strips.width);
 }
 
 // The updates, for `KeySums`. The lanes are the elements of a slice.
@@ -211,10 +215,8 @@ struct AddStripBody {
 };
 #endif
 
-// The updates are the last input.
 template <typename T>
-void AddSlices(DeviceCall& call, const IndexGroups& places, int64_t length) {
-  const T* updates = call.input_data<T>(call.num_inputs() - 1);
+void AddSlices(DeviceCall& call, const IndexGroups& places, const T* updates, int64_t length) {
   T* output = call.output_data<T>(0);
 #ifndef BACKTAPE_GPU_BUILD
   const Strips strips(length, kHostStripBytes / sizeof(T));
@@ -228,8 +230,26 @@ void AddSlices(DeviceCall& call, const IndexGroups& places, int64_t length) {
 #endif
 }
 
-// Starts the output as the first of three inputs, or else as zeros.
-Places StartScatter(DeviceCall& call) {
+// In both, `updates` has a slice for each place.
+void AddToOutput(DeviceCall& call, const Places& places, const void* updates) {
+  const DType dtype = call.output(0).dtype();
+  Dispatch(RealTypes{}, PartDType(dtype), [&]<typename T>() {
+    AddSlices(call, places, static_cast<const T*>(updates),
+              places.slice_size * PartsPerElement(dtype));
+  });
+}
+
+void WriteToOutput(DeviceCall& call, const Places& places, const void* updates) {
+  DispatchSliceWord(call, places, updates, [&]<typename Word>(int64_t length) {
+    UpdateSlices(call, places, static_cast<const Word*>(updates), length);
+  });
+}
+
+using Scatter = void (*)(DeviceCall& call, const Places& places, const void* updates);
+
+// The output starts as the first of three inputs, or else as zeros. The updates are the last input.
+template <Scatter kScatter>
+void ScatterNdKernel(DeviceCall& call) {
   const AbstractTensorHandle& output = call.output(0);
   const Places places = FindPlaces(call, call.num_inputs() - 2, output.shape());
   if (call.num_inputs() == 3) {
@@ -237,33 +257,122 @@ Places StartScatter(DeviceCall& call) {
   } else {
     FillBox(call, output.dtype(), nullptr, call.output_data<void>(0), Box::Of(output.shape()));
   }
-  return places;
+  if (places.slice_size != 0) kScatter(call, places, call.input_data<void>(call.num_inputs() - 1));
 }
 
-void ScatterAddKernel(DeviceCall& call) {
-  const Places places = StartScatter(call);
-  if (places.slice_size == 0) return;
-  const DType dtype = call.output(0).dtype();
-  Dispatch(RealTypes{}, PartDType(dtype), [&]<typename T>() {
-    AddSlices<T>(call, places, places.slice_size * (IsComplex(dtype) ? 2 : 1));
+// Calls `visit(place, offset)` with the offset in the indexed tensor, or -1 for a bad index. A task
+// is a strip of the layout's innermost axis.
+template <typename Visit>
+struct AlongAxisBody {
+  IndexInput indices;
+  ValueCheck check;
+  int64_t axis_stride;
+  // Where a place's line starts in the indexed tensor, and where its index is.
+  StridedLayout<2> layout;
+  Strips strips;
+  Visit visit;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t task) const {
+    const auto [row, strip] = strips.count.Divide(task);
+    const int64_t first = strips.Start(row, strip);
+    const int64_t end = first + strips.Width(strip);
+    const int64_t size = check.input.size;
+    int64_t at[2];
+    layout.Locate(first, at);
+    for (int64_t place = first; place < end; ++place) {
+      const int64_t given = indices[at[1]];
+      const int64_t index = given < 0 ? given + size : given;
+      const bool is_good = IsIndexInRange(index, size);
+      if (!is_good) check.Report(at[1], given);
+      visit(place, is_good ? at[0] + index * axis_stride : -1);
+      at[0] += layout.axes[0].strides[0];
+      at[1] += layout.axes[0].strides[1];
+    }
+  }
+};
+
+// `places` is not empty.
+template <typename Visit>
+void VisitAlongAxis(DeviceCall& call, const Shape& places, const Visit& visit) {
+  const Shape& indexed = call.input(0).shape();
+  const size_t axis = WrapAxis(AlongAxisAttributes(call.attributes()).axis, places.size());
+  IntList strides[] = {StretchedStrides(indexed, places.size()),
+                       StretchedStrides(call.input(1).shape(), places.size())};
+  const int64_t axis_stride = std::exchange(strides[0][axis], 0);
+  const StridedLayout<2> layout = MergedLayout(places, strides);
+  const Strips strips(layout.axes[0].size.value(), kUnitsPerTask);
+  ForEach(call, NumElements(places) / strips.length * strips.count.value(),
+          AlongAxisBody<Visit>{IndexInput(call, 1), call.CheckIndices(1, indexed[axis]),
+                               axis_stride, layout, strips, visit},
+          strips.width);
+}
+
+template <typename Element>
+struct TakeElement {
+  const Element* tensor;
+  Element* output;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t place, int64_t offset) const {
+    output[place] = offset < 0 ? Element{} : tensor[offset];
+  }
+};
+
+void TakeAlongAxisKernel(DeviceCall& call) {
+  if (call.output(0).num_elements() == 0) return;
+  DispatchBySize(call.input(0).dtype(), [&]<typename Element>() {
+    VisitAlongAxis(call, call.output(0).shape(),
+                   TakeElement<Element>{call.input_data<Element>(0), call.output_data<Element>(0)});
   });
 }
 
-void ScatterUpdateKernel(DeviceCall& call) {
-  const Places places = StartScatter(call);
-  if (places.slice_size == 0) return;
-  DispatchSliceWord(call, places, call.input_data<void>(2), [&]<typename Word>(int64_t length) {
-    UpdateSlices<Word>(call, places, length);
-  });
+struct NoteKey {
+  uint64_t* keys;
+  uint64_t no_key;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t place, int64_t offset) const {
+    keys[place] = offset < 0 ? no_key : static_cast<uint64_t>(offset);
+  }
+};
+
+// The last input, with an element for each of `places`.
+const void* ValuePerPlace(DeviceCall& call, const Shape& places) {
+  const AbstractTensorHandle& values = call.input(2);
+  if (values.num_elements() == NumElements(places)) return call.input_data<void>(2);
+  const auto size = static_cast<int64_t>(DTypeSize(values.dtype()));
+  void* copy = call.Temporary<std::byte>(NumElements(places) * size);
+  CopyBox(call, values.dtype(), call.input_data<void>(2),
+          {.sizes = places, .strides = StretchedStrides(values.shape(), places.size())}, copy,
+          Box::Of(places));
+  return copy;
+}
+
+template <Scatter kScatter>
+void ScatterAlongAxisKernel(DeviceCall& call) {
+  const AbstractTensorHandle& output = call.output(0);
+  call.Copy(call.input_data<void>(0), output.num_bytes(), call.output_data<void>(0));
+  // The shape rule has accepted these shapes.
+  const Shape shape =
+      *AlongAxisAttributes(call.attributes()).PlacesIn(output.shape(), call.input(1).shape());
+  const int64_t count = NumElements(shape);
+  if (count == 0) return;
+  const NoteKey note = {call.Temporary<uint64_t>(count),
+                        static_cast<uint64_t>(output.num_elements())};
+  VisitAlongAxis(call, shape, note);
+  kScatter(call, {{note.keys, nullptr, count, note.no_key}, /*slice_size=*/1},
+           ValuePerPlace(call, shape));
 }
 
 }  // namespace
 
 void AddGatherKernels(PortableKernelSet& kernels) {
+  constexpr PortableOptions kIntoFirst = {.may_overwrite = InputBit(0)};
   kernels.Add("GatherNd", GatherNdKernel);
-  kernels.Add("ScatterNd", ScatterAddKernel);
-  kernels.Add("TensorScatterAdd", ScatterAddKernel, {.may_overwrite = InputBit(0)});
-  kernels.Add("TensorScatterUpdate", ScatterUpdateKernel, {.may_overwrite = InputBit(0)});
+  kernels.Add("ScatterNd", ScatterNdKernel<AddToOutput>);
+  kernels.Add("TensorScatterAdd", ScatterNdKernel<AddToOutput>, kIntoFirst);
+  kernels.Add("TensorScatterUpdate", ScatterNdKernel<WriteToOutput>, kIntoFirst);
+  kernels.Add("TakeAlongAxis", TakeAlongAxisKernel);
+  kernels.Add("AddAlongAxis", ScatterAlongAxisKernel<AddToOutput>, kIntoFirst);
+  kernels.Add("PutAlongAxis", ScatterAlongAxisKernel<WriteToOutput>, kIntoFirst);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

@@ -5,11 +5,13 @@
 #define BACKTAPE_C_OPS_PLANS_GATHER_ATTRIBUTES_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "c/core/attribute.h"
 #include "c/core/shape.h"
 #include "c/eager/op_def.h"
+#include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal {
 
@@ -24,6 +26,25 @@ struct GatherAttributes {
 
   int64_t axis;
   int64_t batch_dims;
+};
+
+// For TakeAlongAxis, PutAlongAxis and AddAlongAxis.
+struct AlongAxisAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {
+        AttributeDef("axis", -1, "The axis that `indices` refers to.").As(AttributeRole::kAxis)};
+  }
+  explicit AlongAxisAttributes(Attributes all) : axis(all[0].AsInt()) {}
+
+  // An entry for each element that is read or written: the size of `indices` along `axis`, and
+  // elsewhere what the two broadcast to. They have one rank, and `axis` is in range.
+  std::optional<Shape> PlacesIn(Shape indexed, const Shape& indices) const {
+    indexed[WrapAxis(axis, indexed.size())] = 1;
+    if (!BroadcastInto(indexed, indices)) return std::nullopt;
+    return indexed;
+  }
+
+  int64_t axis;
 };
 
 struct ScatterNdAttributes {

@@ -121,6 +121,76 @@ Rows NdRows() {
   return rows;
 }
 
+// Per element that TakeAlongAxis gives, its offset in `in[0]`.
+Array SourcesAlongAxis(const Arrays& in, Attributes attributes) {
+  const size_t rank = in[0].shape.size();
+  const size_t axis = (attributes[0].AsInt() + rank) % rank;
+  Shape places = BroadcastShape({in[0], in[1]});
+  places[axis] = in[1].shape[axis];
+  return Generate(in[0].dtype, places, [&](IntList i) {
+    const int64_t size = in[0].shape[axis];
+    i[axis] = (static_cast<int64_t>(in[1].At(i)) + size) % size;
+    return static_cast<double>(in[0].Offset(i));
+  });
+}
+
+Arrays TakeAlongAxisReference(const Arrays& in, Attributes attributes) {
+  return {Read(in[0], SourcesAlongAxis(in, attributes))};
+}
+
+template <bool kAdds>
+Arrays ScatterAlongAxisReference(const Arrays& in, Attributes attributes) {
+  const Array places = SourcesAlongAxis(in, attributes);
+  const Array values =
+      Generate(in[0].dtype, places.shape, [&](const IntList& i) { return in[2].At(i); });
+  if (kAdds) return {AddAt(in[0], places, values)};
+  Array y = in[0];
+  for (size_t i = 0; i < places.values.size(); ++i) {
+    y.values[static_cast<size_t>(places.values[i])] = values.values[i];
+  }
+  return {y};
+}
+
+// The three ops take the same indices.
+void AddRowsAlongAxis(Rows& rows) {
+  Row take = {.op = "TakeAlongAxis", .reference = TakeAlongAxisReference};
+  Row put = {.op = "PutAlongAxis", .reference = ScatterAlongAxisReference<false>};
+  Row sum = {.op = "AddAlongAxis", .reference = ScatterAlongAxisReference<true>, .epsilons = 4};
+  const auto add = [&](const Shape& shape, const Input& indices, int axis, const Shape& values,
+                       const char* error = nullptr) {
+    for (Row* row : {&take, &put, &sum}) {
+      Case call = Call({In(shape), indices}, {axis});
+      if (row != &take) call.inputs.push_back(In(values));
+      // Larger cases are about threads and strips, which a few dtypes show as well as all.
+      if (Count(indices.shape) > 1000) call.dtypes = {DType::kFloat32, DType::kUInt8};
+      if (error == nullptr) {
+        row->cases.push_back(call);
+      } else {
+        row->bad_calls.push_back({call, error});
+      }
+    }
+  };
+  add({2, 3}, Given({2, 3}, {2, 0, 2, -1, 2, -3}), -1, {2, 3});
+  add({3, 2}, Given({2, 1}, {1, -2}), 0, {2});
+  add({1, 3}, Given({2, 2}, {0, 1, 1, 2}), 1, {});
+  add({1}, Given({1}, {-1}), 0, {1});
+  add({3, 2}, In({0, 2}), 0, {0, 2});
+  add({0, 2}, In({1, 3}), 1, {3});
+  add({4, 1, 5, 6}, In({1, 3, 7, 6}, Below(5)), 2, {4, 1, 7, 1});
+  add(Rank16(), In(Rank16(), Below(2)), 14, Rank16());
+  add({2, 300}, In({2, 16411}, Below(300)), 1, {2, 16411});
+  add({2, 3}, Given({2, 1}, {0, 3}), 1, {}, "holds 3 at [1, 0], which is outside [0, 3)");
+  add({3}, Given({1}, {-4}), 0, {}, "`indices` holds -4");
+  add({0}, Given({1}, {0}), 0, {}, "outside [0, 0)");
+  add({2, 3}, In({2}), 0, {}, "must have the same rank");
+  add({2, 3}, In({3, 3}), 1, {}, "do not broadcast along the axes other than 1");
+  add({}, In({}), 0, {}, "`axis` 0 is out of range");
+  for (Row* row : {&put, &sum}) {
+    row->bad_calls.push_back({Call({In({3}), In({2}), In({3})}, {0}), "to the shape [2]"});
+  }
+  rows.insert(rows.end(), {take, put, sum});
+}
+
 }  // namespace
 
 // The two ops take the same calls, to which the second adds updates of the gathered shape.
@@ -155,6 +225,7 @@ Rows GatherRows() {
   scatter.bad_calls.push_back({Call({In({3}), In({2}), In({3})}, {0, 0}), "have the shape [2]"});
   Rows rows = NdRows();
   rows.insert(rows.end(), {gather, scatter});
+  AddRowsAlongAxis(rows);
   return rows;
 }
 
