@@ -11,6 +11,7 @@
 #include "c/ops/gather_ops.h"
 #include "c/ops/plans/gather_attributes.h"
 #include "c/ops/position_ops.h"
+#include "c/ops/reduction_ops.h"
 #include "c/tensor/device_scope.h"
 
 namespace backtape {
@@ -95,13 +96,64 @@ GradientFunction* AxisScatterAddRegisterer(const ForwardOperation& op) {
   });
 }
 
+namespace {
+
+// The places that TakeAlongAxis reads and that its adjoints write.
+struct PlacesAlongAxis : internal::AlongAxisAttributes {
+  explicit PlacesAlongAxis(const ForwardOperation& op)
+      : AlongAxisAttributes(op.attrs), indices(SavedInput(op, 1)) {}
+
+  Tensor Take(const Tensor& tensor) const { return TakeAlongAxis(tensor, indices, axis); }
+
+  Tensor indices;
+};
+
+GradientFunction* TakeAlongAxisRegisterer(const ForwardOperation& op) {
+  return MakeGradient(
+      op,
+      [shape = op.inputs[0]->shape(), at = PlacesAlongAxis(op)](Tensor g) {
+        return internal::Defer(shape, std::move(g), [at](Tensor sum, const Tensor& values) {
+          return AddAlongAxis(std::move(sum), at.indices, values, at.axis);
+        });
+      },
+      kNoGradient);
+}
+
+GradientFunction* AddAlongAxisRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, kSameGradient, kNoGradient,
+                      [shape = op.inputs[2]->shape(), at = PlacesAlongAxis(op)](const Tensor& g) {
+                        return internal::SumToShape(at.Take(g), shape);
+                      });
+}
+
+GradientFunction* PutAlongAxisRegisterer(const ForwardOperation& op) {
+  const PlacesAlongAxis at(op);
+  return MakeGradient(
+      op, [at](Tensor g) { return PutAlongAxis(std::move(g), at.indices, 0, at.axis); },
+      kNoGradient,
+      [at, shape = op.inputs[2]->shape()](const Tensor& g) {
+        const DeviceScope scope(g.device());
+        Tensor taken = at.Take(g);
+        // Writing each place's serial number shows which places no later one overwrites.
+        const Tensor serial = Reshape(Range(0, taken.num_elements()), taken.shape());
+        const Tensor last =
+            PutAlongAxis(Zeros(g.shape(), DType::kInt64), at.indices, serial, at.axis);
+        return internal::SumToShape(SelectV2(at.Take(last) == serial, std::move(taken), 0), shape);
+      });
+}
+
+}  // namespace
+
 absl::Status internal::RegisterGatherGradients(GradientRegistry* registry) {
   return RegisterRows(registry,
                       {
+                          {"AddAlongAxis", AddAlongAxisRegisterer, ~InputBit(1)},
                           {"AxisScatterAdd", AxisScatterAddRegisterer, ~InputBit(1)},
                           {"GatherNd", GatherNdRegisterer, InputBit(0)},
                           {"GatherV2", GatherV2Registerer, InputBit(0)},
+                          {"PutAlongAxis", PutAlongAxisRegisterer, ~InputBit(1)},
                           {"ScatterNd", ScatterNdRegisterer, InputBit(1)},
+                          {"TakeAlongAxis", TakeAlongAxisRegisterer, InputBit(0)},
                           {"TensorScatterAdd", TensorScatterAddRegisterer, ~InputBit(1)},
                           {"TensorScatterUpdate", TensorScatterUpdateRegisterer, ~InputBit(1)},
                       });
