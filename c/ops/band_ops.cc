@@ -78,9 +78,35 @@ const OpDef& MatrixDiagPartOp() {
   return op;
 }
 
+absl::Status EyeShape(const ShapeCall& call) {
+  const EyeAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 0, 0));
+  if (attributes.shape.size() < 2) {
+    return InvalidArgument("`shape` ", attributes.shape.ToString(), " must have 2 or more sizes");
+  }
+  call.SetOutput(0, call.input(0).dtype(), attributes.shape);
+  return absl::OkStatus();
+}
+
+const OpDef& EyeOp() {
+  static const OpDef& op = DefineOp({
+      .name = "Eye",
+      .summary = "Matrices with the scalar `value` on their main diagonal, and zeros elsewhere.",
+      .inputs = {{.name = "value",
+                  .dtypes = kStoredTypes,
+                  .summary = "A scalar, which also gives the dtype."}},
+      .attributes = EyeAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = EyeShape,
+      .creates = true,
+      .linearity = LinearIn({"value"}),
+  });
+  return op;
+}
+
 }  // namespace
 
-OpList BandOps() { return {&MatrixBandPartOp(), &MatrixDiagOp(), &MatrixDiagPartOp()}; }
+OpList BandOps() { return {&MatrixBandPartOp(), &MatrixDiagOp(), &MatrixDiagPartOp(), &EyeOp()}; }
 
 }  // namespace internal
 
@@ -91,5 +117,15 @@ Tensor MatrixBandPart(Operand input, int64_t num_lower, int64_t num_upper) {
 Tensor MatrixDiag(Operand diagonal) { return RunOp(internal::MatrixDiagOp(), {&diagonal, 1}); }
 
 Tensor MatrixDiagPart(Operand input) { return RunOp(internal::MatrixDiagPartOp(), {&input, 1}); }
+
+Tensor Eye(int64_t size, DType dtype) { return Eye(size, size, dtype); }
+
+Tensor Eye(int64_t num_rows, int64_t num_columns, DType dtype, const Shape& batch_shape) {
+  return internal::CatchOutOfMemory([&] {
+    Shape shape = batch_shape;
+    shape.append({num_rows, num_columns});
+    return RunOp(internal::EyeOp(), {internal::Number::Of(1).ToScalar(dtype)}, {shape});
+  });
+}
 
 }  // namespace backtape

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 
+#include "c/core/dtype.h"
+#include "c/core/shape.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -19,6 +21,11 @@ Tensor MatrixDiag(Operand diagonal);
 
 // The main diagonal of each matrix, which need not be square.
 Tensor MatrixDiagPart(Operand input);
+
+// A matrix with ones on its main diagonal and zeros elsewhere, or a batch of those.
+Tensor Eye(int64_t size, DType dtype = DType::kFloat32);
+Tensor Eye(int64_t num_rows, int64_t num_columns, DType dtype = DType::kFloat32,
+           const Shape& batch_shape = {});
 
 }  // namespace backtape
 

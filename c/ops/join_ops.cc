@@ -188,6 +188,31 @@ const OpDef& UnpackOp() {
   return op;
 }
 
+absl::Status RollShape(const ShapeCall& call) {
+  const RollAttributes attributes(call.attributes());
+  if (attributes.shift.size() != attributes.axis.size()) {
+    return InvalidArgument("`shift` ", attributes.shift.ToString(), " and `axis` ",
+                           attributes.axis.ToString(), " must have the same length");
+  }
+  for (const int64_t axis : attributes.axis) {
+    BACKTAPE_RETURN_IF_ERROR(CheckAxis(call, 0, "axis", axis).status());
+  }
+  return SameAsFirstInput(call);
+}
+
+const OpDef& RollOp() {
+  static const OpDef& op = DefineOp({
+      .name = "Roll",
+      .summary = "`input` moved by `shift` along `axis`; what leaves one end enters at the other.",
+      .inputs = {{.name = "input", .dtypes = kComputeTypes, .summary = "A tensor of any shape."}},
+      .attributes = RollAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = RollShape,
+      .linearity = LinearIn({"input"}),
+  });
+  return op;
+}
+
 Tensor Join(const OpDef& op, absl::Span<const Tensor> values, int64_t axis) {
   return CatchOutOfMemory(
       [&] { return RunOp(op, PooledVector<Operand>(values.begin(), values.end()), {axis}); });
@@ -213,7 +238,9 @@ std::vector<Tensor> Cut(const OpDef& op, Operand value, int64_t axis, int64_t nu
 
 }  // namespace
 
-OpList JoinOps() { return {&ConcatV2Op(), &PackOp(), &SplitOp(), &SplitVOp(), &UnpackOp()}; }
+OpList JoinOps() {
+  return {&ConcatV2Op(), &PackOp(), &SplitOp(), &SplitVOp(), &UnpackOp(), &RollOp()};
+}
 
 }  // namespace internal
 
@@ -236,6 +263,11 @@ Tensor Pack(absl::Span<const Tensor> values, int64_t axis) {
 
 std::vector<Tensor> Unpack(Operand value, int64_t num, int64_t axis) {
   return internal::Cut(internal::UnpackOp(), std::move(value), axis, num);
+}
+
+Tensor Roll(Operand input, const IntList& shift, const IntList& axis) {
+  return internal::CatchOutOfMemory(
+      [&] { return RunOp(internal::RollOp(), {&input, 1}, {shift, axis}); });
 }
 
 }  // namespace backtape

@@ -32,6 +32,10 @@ Tensor Pack(absl::Span<const Tensor> values, int64_t axis = 0);
 // The slices of `value` along `axis`, which has size `num` and is dropped.
 std::vector<Tensor> Unpack(Operand value, int64_t num, int64_t axis = 0);
 
+// `input` with its elements moved `shift[i]` places toward the end of `axis[i]`, or toward the
+// start if that is negative. Those that leave one end enter at the other: `Roll(x, {1}, {-1})`.
+Tensor Roll(Operand input, const IntList& shift, const IntList& axis);
+
 }  // namespace backtape
 
 #endif  // BACKTAPE_C_OPS_JOIN_OPS_H_

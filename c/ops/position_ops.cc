@@ -1,5 +1,6 @@
 #include "c/ops/position_ops.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <utility>
 
 #include "c/core/dtype_dispatch.h"
+#include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
 #include "c/ops/formula_ops.h"
@@ -90,6 +92,63 @@ const OpDef& RangeOp() {
   return op;
 }
 
+absl::Status LinSpaceShape(const ShapeCall& call) {
+  const LinSpaceAttributes attributes(call.attributes());
+  BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
+  if (attributes.num < 0) return InvalidArgument("`num` ", attributes.num, " is negative");
+  Shape ends = call.input(0).shape();
+  if (!BroadcastInto(ends, call.input(1).shape())) {
+    return InvalidArgument(call.Describe(0), " and ", call.Describe(1), " do not broadcast");
+  }
+  const size_t deeper = call.input(1).rank() > call.input(0).rank() ? 1 : 0;
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckNewAxis(call, deeper, "axis", attributes.axis));
+  call.SetOutput(0, call.input(0).dtype(), WithNewAxis(ends, axis, attributes.num));
+  return absl::OkStatus();
+}
+
+const OpDef& LinSpaceOp() {
+  static const OpDef& op = DefineOp({
+      .name = "LinSpace",
+      .summary = "`num` evenly spaced values along a new axis, from exactly `start` to `stop`.",
+      .inputs = {{.name = "start",
+                  .dtypes = kInexactTypes,
+                  .summary = "The first values, which broadcast with `stop`."},
+                 {.name = "stop",
+                  .dtypes = kInexactTypes,
+                  .summary = "The last values, unless `num` is 1."}},
+      .attributes = LinSpaceAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = LinSpaceShape,
+      .creates = true,
+      .linearity = LinearIn({"start", "stop"}),
+  });
+  return op;
+}
+
+absl::Status WhereShape(const ShapeCall& call) {
+  const AbstractTensorHandle& condition = call.input(0);
+  const int64_t count = condition.num_elements();
+  const Scratch<uint8_t> bytes(count);
+  // Only the number of rows follows from this read, so it cuts no derivative.
+  const HostReads ignored;
+  BACKTAPE_RETURN_IF_ERROR(condition.CopyToHost(bytes.data()));
+  const int64_t num_false = std::count(bytes.data(), bytes.data() + count, 0);
+  call.SetOutput(0, DType::kInt64, {count - num_false, condition.rank()});
+  return absl::OkStatus();
+}
+
+const OpDef& WhereOp() {
+  static const OpDef& op = DefineOp({
+      .name = "Where",
+      .summary = "A row of int64 coordinates for each true element, in row-major order.",
+      .inputs = {{.name = "condition", .dtypes = kBoolTypes, .summary = "A tensor of any shape."}},
+      .outputs = {"index"},
+      .shape_rule = WhereShape,
+      .shape_depends_on_values = true,
+  });
+  return op;
+}
+
 absl::Status OneHotShape(const ShapeCall& call) {
   const OneHotAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(RequireRank(call, 1, 0));
@@ -124,13 +183,19 @@ const OpDef& OneHotOp() {
 
 }  // namespace
 
-OpList PositionOps() { return {&RangeOp(), &OneHotOp()}; }
+OpList PositionOps() { return {&RangeOp(), &LinSpaceOp(), &WhereOp(), &OneHotOp()}; }
 
 }  // namespace internal
 
 Tensor Range(Operand start, Operand limit, Operand delta) {
   return RunOp(internal::RangeOp(), {std::move(start), std::move(limit), std::move(delta)});
 }
+
+Tensor LinSpace(Operand start, Operand stop, int64_t num, int64_t axis) {
+  return RunOp(internal::LinSpaceOp(), {std::move(start), std::move(stop)}, {num, axis});
+}
+
+Tensor Where(Operand condition) { return RunOp(internal::WhereOp(), {&condition, 1}); }
 
 Tensor OneHot(Operand indices, int64_t depth, Operand on_value, Operand off_value, int64_t axis) {
   return RunOp(internal::OneHotOp(),

@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "c/core/dtype_dispatch.h"
+#include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
+#include "c/eager/host_reads.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/plans/slice_attributes.h"
@@ -231,6 +234,61 @@ const OpDef& TileOp() {
   return op;
 }
 
+// The size of the axis afterwards, where each of `repeats` stands for `slices_per_count` slices.
+template <typename Index>
+absl::StatusOr<int64_t> RepeatedSize(const AbstractTensorHandle& repeats,
+                                     int64_t slices_per_count) {
+  const Scratch<Index> counts(repeats.num_elements());
+  // Only the shape follows from this read, so it cuts no derivative.
+  const HostReads ignored;
+  BACKTAPE_RETURN_IF_ERROR(repeats.CopyToHost(counts.data()));
+  int64_t size = 0;
+  for (int64_t i = 0; i < repeats.num_elements(); ++i) {
+    const int64_t count = counts.data()[i];
+    if (count < 0) return InvalidArgument("`repeats` holds ", count, ", which is negative");
+    int64_t copies = 0;
+    if (__builtin_mul_overflow(count, slices_per_count, &copies) || copies > kMaxElements - size) {
+      return InvalidArgument("`repeats` makes more than 2^58 elements");
+    }
+    size += copies;
+  }
+  return size;
+}
+
+absl::Status RepeatShape(const ShapeCall& call) {
+  const RepeatAttributes attributes(call.attributes());
+  BACKTAPE_ASSIGN_OR_RETURN(const size_t axis, CheckAxis(call, 0, "axis", attributes.axis));
+  Shape shape = call.input(0).shape();
+  const AbstractTensorHandle& repeats = call.input(1);
+  if (!BroadcastsTo(repeats.shape(), {shape[axis]})) {
+    return InvalidArgument(call.Describe(1), " must have one count, or one for each position ",
+                           "along axis ", axis, " of ", call.Describe(0));
+  }
+  const absl::StatusOr<int64_t> size = Dispatch(IndexTypes{}, repeats.dtype(), [&]<typename T>() {
+    return RepeatedSize<T>(repeats, repeats.num_elements() == 1 ? shape[axis] : 1);
+  });
+  BACKTAPE_ASSIGN_OR_RETURN(shape[axis], size);
+  call.SetOutput(0, call.input(0).dtype(), shape);
+  return absl::OkStatus();
+}
+
+const OpDef& RepeatOp() {
+  static const OpDef& op = DefineOp({
+      .name = "Repeat",
+      .summary = "`input` with each of its slices along `axis` repeated in place.",
+      .inputs = {{.name = "input", .dtypes = kComputeTypes, .summary = "Of rank 1 or more."},
+                 {.name = "repeats",
+                  .dtypes = kIndexTypes,
+                  .summary = "The number of copies, 0 or more: one for all slices, or one each."}},
+      .attributes = RepeatAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = RepeatShape,
+      .shape_depends_on_values = true,
+      .linearity = LinearIn({"input"}),
+  });
+  return op;
+}
+
 absl::Status ReverseShape(const ShapeCall& call) {
   const ReverseAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(CheckAxes(call, 0, "axis", attributes.axis).status());
@@ -253,9 +311,9 @@ const OpDef& ReverseV2Op() {
 }  // namespace
 
 OpList SliceOps() {
-  return {&SliceOp(),         &StridedSliceOp(), &TensorStridedSliceAddOp(),
-          &PadOp(),           &PadV2Op(),        &MirrorPadOp(),
-          &MirrorPadGradOp(), &TileOp(),         &ReverseV2Op()};
+  return {&SliceOp(),  &StridedSliceOp(), &TensorStridedSliceAddOp(), &PadOp(),
+          &PadV2Op(),  &MirrorPadOp(),    &MirrorPadGradOp(),         &TileOp(),
+          &RepeatOp(), &ReverseV2Op()};
 }
 
 Tensor RunPad(Operand input, const IntList& paddings) {
@@ -313,6 +371,10 @@ Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode) {
 Tensor Tile(Operand input, const IntList& multiples) {
   return internal::CatchOutOfMemory(
       [&] { return RunOp(internal::TileOp(), {&input, 1}, {multiples}); });
+}
+
+Tensor Repeat(Operand input, Operand repeats, int64_t axis) {
+  return RunOp(internal::RepeatOp(), {std::move(input), std::move(repeats)}, {axis});
 }
 
 Tensor ReverseV2(Operand tensor, const IntList& axis) {

@@ -43,6 +43,11 @@ Tensor MirrorPad(Operand input, Paddings paddings, MirrorMode mode);
 // `input` repeated `multiples[i]` times along each axis i.
 Tensor Tile(Operand input, const IntList& multiples);
 
+// `input` with each slice along `axis` repeated in place, so that [a, b] may give [a, a, b, b].
+// `repeats` is one count for all, or a vector of one each. The result's shape depends on its
+// values, so the op waits if it is on a GPU, and a trace takes it only as a constant.
+Tensor Repeat(Operand input, Operand repeats, int64_t axis);
+
 // `tensor` back to front along each of the listed axes.
 Tensor ReverseV2(Operand tensor, const IntList& axis);
 

@@ -7,9 +7,17 @@
 #include "c/ops/band_ops.h"
 #include "c/ops/formula_ops.h"
 #include "c/ops/plans/band_attributes.h"
+#include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"
 
 namespace backtape {
+namespace {
+
+GradientFunction* EyeRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [](Tensor g) { return Sum(MatrixDiagPart(std::move(g))); });
+}
+
+}  // namespace
 
 GradientFunction* MatrixBandPartRegisterer(const ForwardOperation& op) {
   return MakeGradient(op, [band = internal::BandAttributes(op.attrs)](Tensor g) {
@@ -33,6 +41,7 @@ GradientFunction* MatrixDiagPartRegisterer(const ForwardOperation& op) {
 
 absl::Status internal::RegisterBandGradients(GradientRegistry* registry) {
   return RegisterRows(registry, {
+                                    {"Eye", EyeRegisterer, kAllInputs},
                                     {"MatrixBandPart", MatrixBandPartRegisterer, kAllInputs},
                                     {"MatrixDiag", MatrixDiagRegisterer, kAllInputs},
                                     {"MatrixDiagPart", MatrixDiagPartRegisterer, kAllInputs},

@@ -13,6 +13,7 @@
 #include "c/ops/join_ops.h"
 #include "c/ops/plans/join_attributes.h"
 #include "c/ops/plans/shape_rules.h"
+#include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"
 
 namespace backtape {
@@ -65,6 +66,14 @@ class Parts {
   IntList bounds_;
 };
 
+GradientFunction* RollRegisterer(const ForwardOperation& op) {
+  IntList back = internal::RollAttributes(op.attrs).ShiftsIn(op.inputs[0]->shape());
+  for (int64_t& shift : back) shift = -shift;
+  return MakeGradient(op, [back](Tensor g) {
+    return Roll(std::move(g), back, Axes::All().ForRank(static_cast<int>(back.size())));
+  });
+}
+
 }  // namespace
 
 GradientFunction* ConcatV2Registerer(const ForwardOperation& op) {
@@ -100,6 +109,7 @@ absl::Status internal::RegisterJoinGradients(GradientRegistry* registry) {
   return RegisterRows(registry, {
                                     {"ConcatV2", ConcatV2Registerer, kAllInputs},
                                     {"Pack", PackRegisterer, kAllInputs},
+                                    {"Roll", RollRegisterer, kAllInputs},
                                     {"Split", SplitRegisterer, kAllInputs},
                                     {"SplitV", SplitRegisterer, kAllInputs},
                                     {"Unpack", UnpackRegisterer, kAllInputs},

@@ -8,8 +8,11 @@
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/gather_ops.h"
 #include "c/ops/indexing.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/plans/slice_attributes.h"
+#include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/ops/slice_ops.h"
 #include "c/tensor/device_scope.h"
@@ -52,6 +55,31 @@ Tensor SumTiles(Tensor g, const Shape& shape, const IntList& multiples) {
     g = Sum(Reshape(std::move(g), {NumElements(Sizes(shape, 0, axis)), multiples[axis], -1}), 1);
   }
   return Reshape(std::move(g), shape);
+}
+
+// The sum of each slice's copies. `shape` is that of Repeat's input.
+Tensor SumCopies(Tensor g, const Shape& shape, const Tensor& repeats, size_t axis) {
+  const DeviceScope scope(g.device());
+  const DType dtype = g.dtype();
+  if (g.num_elements() == 0) return Zeros(shape, dtype);
+  if (repeats.num_elements() == 1) {
+    const Shape by_copy = {NumElements(Sizes(shape, 0, axis + 1)), -1,
+                           NumElements(Sizes(shape, axis + 1))};
+    return Reshape(Sum(Reshape(std::move(g), by_copy), 1), shape);
+  }
+  return AxisScatterAdd(Zeros(shape, dtype), Repeat(Range(0, shape[axis]), repeats, 0),
+                        std::move(g), static_cast<int64_t>(axis));
+}
+
+GradientFunction* RepeatRegisterer(const ForwardOperation& op) {
+  const Shape& shape = op.inputs[0]->shape();
+  const size_t axis = internal::WrapAxis(internal::RepeatAttributes(op.attrs).axis, shape.size());
+  return MakeGradient(
+      op,
+      [shape, axis, repeats = SavedInput(op, 1)](Tensor g) {
+        return SumCopies(std::move(g), shape, repeats, axis);
+      },
+      kNoGradient);
 }
 
 }  // namespace
@@ -135,6 +163,7 @@ absl::Status internal::RegisterSliceGradients(GradientRegistry* registry) {
                           {"MirrorPadGrad", MirrorPadGradRegisterer, kAllInputs},
                           {"Pad", PadRegisterer, kAllInputs},
                           {"PadV2", PadV2Registerer, kAllInputs},
+                          {"Repeat", RepeatRegisterer, InputBit(0)},
                           {"ReverseV2", ReverseV2Registerer, kAllInputs},
                           {"Slice", SliceRegisterer, kAllInputs},
                           {"StridedSlice", StridedSliceRegisterer, kAllInputs},

@@ -68,9 +68,17 @@ void MatrixDiagPartKernel(DeviceCall& call) {
   Extract(call, call.input_data<void>(0), Diagonals(call.input(0).shape()));
 }
 
+void EyeKernel(DeviceCall& call) {
+  const Shape& shape = call.output(0).shape();
+  const DType dtype = call.output(0).dtype();
+  FillBox(call, dtype, nullptr, call.output_data<void>(0), Box::Of(shape));
+  FillBox(call, dtype, call.input_data<void>(0), call.output_data<void>(0), Diagonals(shape));
+}
+
 }  // namespace
 
 void AddBandKernels(PortableKernelSet& kernels) {
+  kernels.Add("Eye", EyeKernel);
   kernels.Add("MatrixDiag", MatrixDiagKernel);
   kernels.Add("MatrixDiagPart", MatrixDiagPartKernel);
   kernels.Add("MatrixBandPart", BandPartKernel, {.may_overwrite = InputBit(0)});

@@ -1,4 +1,4 @@
-// Joining and cutting, as a move of one box per part.
+// Joining, cutting and rolling, as a move of one box per part.
 
 #include <cstddef>
 #include <cstdint>
@@ -46,11 +46,33 @@ void CutKernel(DeviceCall& call) {
   }
 }
 
+// Cuts the boxes in two along each shifted axis from `axis` on, and swaps the parts.
+void RollBox(DeviceCall& call, const IntList& shifts, size_t axis, const Box& from, const Box& to) {
+  while (axis < shifts.size() && shifts[axis] == 0) ++axis;
+  if (axis == shifts.size()) {
+    return CopyBox(call, call.input(0).dtype(), call.input_data<void>(0), from,
+                   call.output_data<void>(0), to);
+  }
+  const int64_t shift = shifts[axis];
+  const int64_t rest = from.sizes[axis] - shift;
+  RollBox(call, shifts, axis + 1, Box(from).Narrow(axis, rest, shift),
+          Box(to).Narrow(axis, 0, shift));
+  RollBox(call, shifts, axis + 1, Box(from).Narrow(axis, 0, rest),
+          Box(to).Narrow(axis, shift, rest));
+}
+
+void RollKernel(DeviceCall& call) {
+  if (call.input(0).num_elements() == 0) return;
+  const Box whole = Box::Of(call.input(0).shape());
+  RollBox(call, RollAttributes(call.attributes()).ShiftsIn(whole.sizes), 0, whole, whole);
+}
+
 }  // namespace
 
 void AddJoinKernels(PortableKernelSet& kernels) {
   for (const char* name : {"ConcatV2", "Pack"}) kernels.Add(name, JoinKernel);
   for (const char* name : {"Split", "SplitV", "Unpack"}) kernels.Add(name, CutKernel);
+  kernels.Add("Roll", RollKernel);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

@@ -1,12 +1,18 @@
-// Slicing, padding, tiling and reversing, as moves of boxes.
+// Slicing, padding, tiling, repeating and reversing, mostly as moves of boxes.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
+#include "c/core/host_allocator.h"
 #include "c/kernels/plans/box.h"
+#include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/box_moves.h"
 #include "c/kernels/portable/build.h"
+#include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
+#include "c/kernels/portable/runs.h"
+#include "c/kernels/portable/words.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/plans/slice_attributes.h"
 #include "c/ops/plans/slice_plan.h"
@@ -137,6 +143,67 @@ void TileKernel(DeviceCall& call) {
   }
 }
 
+// The input is [outer, size, length] and the output [outer, copies, length]. A task is one of
+// `strips` parts of a copy.
+template <typename Word>
+struct RepeatBody {
+  const Word* input;
+  Word* output;
+  // For each copy, its position in the input.
+  const int64_t* sources;
+  int64_t size, length;
+  Divisor copies, strips;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t task) const {
+    const Divisor::Result slice = strips.Divide(task);
+    const Divisor::Result copy = copies.Divide(slice.quotient);
+    const int64_t first = slice.remainder * kUnitsPerTask;
+    CopyRun<Word>::Move(input + (copy.quotient * size + sources[copy.remainder]) * length + first,
+                        1, output + slice.quotient * length + first, 1,
+                        length - first < kUnitsPerTask ? length - first : kUnitsPerTask);
+  }
+};
+
+// `RepeatBody::sources`, in the device's memory.
+const int64_t* UploadSources(DeviceCall& call, int64_t copies) {
+  const AbstractTensorHandle& repeats = call.input(1);
+  PooledVector<int64_t> sources;
+  sources.reserve(copies);
+  Dispatch(IndexTypes{}, repeats.dtype(), [&]<typename Index>() {
+    const Scratch<Index> counts(repeats.num_elements());
+    if (!call.Download(call.input_data<void>(1), repeats.num_bytes(), counts.data())) return;
+    for (int64_t i = 0; i < repeats.num_elements(); ++i) {
+      for (Index left = counts.data()[i]; left > 0; --left) sources.push_back(i);
+    }
+  });
+  return call.Upload(sources.data(), copies);
+}
+
+void RepeatKernel(DeviceCall& call) {
+  if (call.output(0).num_elements() == 0) return;
+  const Shape& shape = call.input(0).shape();
+  const size_t axis = WrapAxis(RepeatAttributes(call.attributes()).axis, shape.size());
+  const int64_t outer = NumElements(Sizes(shape, 0, axis));
+  const int64_t inner = NumElements(Sizes(shape, axis + 1));
+  const int64_t copies = call.output(0).shape()[axis];
+  const void* input = call.input_data<void>(0);
+  if (call.input(1).num_elements() == 1) {
+    return Extract(
+        call, input,
+        {.sizes = {outer * shape[axis], copies / shape[axis], inner}, .strides = {inner, 0, 1}});
+  }
+  const int64_t* sources = UploadSources(call, copies);
+  const size_t bytes = inner * DTypeSize(call.input(0).dtype());
+  DispatchWord(WidestWord(bytes, input, call.output_data<void>(0)), [&]<typename Word>() {
+    const auto length = static_cast<int64_t>(bytes / sizeof(Word));
+    const Divisor strips(CeilDivide(length, kUnitsPerTask));
+    ForEach(call, outer * copies * strips.value(),
+            RepeatBody<Word>{call.input_data<Word>(0), call.output_data<Word>(0), sources,
+                             shape[axis], length, Divisor(copies), strips},
+            std::min(length, kUnitsPerTask));
+  });
+}
+
 void ReverseKernel(DeviceCall& call) {
   const ReverseAttributes attributes(call.attributes());
   const Shape& shape = call.input(0).shape();
@@ -158,6 +225,7 @@ void AddSliceKernels(PortableKernelSet& kernels) {
   kernels.Add("MirrorPad", MirrorPadKernel);
   kernels.Add("MirrorPadGrad", MirrorPadGradKernel);
   kernels.Add("Tile", TileKernel);
+  kernels.Add("Repeat", RepeatKernel, {.host_scalars = InputBit(1)});
   kernels.Add("ReverseV2", ReverseKernel);
 }
 

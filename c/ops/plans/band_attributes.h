@@ -1,4 +1,4 @@
-// The attributes of MatrixBandPart.
+// The attributes of the ops in band_ops.h.
 
 #ifndef BACKTAPE_C_OPS_PLANS_BAND_ATTRIBUTES_H_
 #define BACKTAPE_C_OPS_PLANS_BAND_ATTRIBUTES_H_
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "c/core/attribute.h"
+#include "c/core/shape.h"
 #include "c/eager/op_def.h"
 
 namespace backtape::internal {
@@ -22,6 +23,17 @@ struct BandAttributes {
 
   int64_t num_lower;
   int64_t num_upper;
+};
+
+struct EyeAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {AttributeDef("shape", AttributeKind::kIntList,
+                         "The output's shape, which ends with the numbers of rows and columns.")};
+  }
+  explicit EyeAttributes(Attributes all) : shape(all[0].AsIntList()) {}
+  EyeAttributes(const EyeAttributes&) = delete;
+
+  const IntList& shape;
 };
 
 }  // namespace backtape::internal

@@ -4,12 +4,14 @@
 #ifndef BACKTAPE_C_OPS_PLANS_JOIN_ATTRIBUTES_H_
 #define BACKTAPE_C_OPS_PLANS_JOIN_ATTRIBUTES_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "c/core/attribute.h"
 #include "c/core/shape.h"
 #include "c/eager/op_def.h"
+#include "c/ops/plans/shape_rules.h"
 
 namespace backtape::internal {
 
@@ -62,6 +64,33 @@ struct SplitVAttributes {
 
   int64_t axis;
   const IntList& size_splits;
+};
+
+struct RollAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {AttributeDef("shift", AttributeKind::kIntList,
+                         "For each entry of `axis`, how far elements move toward its end."),
+            AttributeDef("axis", AttributeKind::kIntList,
+                         "The axes to roll along. The shifts of one that is repeated add up.")
+                .As(AttributeRole::kAxis)};
+  }
+  explicit RollAttributes(Attributes all) : shift(all[0].AsIntList()), axis(all[1].AsIntList()) {}
+  RollAttributes(const RollAttributes&) = delete;
+
+  // For a checked call: the whole shift along each axis of `shape`, in [0, size) unless that is 0.
+  IntList ShiftsIn(const Shape& shape) const {
+    IntList shifts;
+    shifts.resize(shape.size(), 0);
+    for (size_t i = 0; i < axis.size(); ++i) {
+      const size_t rolled = WrapAxis(axis[i], shape.size());
+      const int64_t size = shape[rolled];
+      if (size > 0) shifts[rolled] = (shifts[rolled] + shift[i] % size + size) % size;
+    }
+    return shifts;
+  }
+
+  const IntList& shift;
+  const IntList& axis;
 };
 
 }  // namespace backtape::internal

@@ -1,4 +1,4 @@
-// The attributes of OneHot.
+// The attributes of the ops in position_ops.h.
 
 #ifndef BACKTAPE_C_OPS_PLANS_POSITION_ATTRIBUTES_H_
 #define BACKTAPE_C_OPS_PLANS_POSITION_ATTRIBUTES_H_
@@ -20,6 +20,18 @@ struct OneHotAttributes {
   explicit OneHotAttributes(Attributes all) : depth(all[0].AsInt()), axis(all[1].AsInt()) {}
 
   int64_t depth;
+  int64_t axis;
+};
+
+struct LinSpaceAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {AttributeDef("num", AttributeKind::kInt, "The number of values, 0 or more."),
+            AttributeDef("axis", 0, "The new axis's position in the output; -1 puts it last.")
+                .As(AttributeRole::kNewAxis)};
+  }
+  explicit LinSpaceAttributes(Attributes all) : num(all[0].AsInt()), axis(all[1].AsInt()) {}
+
+  int64_t num;
   int64_t axis;
 };
 

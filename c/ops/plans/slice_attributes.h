@@ -117,6 +117,16 @@ struct TileAttributes {
   const IntList& multiples;
 };
 
+struct RepeatAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {
+        AttributeDef("axis", 0, "The axis whose slices are repeated.").As(AttributeRole::kAxis)};
+  }
+  explicit RepeatAttributes(Attributes all) : axis(all[0].AsInt()) {}
+
+  int64_t axis;
+};
+
 struct ReverseAttributes {
   static std::vector<AttributeDef> Schema() {
     return {AttributeDef("axis", AttributeKind::kIntList, "The distinct axes to reverse.")

@@ -64,6 +64,23 @@ Row DiagPartRow() {
           .bad_calls = {{Call({In({3})}), "must have rank 2 or more"}}};
 }
 
+Arrays EyeReference(const Arrays& in, Attributes attributes) {
+  return {Generate(in[0].dtype, attributes[0].AsIntList(), [&](const IntList& i) {
+    return i.back() == i[i.size() - 2] ? in[0].values[0] : 0;
+  })};
+}
+
+Row EyeRow() {
+  const auto eye = [](const Shape& shape) { return Call({In({})}, {shape}); };
+  return {.op = "Eye",
+          .reference = EyeReference,
+          .cases = {eye({3, 3}), eye({2, 2, 3}), eye({4, 1}), eye({0, 2}), eye(Rank16()),
+                    eye({3, 35, 33})},
+          .bad_calls = {{eye({3}), "`shape` [3] must have 2 or more sizes"},
+                        {eye({2, -1}), "negative size"},
+                        {Call({In({1})}, {Shape{2, 2}}), "must have rank 0"}}};
+}
+
 }  // namespace
 
 Rows BandRows() {
@@ -71,6 +88,7 @@ Rows BandRows() {
       BandPartRow(),
       DiagRow(),
       DiagPartRow(),
+      EyeRow(),
   };
 }
 

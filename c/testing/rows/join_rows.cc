@@ -126,11 +126,39 @@ Row UnpackRow() {
           .pinned_gradients = {{Call({In({2, 2})}, {1, 2}), {{3, 0, 4, 0}}, {3, 4}}}};
 }
 
+Arrays RollReference(const Arrays& in, Attributes attributes) {
+  const IntList& shifts = attributes[0].AsIntList();
+  const IntList& axes = attributes[1].AsIntList();
+  const Shape& shape = in[0].shape;
+  return {Generate(in[0].dtype, shape, [&](IntList i) {
+    for (size_t k = 0; k < axes.size(); ++k) {
+      const size_t axis = (axes[k] + shape.size()) % shape.size();
+      i[axis] = (i[axis] - shifts[k] % shape[axis] + shape[axis]) % shape[axis];
+    }
+    return in[0].At(i);
+  })};
+}
+
+Row RollRow() {
+  const auto roll = [](const Shape& shape, const IntList& shift, const IntList& axis) {
+    return Call({In(shape)}, {shift, axis});
+  };
+  using Limits = std::numeric_limits<int64_t>;
+  return {.op = "Roll",
+          .reference = RollReference,
+          .cases = {roll({2, 3}, {1}, {-1}), roll({3, 4}, {-1, 6}, {0, 1}), roll({}, {}, {}),
+                    roll({5}, {Limits::min(), Limits::min(), Limits::max()}, {0, -1, 0}),
+                    roll({0, 2}, {1, 1}, {0, 1}), roll(Rank16(), {1, 3, 2}, {0, 1, 15}),
+                    roll({3, 37, 41}, {3, -5, 17}, {0, 1, 2})},
+          .bad_calls = {{roll({2, 3}, {1, 1}, {0}), "must have the same length"},
+                        {roll({2}, {1}, {1}), "`axis` 1 is out of range"}}};
+}
+
 }  // namespace
 
 Rows JoinRows() {
   return {
-      ConcatRow(), PackRow(), SplitRow(), SplitVRow(), UnpackRow(),
+      ConcatRow(), PackRow(), SplitRow(), SplitVRow(), UnpackRow(), RollRow(),
   };
 }
 

@@ -1,6 +1,7 @@
-// Rows for Range and OneHot.
+// Rows for the ops that count positions and mark them.
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 
 #include "c/testing/rows/op_table.h"
@@ -45,6 +46,67 @@ Row RangeRow() {
                     {Call({In({}), In({1}), In({})}), "must have rank 0"}}};
 }
 
+Arrays LinSpaceReference(const Arrays& in, Attributes attributes) {
+  const int64_t last = attributes[0].AsInt() - 1;
+  Shape shape = BroadcastShape(in);
+  shape.push_back(last + 1);
+  const size_t axis = (attributes[1].AsInt() + shape.size()) % shape.size();
+  std::rotate(shape.begin() + axis, shape.end() - 1, shape.end());
+  std::vector<double> magnitudes;
+  Array y = Generate(in[0].dtype, shape, [&](IntList i) {
+    const int64_t position = i[axis];
+    std::rotate(i.begin() + axis, i.begin() + axis + 1, i.end());
+    i.pop_back();
+    if (position == 0 || position == last) {
+      // The ends are exact.
+      magnitudes.push_back(0);
+      return in[position == 0 ? 0 : 1].At(i);
+    }
+    const long double from_start = in[0].At(i) * static_cast<long double>(last - position) / last;
+    const long double from_stop = in[1].At(i) * static_cast<long double>(position) / last;
+    magnitudes.push_back(static_cast<double>(std::abs(from_start) + std::abs(from_stop)));
+    return static_cast<double>(from_start + from_stop);
+  });
+  y.magnitudes = magnitudes;
+  return {y};
+}
+
+Row LinSpaceRow() {
+  const auto space = [](const Input& start, const Input& stop, int num, int axis = 0) {
+    return Call({start, stop}, {num, axis});
+  };
+  return {.op = "LinSpace",
+          .reference = LinSpaceReference,
+          .epsilons = 2,
+          .cases = {space(In({}), In({}), 5), space(In({}), In({}), 1), space(In({2}), In({}), 0),
+                    space(In({2, 1}), In({2}), 3, 1), space(In({}), In({2}), 4, -1),
+                    space(In({0}), In({1}), 3), space(In({3, 1}), In({5}), 2203, -1),
+                    space(Given({2}, {0.1, 1e30}), Given({2}, {0, 1e-30}), 50),
+                    For({DType::kFloat64}, space(Given({}, {-1.7e308}), Given({}, {1.7e308}), 8)),
+                    space(Given({3}, {0, kInf, kNan}), Given({3}, {kInf, kInf, 1}), 4)},
+          .bad_calls = {{space(In({}), In({}), -1), "`num` -1 is negative"},
+                        {space(In({2}), In({3}), 2), "do not broadcast"},
+                        {space(In({}), In({2}), 2, 2), "`axis` 2 is out of range"}}};
+}
+
+Arrays WhereReference(const Arrays& in, Attributes /*attributes*/) {
+  Array y = {DType::kInt64, {0, std::ssize(in[0].shape)}};
+  ForEachIndex(in[0].shape, [&](const IntList& i) {
+    if (in[0].At(i) == 0) return;
+    ++y.shape[0];
+    y.values.insert(y.values.end(), i.begin(), i.end());
+  });
+  return {y};
+}
+
+Row WhereRow() {
+  return {.op = "Where",
+          .reference = WhereReference,
+          .cases = {Call({In({3, 4})}), Call({Given({}, {1})}), Call({Given({}, {0})}),
+                    Call({Given({5}, {0})}), Call({Given({5}, {1})}), Call({In({2, 0, 3})}),
+                    Call({In(Rank16())}), Call({In({3, 131, 101})})}};
+}
+
 Arrays OneHotReference(const Arrays& in, Attributes attributes) {
   const size_t rank = in[0].shape.size() + 1;
   const size_t axis = (attributes[1].AsInt() + rank) % rank;
@@ -81,6 +143,8 @@ Row OneHotRow() {
 Rows PositionRows() {
   return {
       RangeRow(),
+      LinSpaceRow(),
+      WhereRow(),
       OneHotRow(),
   };
 }

@@ -1,4 +1,4 @@
-// Rows for the ops that slice, pad, tile and reverse.
+// Rows for the ops that slice, pad, tile, repeat and reverse.
 
 #include <algorithm>
 #include <limits>
@@ -278,6 +278,41 @@ Row TileRow() {
                         {tile({2}, {kMost}), "more than 2^58 elements"}}};
 }
 
+Arrays RepeatReference(const Arrays& in, Attributes attributes) {
+  Shape shape = in[0].shape;
+  const size_t axis = (attributes[0].AsInt() + shape.size()) % shape.size();
+  std::vector<int64_t> sources;
+  for (int64_t i = 0; i < shape[axis]; ++i) {
+    sources.insert(sources.end(), static_cast<size_t>(in[1].At({i})), i);
+  }
+  shape[axis] = std::ssize(sources);
+  return {Generate(in[0].dtype, shape, [&](IntList i) {
+    i[axis] = sources[i[axis]];
+    return in[0].At(i);
+  })};
+}
+
+Row RepeatRow() {
+  const auto repeat = [](const Shape& shape, const Input& repeats, int axis) {
+    return Call({In(shape), repeats}, {axis});
+  };
+  Input vast = Given({2}, {0x1p62});
+  vast.dtype = DType::kInt64;
+  return {
+      .op = "Repeat",
+      .reference = RepeatReference,
+      .cases = {repeat({2, 3}, Given({}, {2}), -1), repeat({2, 2}, Given({1}, {3}), 0),
+                repeat({2, 3, 2}, Given({3}, {2, 0, 1}), 1), repeat({2}, Given({}, {0}), 0),
+                repeat({0, 2}, In({0}), 0), repeat({2, 0}, Given({2}, {1, 2}), 0),
+                repeat(Rank16(), Given({3}, {1, 0, 2}), 15), repeat({5, 67}, In({67}, Below(4)), 1),
+                For({DType::kFloat32}, repeat({2, 16411}, Given({2}, {2, 1}), 0))},
+      .bad_calls = {{repeat({2}, Given({2}, {1, -1}), 0), "holds -1, which is negative"},
+                    {repeat({3}, Given({2}, {1}), 0), "one for each position along axis 0"},
+                    {repeat({1}, Given({1, 1}, {1}), 0), "must have one count"},
+                    {repeat({2}, vast, 0), "more than 2^58 elements"},
+                    {repeat({}, Given({}, {1}), 0), "`axis` 0 is out of range"}}};
+}
+
 Arrays ReverseReference(const Arrays& in, Attributes attributes) {
   const auto is_listed = [&](int64_t axis) {
     return std::ranges::any_of(attributes[0].AsIntList(), [&](int64_t listed) {
@@ -309,7 +344,8 @@ Row ReverseRow() {
 }  // namespace
 
 Rows SliceRows() {
-  Rows rows = {SliceRow(), PadRow("Pad", false), PadRow("PadV2", true), TileRow(), ReverseRow()};
+  Rows rows = {SliceRow(), PadRow("Pad", false), PadRow("PadV2", true),
+               TileRow(),  RepeatRow(),          ReverseRow()};
   AddStridedRows(rows);
   AddMirrorRows(rows);
   return rows;
