@@ -62,6 +62,19 @@ Tensor Min(Operand input, const Axes& axes = Axes::All(), bool keep_dims = false
 // sqrt(Sum(|x|^2)) in the input's dtype, without overflow or underflow. Its gradient at 0 is 0.
 Tensor EuclideanNorm(Operand input, const Axes& axes = Axes::All(), bool keep_dims = false);
 
+// Sum(|x|^order)^(1 / order) along `axes`, which is real for complex input too. An order of
+// infinity gives the greatest modulus, minus infinity the least, and 0 the number of elements that
+// are not 0. It overflows or underflows only if the result does. An element that is 0 has a
+// gradient of 0.
+Tensor VectorNorm(Operand input, double order = 2, const Axes& axes = Axes::All(),
+                  bool keep_dims = false);
+
+// For order 1, the greatest sum of moduli in a column of each matrix; for infinity, in a row. Their
+// negatives give the least. Orders 2 and -2 need singular values, and are Unimplemented. The
+// Frobenius norm is `VectorNorm(input, 2, {-2, -1})`.
+Tensor MatrixNorm(Operand input, double order, int64_t row_axis = -2, int64_t column_axis = -1,
+                  bool keep_dims = false);
+
 // log(Sum(exp(x))), without overflow. If all x are -inf, so is the result, and the gradient is 0.
 Tensor LogSumExp(Operand input, const Axes& axes = Axes::All(), bool keep_dims = false);
 
