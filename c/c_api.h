@@ -506,6 +506,25 @@ typedef struct BT_Subscript {
 BT_Status* BT_Index(BT_Context* context, BT_Tensor* tensor, const BT_Subscript* subscripts,
                     int64_t num_subscripts, BT_Tensor** result);
 
+/* ---- Norms ----
+ *
+ * These take a floating or complex tensor or variable, give a real tensor, and run differentiable
+ * ops in `context`. */
+
+/* The reduced axes stay, with size 1. */
+#define BT_NORM_KEEP_DIMS 1U
+
+/* The sum of the moduli to the power `order` along `axes`, to the power 1 / `order`. An order of
+ * INFINITY gives the greatest modulus, -INFINITY the least, and 0 the number that are not 0. Order
+ * 2 along two axes is the Frobenius norm. */
+BT_Status* BT_VectorNorm(BT_Context* context, BT_Tensor* tensor, double order, const int64_t* axes,
+                         int64_t num_axes, uint32_t flags, BT_Tensor** norm);
+
+/* For order 1, the greatest sum of moduli in a column of each matrix; for INFINITY, in a row. Their
+ * negatives give the least. Orders 2 and -2 need singular values, and are BT_UNIMPLEMENTED. */
+BT_Status* BT_MatrixNorm(BT_Context* context, BT_Tensor* tensor, double order, int64_t row_axis,
+                         int64_t column_axis, uint32_t flags, BT_Tensor** norm);
+
 /* ---- Image transforms ----
  *
  * These give rows of 8 for the op ImageProjectiveTransformV3. Each takes one floating item or a

@@ -16,6 +16,7 @@ void BindFollowing(nb::module_& module);
 void BindImages(nb::module_& module);
 void BindIndexing(nb::module_& module);
 void BindLayers(nb::module_& module);
+void BindNorms(nb::module_& module);
 void BindOps(nb::module_& module);
 void BindOptimizers(nb::module_& module);
 void BindTracing(nb::module_& module);

@@ -29,6 +29,7 @@ NB_MODULE(_native, module) {
   BindFollowing(module);
   BindOps(module);
   BindIndexing(module);
+  BindNorms(module);
   BindImages(module);
   BindTraining(module);
   BindLayers(module);
