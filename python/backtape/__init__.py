@@ -14,6 +14,7 @@ from backtape import (
     _host_values,
     _native,
     autodiff,
+    bitwise,
     config,
     debugging,
     distributed,
@@ -53,7 +54,7 @@ from backtape._function import Function, function
 from backtape._tape import GradientTape, UnconnectedGradients
 from backtape._tensor import Tensor, TensorLike, TensorShape, Variable
 from backtape.config import device
-from backtape.linalg import einsum, matmul
+from backtape.linalg import einsum, matmul, norm
 from backtape.math import *  # noqa: F403
 
 _cublas.add_pip_folders()
@@ -76,6 +77,7 @@ __all__ = [
     "as_dtype",
     "autodiff",
     "bfloat16",
+    "bitwise",
     "bool",
     "check_gradients",
     "clip_by_global_norm",
@@ -106,6 +108,7 @@ __all__ = [
     "matmul",
     "nn",
     "no_gradient",
+    "norm",
     "optimizers",
     "profiler",
     "random",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from backtape import raw_ops
 from backtape._convert import common_dtype, constant, convert_for_cast, convert_to_tensor, to_ints
@@ -13,23 +13,30 @@ from backtape._schema import schema_of
 from backtape._tensor import IntLike, IntsLike, Tensor, TensorLike
 
 __all__ = [
+    "add_along_axis",
     "broadcast_to",
     "cast",
     "check_numerics",
     "concat",
     "expand_dims",
+    "eye",
     "fill",
     "gather",
     "gather_nd",
     "identity",
     "identity_n",
+    "linspace",
+    "newaxis",
     "one_hot",
     "ones",
     "ones_like",
     "pad",
+    "put_along_axis",
     "range",
+    "repeat",
     "reshape",
     "reverse",
+    "roll",
     "scatter_nd",
     "shape",
     "slice",
@@ -38,6 +45,7 @@ __all__ = [
     "stack",
     "stop_gradient",
     "strided_slice",
+    "take_along_axis",
     "tensor_scatter_nd_add",
     "tensor_scatter_nd_update",
     "tile",
@@ -47,6 +55,9 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+# In an index, it inserts an axis of size 1: `x[:, newaxis]`.
+newaxis = None
 
 
 def fill(dims: IntsLike, value: TensorLike) -> Tensor:
@@ -74,6 +85,17 @@ def ones_like(input: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """Ones with the shape of `input`, and by default its dtype."""
     like = raw_ops.OnesLike(input)
     return like if dtype is None else cast(like, dtype)
+
+
+def eye(
+    num_rows: IntLike,
+    num_columns: IntLike | None = None,
+    batch_shape: IntsLike | None = None,
+    dtype: DTypeLike = "float32",
+) -> Tensor:
+    """A matrix with ones on its main diagonal and zeros elsewhere, or a batch of those."""
+    sizes = [num_rows, num_rows if num_columns is None else num_columns]
+    return raw_ops.Eye(constant(1, dtype), sizes if batch_shape is None else [batch_shape, sizes])
 
 
 def cast(x: TensorLike, dtype: DTypeLike) -> Tensor:
@@ -122,9 +144,19 @@ def broadcast_to(input: TensorLike, shape: IntsLike) -> Tensor:
     return raw_ops.BroadcastTo(input, shape)
 
 
-def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor:
-    """`x` where `condition` is true, and `y` elsewhere."""
-    return raw_ops.SelectV2(condition, x, y)
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None
+) -> Tensor:
+    """`x` where `condition` is true, and `y` elsewhere.
+
+    Without those two, it gives a row of int64 coordinates for each element that is true or not 0.
+    That shape depends on values, so a traced function takes only a constant `condition`.
+    """
+    if x is not None and y is not None:
+        return raw_ops.SelectV2(condition, x, y)
+    if x is not None or y is not None:
+        raise ValueError("where: give both `x` and `y`, or neither")
+    return raw_ops.Where(cast(condition, "bool"))
 
 
 def gather(
@@ -137,6 +169,47 @@ def gather(
 def gather_nd(params: TensorLike, indices: TensorLike) -> Tensor:
     """The slices of `params` at the coordinates in the last axis of `indices`."""
     return raw_ops.GatherNd(params, indices)
+
+
+def take_along_axis(arr: TensorLike, indices: TensorLike, axis: IntLike | None = -1) -> Tensor:
+    """From each line of `arr` along `axis`, the elements at that line's `indices`.
+
+    The two have one rank, and their other axes broadcast. A negative index counts from the end.
+    With an `axis` of None, `arr` is flattened first.
+    """
+    if axis is None:
+        return raw_ops.TakeAlongAxis(reshape(arr, -1), indices)
+    return raw_ops.TakeAlongAxis(arr, indices, axis)
+
+
+def _scatter_along_axis(
+    op: Callable[..., Tensor],
+    arr: TensorLike,
+    indices: TensorLike,
+    values: TensorLike,
+    axis: IntLike | None,
+) -> Tensor:
+    if axis is not None:
+        return op(arr, indices, values, axis)
+    arr = convert_to_tensor(arr)
+    return reshape(op(reshape(arr, -1), indices, values), arr.shape)
+
+
+def put_along_axis(
+    arr: TensorLike, indices: TensorLike, values: TensorLike, axis: IntLike | None
+) -> Tensor:
+    """A new tensor: `arr` with `values` written to the places that `take_along_axis` would read.
+
+    `values` broadcasts to those places. Of repeated indices, the last counts.
+    """
+    return _scatter_along_axis(raw_ops.PutAlongAxis, arr, indices, values, axis)
+
+
+def add_along_axis(
+    arr: TensorLike, indices: TensorLike, values: TensorLike, axis: IntLike | None
+) -> Tensor:
+    """As `put_along_axis`, but `values` are added, and those of repeated indices add up."""
+    return _scatter_along_axis(raw_ops.AddAlongAxis, arr, indices, values, axis)
 
 
 def scatter_nd(indices: TensorLike, updates: TensorLike, shape: IntsLike) -> Tensor:
@@ -238,6 +311,31 @@ def tile(input: TensorLike, multiples: IntsLike) -> Tensor:
     return raw_ops.Tile(input, multiples)
 
 
+def repeat(input: TensorLike, repeats: TensorLike, axis: IntLike | None = None) -> Tensor:
+    """`input` with each slice along `axis` repeated in place. By default it is flattened first.
+
+    `repeats` is one count for all slices, or one each. The result's shape depends on it, so a
+    traced function takes it only as a constant.
+    """
+    input = convert_to_tensor(input)
+    if axis is None or input.ndim == 0:
+        input = reshape(input, -1)
+    return raw_ops.Repeat(input, repeats, 0 if axis is None else axis)
+
+
+def roll(input: TensorLike, shift: IntsLike, axis: IntsLike | None = None) -> Tensor:
+    """`input` moved `shift` places along `axis`; what leaves one end enters at the other.
+
+    Both may be lists, and one shift serves for all axes. Without `axis`, the elements move in
+    row-major order.
+    """
+    if axis is None:
+        input = convert_to_tensor(input)
+        return reshape(raw_ops.Roll(reshape(input, -1), shift, 0), input.shape)
+    shifts, axes = to_ints(shift), to_ints(axis)
+    return raw_ops.Roll(input, shifts * len(axes) if len(shifts) == 1 else shifts, axes)
+
+
 def reverse(tensor: TensorLike, axis: IntsLike) -> Tensor:
     """`tensor` back to front along each axis in `axis`."""
     return raw_ops.ReverseV2(tensor, axis)
@@ -275,3 +373,14 @@ def range(
     if dtype is not None:
         bounds = [cast(bound, dtype) for bound in bounds]
     return raw_ops.Range(bounds[0], bounds[1], bounds[2])
+
+
+def linspace(start: TensorLike, stop: TensorLike, num: IntLike, axis: IntLike = 0) -> Tensor:
+    """`num` evenly spaced values along the new axis `axis`, from exactly `start` to `stop`.
+
+    The two ends broadcast, and are differentiable. Integers become float64 first.
+    """
+    dtype = common_dtype([start, stop])
+    if dtype.is_integer:
+        start, stop = (cast(convert_to_tensor(end, dtype), "float64") for end in (start, stop))
+    return raw_ops.LinSpace(start, stop, num, axis)

@@ -131,7 +131,10 @@ def rsqrt(x: TensorLike) -> Tensor:
 
 
 def pow(x: TensorLike, y: TensorLike) -> Tensor:
-    """`x` to the power `y`. An integer `y` must not be negative."""
+    """`x` to the power `y`. An integer `y` must not be negative.
+
+    A complex power is exp(y * log(x)), whose branch cut is the negative real axis.
+    """
     return raw_ops.Pow(x, y)
 
 

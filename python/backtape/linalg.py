@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import collections
 
-from backtape import raw_ops
+from backtape import _native, errors, raw_ops
+from backtape._array import eye
 from backtape._clipping import global_norm
-from backtape._convert import convert_inputs, convert_to_tensor
-from backtape._tensor import IntLike, Tensor, TensorBase, TensorLike
+from backtape._convert import convert_inputs, convert_to_tensor, to_ints
+from backtape._tensor import FloatLike, IntLike, IntsLike, Tensor, TensorBase, TensorLike
 
 __all__ = [
     "adjoint",
@@ -17,10 +18,12 @@ __all__ = [
     "diag",
     "diag_part",
     "einsum",
+    "eye",
     "global_norm",
     "inv",
     "matmul",
     "matrix_transpose",
+    "norm",
     "slogdet",
     "solve",
     "triangular_solve",
@@ -42,7 +45,7 @@ def matmul(
     """The matrix product of `a` and `b`, or of their transposes or conjugate transposes.
 
     As in NumPy, batches broadcast. A vector is a row on the left and a column on the right,
-    transposed or not, and the result lacks its axis.
+    transposed or not, and the result lacks its axis. Integers wrap.
     """
     if not (isinstance(a, TensorBase) and isinstance(b, TensorBase)):
         a, b = convert_inputs("MatMul", [a, b])
@@ -68,9 +71,9 @@ def einsum(equation: str, *inputs: TensorLike) -> Tensor:
     """A sum of products, with a letter for each axis: `einsum("bij,bjk->bik", x, y)`.
 
     Letters that the output lacks are summed over, and one that a term repeats stands for a
-    diagonal. "..." stands for a term's other axes, which broadcast. Without "->", the output is
-    those axes and then the letters that appear once, in ASCII order. Inputs are multiplied from
-    left to right.
+    diagonal. "..." stands for a term's other axes. Without "->", the output is those axes and then
+    the letters that appear once, in ASCII order. An axis of size 1 broadcasts against those of
+    other inputs. Inputs are multiplied from left to right.
     """
     left, arrow, output = equation.partition("->")
     terms = left.split(",")
@@ -89,6 +92,44 @@ def einsum(equation: str, *inputs: TensorLike) -> Tensor:
         product = raw_ops.Einsum([product, tensors[i]], f"{labels},{terms[i]}->{kept}")
         labels = kept
     return raw_ops.Einsum([product, tensors[-1]], f"{labels},{terms[-1]}->{output}")
+
+
+def norm(
+    tensor: TensorLike,
+    ord: FloatLike | str | None = "euclidean",
+    axis: IntsLike | None = None,
+    keepdims: bool | None = None,
+) -> Tensor:
+    """The norm of vectors along one `axis`, of matrices along two, or of all elements as a vector.
+
+    For vectors, `ord` is "euclidean" or any number: infinity gives the greatest modulus, and 0 the
+    number of elements that are not 0. For matrices it is "euclidean" or "fro", which are the same,
+    or 1 or infinity for the greatest sum of moduli in a column or in a row; their negatives give
+    the least. Matrix norms that need singular values raise `errors.UnimplementedError`.
+
+    The result is real, and overflows or underflows only if it must. An element that is 0 has a
+    gradient of 0.
+    """
+    x = convert_to_tensor(convert_inputs("EuclideanNorm", [tensor])[0])
+    axes = tuple(range(x.ndim) if axis is None else to_ints(axis))
+    if axis is not None and len(axes) not in (1, 2):
+        raise ValueError(f"norm: `axis` is {list(axes)}, but must be one axis, two, or None")
+    if ord is not None and not isinstance(ord, str):
+        if isinstance(ord, TensorBase):
+            ord._refuse_if_followed("the order of a norm")
+        is_matrix = axis is not None and len(axes) == 2
+        measure = _native.matrix_norm if is_matrix else _native.vector_norm
+        return measure(x, float(ord), axes, bool(keepdims))
+    if ord in (None, "euclidean") or (ord == "fro" and len(axes) == 2):
+        return _native.vector_norm(x, 2.0, axes, bool(keepdims))
+    if ord == "nuc" and len(axes) == 2:
+        raise errors.UnimplementedError(
+            "norm: the nuclear norm is a sum of singular values, and there is no singular value "
+            "decomposition"
+        )
+    raise ValueError(
+        f"norm: `ord` is {ord!r}, but must be 'euclidean', a number, or 'fro' for matrices"
+    )
 
 
 def matrix_transpose(a: TensorLike, conjugate: bool = False) -> Tensor:
