@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import backtape
 from backtape import _native
 
 # Their results are shapes, positions, truth values or constants, which have no derivative to lose.
@@ -19,12 +20,46 @@ WITHOUT_DERIVATIVE: frozenset[Callable[..., Any]] = frozenset(
         *("all", "allclose", "any", "argmax", "argmin", "argpartition", "argsort", "argwhere"),
         *("array_equal", "array_equiv", "count_nonzero", "digitize", "empty_like", "flatnonzero"),
         *("isclose", "iscomplexobj", "isin", "isrealobj", "nanargmax", "nanargmin", "nonzero"),
-        *("ones_like", "searchsorted", "size", "zeros_like"),
+        *("ones_like", "searchsorted", "zeros_like"),
+    )
+)
+
+# These call a method or read an attribute of what they are given, if it has one of that name. They
+# would give tensors, or pass arguments that only an array takes.
+CALLS_A_METHOD: frozenset[Callable[..., Any]] = frozenset(
+    getattr(np, name)
+    for name in (
+        *("amax", "amin", "around", "clip", "cumprod", "cumsum", "imag", "max", "mean", "min"),
+        *("moveaxis", "prod", "real", "repeat", "reshape", "rollaxis", "round", "squeeze", "std"),
+        *("sum", "swapaxes", "transpose", "var"),
     )
 )
 
 _ITEM_ASSIGNMENT = dis.opmap["STORE_SUBSCR"]
 _NO_ARRAY = np.empty(0)
+
+
+def with_arrays(function: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """The arguments, with arrays in the place of tensors if `function` is in a set above.
+
+    Other functions convert tensors themselves. An array that may stand for `out` cannot be written,
+    so NumPy refuses it, and does not fill a copy.
+    """
+    is_harmless = function in WITHOUT_DERIVATIVE
+    if not is_harmless and function not in CALLS_A_METHOD:
+        return args, kwargs
+
+    def converted(value: Any, is_input: bool) -> Any:
+        if not isinstance(value, backtape._tensor.TensorBase):
+            return value
+        array = value._read() if is_harmless else np.asarray(value)
+        array.flags.writeable = is_input
+        return array
+
+    return (
+        tuple(converted(value, i == 0) for i, value in enumerate(args)),
+        {name: converted(value, name != "out") for name, value in kwargs.items()},
+    )
 
 
 def run_as_usual(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

@@ -104,14 +104,19 @@ def reduce_logsumexp(
     return raw_ops.LogSumExp(input_tensor, _axes(input_tensor, axis), keepdims)
 
 
+def centred(x: Tensor, axis: IntsLike | None) -> Tensor:
+    """`x` less its mean along `axis`."""
+    # The first mean is rounded, and the second takes out what that leaves in every deviation.
+    deviations = x - reduce_mean(raw_ops.StopGradient(x), axis, keepdims=True)
+    return deviations - reduce_mean(deviations, axis, keepdims=True)
+
+
 def reduce_variance(
     input_tensor: TensorLike, axis: IntsLike | None = None, keepdims: bool = False
 ) -> Tensor:
     """The mean squared distance from the mean, which is real for complex input too."""
     x = convert_to_tensor(input_tensor)
-    # The first mean is rounded, and the second takes out what that leaves in every deviation.
-    deviations = x - reduce_mean(raw_ops.StopGradient(x), axis, keepdims=True)
-    deviations -= reduce_mean(deviations, axis, keepdims=True)
+    deviations = centred(x, axis)
     norm = reduce_euclidean_norm(raw_ops.StopGradient(deviations), axis, keepdims=True)
     if x.dtype.is_complex:
         norm = raw_ops.Real(norm)

@@ -6,15 +6,17 @@ import math
 import sys
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import deepcopy
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 import backtape
-from backtape import _dtypes, _native, _numpy_calls, raw_ops
+from backtape import _dtypes, _methods, _native, _numpy_calls, raw_ops
 from backtape._dtypes import DType, DTypeLike
 from backtape._native import binary_operator, index_operator, unary_operator
+from backtape._shape import TensorShape as TensorShape
 
 TensorLike: TypeAlias = "TensorBase | npt.ArrayLike | Sequence[TensorLike]"
 IntLike: TypeAlias = SupportsIndex
@@ -23,37 +25,6 @@ IntsLike: TypeAlias = "IntLike | Sequence[IntsLike]"
 
 HOST = "CPU:0"
 DLPACK_CPU, DLPACK_CUDA = 1, 2
-
-
-class TensorShape(tuple[int, ...]):
-    """A tuple of sizes that also equals a list of them."""
-
-    __slots__ = ()
-
-    @property
-    def rank(self) -> int:
-        """The number of axes."""
-        return len(self)
-
-    def as_list(self) -> list[int]:
-        """The sizes as a list."""
-        return list(self)
-
-    def num_elements(self) -> int:
-        """The product of the sizes."""
-        return math.prod(self)
-
-    def __getitem__(self, key: Any) -> Any:
-        item = super().__getitem__(key)
-        return TensorShape(item) if isinstance(key, slice) else item
-
-    def __eq__(self, other: object) -> bool:
-        return tuple(self) == (tuple(other) if isinstance(other, (list, tuple)) else other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = tuple.__hash__
 
 
 class TensorBase(_native.Handle):
@@ -79,6 +50,11 @@ class TensorBase(_native.Handle):
         return self._rank()
 
     @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._sizes())
+
+    @property
     def device(self) -> str:
         """Where the elements are, such as "CPU:0"."""
         return self._device()
@@ -91,6 +67,14 @@ class TensorBase(_native.Handle):
         """
         array = self._read()
         return array if array.ndim else array[()]
+
+    def item(self, *index: Any) -> Any:
+        """The only element, or that at `index`, as a Python number, which has no derivative."""
+        return self._read().item(*index) if index else self._item(ValueError)
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers. No derivative passes through them."""
+        return self._read().tolist()
 
     def _read(self) -> npt.NDArray[Any]:
         is_bfloat16 = self.dtype is _dtypes.bfloat16
@@ -122,8 +106,7 @@ class TensorBase(_native.Handle):
     ) -> Any:
         if not all(issubclass(kind, (TensorBase, np.ndarray)) for kind in types):
             return NotImplemented
-        if function in _numpy_calls.WITHOUT_DERIVATIVE:
-            args = tuple(x._read() if isinstance(x, TensorBase) else x for x in args)
+        args, kwargs = _numpy_calls.with_arrays(function, args, kwargs)
         return _numpy_calls.run_as_usual(function, args, kwargs)
 
     def __dlpack__(
@@ -226,11 +209,16 @@ class TensorBase(_native.Handle):
     __rfloordiv__ = binary_operator("FloorDiv", reflected=True)
     __mod__ = binary_operator("FloorMod")
     __rmod__ = binary_operator("FloorMod", reflected=True)
-    __and__ = binary_operator("LogicalAnd")
-    __rand__ = binary_operator("LogicalAnd", reflected=True)
-    __or__ = binary_operator("LogicalOr")
-    __ror__ = binary_operator("LogicalOr", reflected=True)
-    __invert__ = unary_operator("LogicalNot")
+    __and__ = binary_operator("BitwiseAnd")
+    __rand__ = binary_operator("BitwiseAnd", reflected=True)
+    __or__ = binary_operator("BitwiseOr")
+    __ror__ = binary_operator("BitwiseOr", reflected=True)
+    __xor__ = binary_operator("BitwiseXor")
+    __rxor__ = binary_operator("BitwiseXor", reflected=True)
+    __lshift__ = binary_operator("LeftShift")
+    __rlshift__ = binary_operator("LeftShift", reflected=True)
+    __rshift__ = binary_operator("RightShift")
+    __rrshift__ = binary_operator("RightShift", reflected=True)
     __eq__ = binary_operator("Equal")  # type: ignore[assignment]
     __ne__ = binary_operator("NotEqual")  # type: ignore[assignment]
     __lt__ = binary_operator("Less")
@@ -240,6 +228,9 @@ class TensorBase(_native.Handle):
 
     def __abs__(self) -> Tensor:
         return backtape.math.abs(self)
+
+    def __invert__(self) -> Tensor:
+        return backtape.bitwise.invert(self)
 
     def __truediv__(self, other: TensorLike) -> Tensor:
         return backtape.math.divide(self, other)
@@ -252,6 +243,53 @@ class TensorBase(_native.Handle):
 
     def __rmatmul__(self, other: TensorLike) -> Tensor:
         return backtape.linalg.matmul(other, self)
+
+    @property
+    def T(self) -> Tensor:  # noqa: N802
+        """The tensor with its axes reversed."""
+        return backtape.transpose(self)
+
+    @property
+    def mT(self) -> Tensor:  # noqa: N802
+        """The tensor with its last two axes swapped."""
+        return backtape.linalg.matrix_transpose(self)
+
+    @property
+    def real(self) -> Tensor:
+        """The real part."""
+        return backtape.math.real(self)
+
+    @property
+    def imag(self) -> Tensor:
+        """The imaginary part."""
+        return backtape.math.imag(self)
+
+    # `_numpy_calls.CALLS_A_METHOD` lists the functions of NumPy that look for these.
+    all = _methods.all
+    any = _methods.any
+    argmax = _methods.argmax
+    argmin = _methods.argmin
+    astype = _methods.astype
+    clip = _methods.clip
+    conj = conjugate = _methods.conj
+    cumprod = _methods.cumprod
+    cumsum = _methods.cumsum
+    dot = _methods.dot
+    flatten = ravel = _methods.ravel
+    max = _methods.max
+    mean = _methods.mean
+    min = _methods.min
+    nonzero = _methods.nonzero
+    prod = _methods.prod
+    repeat = _methods.repeat
+    reshape = _methods.reshape
+    round = _methods.round
+    squeeze = _methods.squeeze
+    std = _methods.std
+    sum = _methods.sum
+    swapaxes = _methods.swapaxes
+    transpose = _methods.transpose
+    var = _methods.var
 
 
 class Tensor(TensorBase):
@@ -274,7 +312,8 @@ class Tensor(TensorBase):
         """As `__copy__`, but in memory of its own unless a derivative or a trace needs the link."""
         if _native.is_followed(self) or self._is_traced():
             return raw_ops.Identity(self)
-        return backtape.constant(self, self.dtype)
+        with backtape.device(self.device):
+            return backtape.constant(self, self.dtype)
 
 
 class Variable(TensorBase):
@@ -327,11 +366,33 @@ class Variable(TensorBase):
         raise RuntimeError("this would replace the variable with a tensor; use assign and the like")
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = _refuse_in_place
-    __ipow__ = __ifloordiv__ = __imod__ = __iand__ = __ior__ = _refuse_in_place
+    __ipow__ = __ifloordiv__ = __imod__ = __imatmul__ = _refuse_in_place
+    __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _refuse_in_place
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._refuse_if_followed("a copy or a pickle")
-        return Variable, (backtape.constant(self, self.dtype), self.trainable), self.__dict__
+        value = backtape.constant(self, self.dtype)
+        return _new_variable, (type(self), value, self.trainable), self.__dict__
+
+    def __copy__(self) -> Variable:
+        """A new variable on the same device, with this value and these attributes."""
+        with backtape.device(self.device):
+            make, arguments, attributes = self.__reduce__()
+            twin: Variable = make(*arguments)
+        twin.__dict__.update(attributes)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Variable:
+        twin = memo[id(self)] = self.__copy__()
+        twin.__dict__.update(deepcopy(self.__dict__, memo))
+        return twin
+
+
+def _new_variable(kind: type[Variable], value: Tensor, trainable: bool) -> Variable:
+    """A variable of a class whose own constructor may take other arguments. Pickles name this."""
+    variable = kind.__new__(kind)
+    Variable.__init__(variable, value, trainable)
+    return variable
 
 
 _variables: weakref.WeakValueDictionary[int, TensorBase] = weakref.WeakValueDictionary()

@@ -23,6 +23,7 @@ backtape_python_test(name = "stubs_test")
 backtape_python_test(
     name = "simulated_gpu_test",
     srcs = [
+        "array_functions_test.py",
         "array_test.py",
         "debugging_test.py",
         "functions_test.py",
@@ -30,6 +31,7 @@ backtape_python_test(
         "gradients_test.py",
         "image_test.py",
         "io_test.py",
+        "methods_test.py",
         "optimizers_test.py",
         "simulated_gpu_test.py",
         "tracing_test.py",
