@@ -5,6 +5,9 @@
 // pivot among them, so that a large mean cancels nothing. For floats, the first element will do.
 // Doubles have no wider type, so a first pass (the survey) finds a pivot near their mean, and a
 // unit in which their squares stay in range.
+//
+// RMS normalisation is the case in which the mean is taken to be 0: its pivot is 0, and its sums
+// are `Uncentered`.
 
 #ifndef BACKTAPE_C_KERNELS_MATH_MOMENTS_H_
 #define BACKTAPE_C_KERNELS_MATH_MOMENTS_H_
@@ -50,6 +53,14 @@ struct DeviationSums {
             product + other.product};
   }
 
+  // The sums as they would be if each gradient had been multiplied by `weight`.
+  BACKTAPE_HOST_DEVICE DeviationSums Weighted(V weight) const {
+    return {plain, spread, gradient * weight, product * weight};
+  }
+
+  // The sums without the two that only serve to take out a mean.
+  BACKTAPE_HOST_DEVICE DeviationSums Uncentered() const { return {V{}, spread, V{}, product}; }
+
   V plain, spread, gradient, product;
 };
 
@@ -88,11 +99,13 @@ BACKTAPE_HOST_DEVICE inline Frame<> SurveyedFrame(const Frame<>& first, const De
 template <typename V = double>
 struct NormMap {
   BACKTAPE_HOST_DEVICE V Line(V x) const { return frame.Deviation(x) * slope + intercept; }
-  BACKTAPE_HOST_DEVICE V Forward(V x) const { return Line(x) * gain + offset; }
-  BACKTAPE_HOST_DEVICE V Backward(V x, V g) const { return (Line(x) + g) * gain; }
+  BACKTAPE_HOST_DEVICE V Forward(V x) const { return Line(x) * gain + parameter; }
+  BACKTAPE_HOST_DEVICE V Backward(V x, V g) const { return (Line(x) + g * parameter) * gain; }
 
   Frame<V> frame;
-  V slope, intercept, gain, offset;
+  V slope, intercept, gain;
+  // The offset of a forward map, and the weight of `g` in a backward one.
+  V parameter;
 };
 
 // For statistics that are given.
@@ -117,9 +130,11 @@ class Moments {
   BACKTAPE_HOST_DEVICE double mean() const { return (frame_.pivot + shift_) / frame_.unit; }
   BACKTAPE_HOST_DEVICE double variance() const { return variance_ / frame_.unit / frame_.unit; }
 
-  // The sum of the gradients times the standardised elements.
-  BACKTAPE_HOST_DEVICE double Correlation() const {
-    return (sums_.product - shift_ * sums_.gradient) * inverse_;
+  // The sum of the gradients times the standardised elements: of the whole group, or of the part
+  // of it whose sums are given.
+  BACKTAPE_HOST_DEVICE double Correlation() const { return Correlation(sums_); }
+  BACKTAPE_HOST_DEVICE double Correlation(const DeviationSums<>& part) const {
+    return (part.product - shift_ * part.gradient) * inverse_;
   }
 
   // Its `Line` standardises.
@@ -127,10 +142,12 @@ class Moments {
     return {frame_, inverse_, -shift_ * inverse_, scale, offset};
   }
 
-  BACKTAPE_HOST_DEVICE NormMap<> BackwardMap(double scale = 1) const {
+  // `scale` is one that the whole group shares, and that the sums leave out. `weight` is one that
+  // the sums include, for the elements to which this map is applied.
+  BACKTAPE_HOST_DEVICE NormMap<> BackwardMap(double scale = 1, double weight = 1) const {
     const double slope = -Correlation() * share_ * inverse_;
     return {frame_, slope, -sums_.gradient * share_ - shift_ * slope,
-            inverse_ * frame_.unit * scale, 0};
+            inverse_ * frame_.unit * scale, weight};
   }
 
  private:

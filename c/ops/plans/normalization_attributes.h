@@ -3,6 +3,7 @@
 #ifndef BACKTAPE_C_OPS_PLANS_NORMALIZATION_ATTRIBUTES_H_
 #define BACKTAPE_C_OPS_PLANS_NORMALIZATION_ATTRIBUTES_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "c/core/attribute.h"
@@ -14,8 +15,23 @@ struct NormalizationAttributes {
   static std::vector<AttributeDef> Schema() {
     return {{"epsilon", 1e-5, "Added to the variance; finite and not negative."}};
   }
+  static std::vector<AttributeDef> RmsSchema() {
+    return {{"epsilon", 1e-6, "Added to the mean square; finite and not negative."}};
+  }
   explicit NormalizationAttributes(Attributes all) : epsilon(all[0].AsFloat()) {}
 
+  double epsilon;
+};
+
+struct GroupNormAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {{"groups", AttributeKind::kInt, "The number of groups, which divides the channels."},
+            NormalizationAttributes::Schema().front()};
+  }
+  explicit GroupNormAttributes(Attributes all)
+      : groups(all[0].AsInt()), epsilon(all[1].AsFloat()) {}
+
+  int64_t groups;
   double epsilon;
 };
 

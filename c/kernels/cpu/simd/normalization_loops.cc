@@ -29,7 +29,7 @@ constexpr int64_t kRowsTogether = 8;
 
 [[gnu::always_inline]] inline NormMap<V> InEachLane(const NormMap<>& map) {
   return {InEachLane(map.frame), Broadcast(map.slope), Broadcast(map.intercept),
-          Broadcast(map.gain), Broadcast(map.offset)};
+          Broadcast(map.gain), Broadcast(map.parameter)};
 }
 
 // With kIsBackward, the gradients are dy * scale.
@@ -57,7 +57,10 @@ template <bool kIsSurvey, bool kIsBackward, typename T>
 // Calls `body(row, moments)` for each row.
 template <bool kIsBackward, typename T, typename Body>
 [[gnu::always_inline]] inline void ForEachRow(const NormRows<T>& all, const T* scale,
-                                              double epsilon, Body body) {
+                                              double epsilon, bool is_centered, Body body) {
+  const auto kept = [is_centered](const DeviationSums<>& sums) {
+    return is_centered ? sums : sums.Uncentered();
+  };
   // Long rows go alone, so that the body finds them in the cache.
   const int64_t together = std::clamp<int64_t>(2048 / all.columns, 1, kRowsTogether);
   std::optional<Moments> moments[kRowsTogether];
@@ -65,11 +68,12 @@ template <bool kIsBackward, typename T, typename Body>
     const int64_t count = std::min(together, all.rows - first);
     for (int64_t i = 0; i < count; ++i) {
       const NormRows<T> row = all.Part(first + i, first + i + 1);
-      Frame<> frame = FirstFrame(row.x[0]);
+      Frame<> frame = FirstFrame(is_centered ? row.x[0] : 0);
       if constexpr (kNeedsSurvey<T>) {
-        frame = SurveyedFrame(frame, SumRow<true, false>(row, scale, frame), row.columns, epsilon);
+        frame = SurveyedFrame(frame, kept(SumRow<true, false>(row, scale, frame)), row.columns,
+                              epsilon);
       }
-      moments[i].emplace(frame, SumRow<false, kIsBackward>(row, scale, frame), row.columns,
+      moments[i].emplace(frame, kept(SumRow<false, kIsBackward>(row, scale, frame)), row.columns,
                          epsilon);
     }
     for (int64_t i = 0; i < count; ++i) body(all.Part(first + i, first + i + 1), *moments[i]);
@@ -79,19 +83,23 @@ template <bool kIsBackward, typename T, typename Body>
 template <typename T>
 [[gnu::flatten]] void LayerNorm(const NormRows<T>& rows, const T* scale, const T* offset,
                                 double epsilon) {
-  ForEachRow<false>(rows, scale, epsilon, [=](NormRows<T> row, const Moments& moments) {
-    const NormMap<V> map = InEachLane(moments.ForwardMap());
-    ForEachVector(0, row.columns, [&](int64_t j, auto access) {
-      const V standardized = map.Line(access.Read(row.x + j));
-      access.Write(row.result + j, standardized * access.Read(scale + j) + access.Read(offset + j));
-    });
-  });
+  const bool is_centered = offset != nullptr;
+  ForEachRow<false>(rows, scale, epsilon, is_centered,
+                    [=](NormRows<T> row, const Moments& moments) {
+                      const NormMap<V> map = InEachLane(moments.ForwardMap());
+                      ForEachVector(0, row.columns, [&](int64_t j, auto access) {
+                        const V standardized = map.Line(access.Read(row.x + j));
+                        const V shift = is_centered ? access.Read(offset + j) : V{};
+                        access.Write(row.result + j, standardized * access.Read(scale + j) + shift);
+                      });
+                    });
 }
 
 template <typename T>
 [[gnu::flatten]] void LayerNormGrad(const NormRows<T>& rows, const T* scale, double epsilon,
                                     double* dscale, double* doffset) {
-  ForEachRow<true>(rows, scale, epsilon, [=](NormRows<T> row, const Moments& moments) {
+  const bool is_centered = doffset != nullptr;
+  ForEachRow<true>(rows, scale, epsilon, is_centered, [=](NormRows<T> row, const Moments& moments) {
     const NormMap<V> forward = InEachLane(moments.ForwardMap());
     const NormMap<V> backward = InEachLane(moments.BackwardMap());
     ForEachVector(0, row.columns, [&](int64_t j, auto access) {
@@ -99,7 +107,7 @@ template <typename T>
       const V dy = access.Read(row.dy + j);
       access.Write(row.result + j, backward.Backward(x, dy * access.Read(scale + j)));
       access.Write(dscale + j, access.Read(dscale + j) + dy * forward.Line(x));
-      access.Write(doffset + j, access.Read(doffset + j) + dy);
+      if (is_centered) access.Write(doffset + j, access.Read(doffset + j) + dy);
     });
   });
 }

@@ -1,4 +1,4 @@
-// The single-threaded parts of layer and batch normalisation that each instruction set provides.
+// The single-threaded parts of the normalisations that each instruction set provides.
 
 #ifndef BACKTAPE_C_KERNELS_CPU_SIMD_NORMALIZATION_LOOPS_H_
 #define BACKTAPE_C_KERNELS_CPU_SIMD_NORMALIZATION_LOOPS_H_
@@ -27,6 +27,7 @@ struct NormRows {
 // The other arrays have an element per column. The functions throw std::bad_alloc.
 template <typename T>
 struct NormalizationLoops {
+  // Where `offset` or `doffset` is null, the rows are not centred, which is RMS normalisation.
   void (*layer_norm)(const NormRows<T>& rows, const T* scale, const T* offset, double epsilon);
   // Adds to `dscale` and `doffset`.
   void (*layer_norm_grad)(const NormRows<T>& rows, const T* scale, double epsilon, double* dscale,
