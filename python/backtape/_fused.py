@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-import math
-
 from backtape import raw_ops
 from backtape._convert import convert_like, convert_to_tensor
 from backtape._tensor import Tensor, TensorLike
 from backtape.random import _next_key
 
-__all__ = ["batch_norm", "batch_norm_inference", "dropout", "gelu", "layer_norm", "silu"]
+__all__ = [
+    "batch_norm",
+    "batch_norm_inference",
+    "dropout",
+    "gelu",
+    "group_norm",
+    "layer_norm",
+    "rms_norm",
+    "silu",
+]
 
 
 def gelu(features: TensorLike, approximate: bool = False) -> Tensor:
@@ -30,6 +37,12 @@ def dropout(x: TensorLike, rate: float) -> Tensor:
     return raw_ops.KeyedDropout(x, _next_key(), rate)
 
 
+def _scale_or_ones(x: Tensor, scale: TensorLike | None, shape: tuple[int, ...]) -> Tensor:
+    if scale is None:
+        return raw_ops.BroadcastTo(convert_like(1, x), shape)
+    return convert_like(scale, x)
+
+
 def layer_norm(
     x: TensorLike,
     scale: TensorLike | None = None,
@@ -41,12 +54,39 @@ def layer_norm(
     Those are over the last axes, whose shape `scale` and `offset` have; without them, over one.
     """
     x = convert_to_tensor(x)
-    if scale is None:
-        shape = x.shape[-1:] if offset is None else convert_like(offset, x).shape
-        scale = raw_ops.BroadcastTo(convert_like(1, x), shape)
-    scale = convert_like(scale, x)
+    shape = x.shape[-1:] if offset is None or scale is not None else convert_like(offset, x).shape
+    scale = _scale_or_ones(x, scale, shape)
     return raw_ops.LayerNorm(
         x, scale, raw_ops.ZerosLike(scale) if offset is None else offset, epsilon
+    )
+
+
+def rms_norm(x: TensorLike, scale: TensorLike | None = None, epsilon: float = 1e-6) -> Tensor:
+    """X / sqrt(mean(x ** 2) + epsilon) * scale, with each example's own mean.
+
+    That is over the last axes, whose shape `scale` has; without it, over one.
+    """
+    x = convert_to_tensor(x)
+    return raw_ops.RmsNorm(x, _scale_or_ones(x, scale, x.shape[-1:]), epsilon)
+
+
+def group_norm(
+    x: TensorLike,
+    groups: int,
+    scale: TensorLike | None = None,
+    offset: TensorLike | None = None,
+    epsilon: float = 1e-5,
+) -> Tensor:
+    """Normalises each example of `x`, which is [batch, ..., channels], by groups of channels.
+
+    The channels are cut into `groups` equal runs, whose statistics are over the spatial axes too.
+    With a group for each channel, this is instance normalisation. `scale` and `offset` have an
+    element per channel.
+    """
+    x = convert_to_tensor(x)
+    scale = _scale_or_ones(x, scale, x.shape[-1:])
+    return raw_ops.GroupNorm(
+        x, scale, raw_ops.ZerosLike(scale) if offset is None else offset, groups, epsilon
     )
 
 

@@ -37,6 +37,43 @@ def test_layer_norm():
         bt.nn.layer_norm(X, [1, 2])
 
 
+def test_rms_norm():
+    def normalized(axis):
+        return X / np.sqrt((X * X).mean(axis, keepdims=True) + 1e-6)
+
+    assert_allclose(bt.nn.rms_norm(X), normalized(-1))
+    assert_allclose(bt.nn.rms_norm(X, SCALE), normalized(-1) * SCALE)
+    assert_allclose(bt.nn.rms_norm(X, X[0]), normalized((1, 2)) * X[0])
+
+
+def test_group_norm():
+    assert_allclose(bt.nn.group_norm(X, 1), standardized((1, 2)))
+    assert_allclose(bt.nn.group_norm(X, 4, SCALE, OFFSET), standardized(1) * SCALE + OFFSET)
+    halves = [bt.nn.group_norm(half, 1) for half in np.split(X, 2, axis=-1)]
+    assert_allclose(bt.nn.group_norm(X, 2, offset=OFFSET), np.concatenate(halves, -1) + OFFSET)
+    with pytest.raises(bt.errors.InvalidArgumentError, match="`groups` is 3"):
+        bt.nn.group_norm(X, 3)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize(
+    "normalize",
+    [lambda x: bt.nn.rms_norm(x, SCALE, 0), lambda x: bt.nn.group_norm(x, 2, SCALE, OFFSET, 0)],
+)
+def test_second_derivatives_hold_where_squares_are_out_of_range(normalize, unit):
+    def curvature(factor):
+        x = bt.constant(X)
+        with bt.GradientTape() as outer:
+            outer.watch(x)
+            with bt.GradientTape() as inner:
+                inner.watch(x)
+                y = bt.sin(normalize(x * factor))
+            slope = bt.cos(inner.gradient(y, x))
+        return outer.gradient(slope, x)
+
+    assert_allclose(curvature(unit), curvature(1.0), rtol=1e-9, equal_nan=False)
+
+
 def test_batch_norm():
     y, mean, variance = bt.nn.batch_norm(X, SCALE, OFFSET)
     assert_allclose(y, standardized((0, 1)) * SCALE + OFFSET)
