@@ -116,8 +116,12 @@ bool OpDef::IsLinearIn(size_t i, size_t num_inputs) const {
 
 bool OpDef::assigns_variable() const {
   const std::vector<InputDef>& inputs = schema_.inputs;
-  return takes_variables_ && schema_.outputs.empty() && inputs.size() == 2 &&
-         inputs[1].kind == InputKind::kTensor && num_lists_ == 0;
+  const auto says_where = [](const InputDef& input) {
+    return input.kind == InputKind::kTensor && (input.dtypes & kIndexTypes) == input.dtypes;
+  };
+  return takes_variables_ && schema_.outputs.empty() && inputs.size() >= 2 &&
+         inputs[1].kind == InputKind::kTensor && num_lists_ == 0 &&
+         std::all_of(inputs.begin() + 2, inputs.end(), says_where);
 }
 
 size_t OpDef::NumDifferentiatedInputs(size_t num_inputs, size_t num_outputs) const {

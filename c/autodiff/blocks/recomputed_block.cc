@@ -136,7 +136,8 @@ absl::Status RecomputedBlock::Assign(const OpDef& op, const OpInputs& inputs,
   BACKTAPE_ASSIGN_OR_RETURN(
       const std::vector<Tensor> tied,
       RunBlock(parent(), CausesOf(id), {value}, RefusingGradient(CutDerivative(Route::kVariable))));
-  AbstractTensorHandle* const handles[] = {inputs.handles[0], tied[0].handle()};
+  HandleList handles(inputs.handles.begin(), inputs.handles.end());
+  handles[1] = tied[0].handle();
   OpInputs replaced = inputs;
   replaced.handles = handles;
   replaced.donated = 0;
@@ -148,7 +149,7 @@ absl::Status RecomputedBlock::Run(const OpDef& op, const OpInputs& inputs, Attri
   if (std::ranges::count(inputs.handles, nullptr) > 0) {
     return parent()->Execute(op, inputs, attributes, outputs);
   }
-  if (op.assigns_variable() && inputs.handles.size() == 2 && outputs.empty()) {
+  if (op.assigns_variable() && inputs.handles.size() >= 2 && outputs.empty()) {
     return Assign(op, inputs, attributes);
   }
   HandleList handles(inputs.handles.begin(), inputs.handles.end());
