@@ -14,6 +14,8 @@
 #include "c/eager/owned_handles.h"
 #include "c/experimental/gradients/standard_gradients.h"
 #include "c/kernels/cpu/cpu_backend.h"
+#include "c/ops/attention_ops.h"
+#include "c/ops/random_ops.h"
 #include "c/ops/standard_ops.h"
 #include "c/runtime/gpus.h"
 
@@ -156,6 +158,13 @@ void Runtime::SetGpuOptions(GpuOptions options) { gpus_->set_options(options); }
 GpuOptions Runtime::gpu_options() const { return gpus_->options(); }
 
 AbstractContext* DefaultContext() { return Runtime::Default().context(); }
+
+Tensor internal::NextKeyOf(const Generator* generator) {
+  return CatchOutOfMemory([&] {
+    const Generator& source = generator != nullptr ? *generator : Runtime::Default().generator();
+    return NextRandomKey(source.state().resource());
+  });
+}
 
 absl::Status SetNumThreads(int num_threads) {
   return internal::CatchOutOfMemory([&] { return Runtime::Default().SetNumThreads(num_threads); });

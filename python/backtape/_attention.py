@@ -1,14 +1,15 @@
-"""Attention."""
+"""Attention, and the rotary embedding of its queries and keys."""
 
 from __future__ import annotations
 
 import math
 
-from backtape import raw_ops
-from backtape._convert import convert_like, convert_to_tensor
-from backtape._tensor import Tensor, TensorLike
+from backtape import _dtypes, raw_ops
+from backtape._convert import convert_like, convert_to_tensor, convert_unchanged, to_device
+from backtape._tensor import Tensor, TensorBase, TensorLike
+from backtape.random import _next_key
 
-__all__ = ["scaled_dot_product_attention"]
+__all__ = ["rotary_embedding", "scaled_dot_product_attention"]
 
 
 def scaled_dot_product_attention(
@@ -21,6 +22,7 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     positions_first: bool = False,
     causal_alignment: str = "",
+    dropout: float = 0.0,
 ) -> Tensor:
     """softmax(scale * query @ key.T + mask) @ value, in memory that is linear in the lengths.
 
@@ -32,6 +34,10 @@ def scaled_dot_product_attention(
     With `causal`, a query sees no key after its own position. Fewer queries than keys then need a
     `causal_alignment`: "END" if they are the last positions, as with a cache of keys, or "START" if
     they are the first. More queries than keys start together by default.
+
+    `key` and `value` may have fewer heads than `query`: with 9 and 3, the first three heads of
+    queries share the first of keys. A `dropout` other than 0 drops what `nn.dropout` would of all
+    the weights, with one draw from the stream of `backtape.random`.
     """
     query = convert_to_tensor(query)
     if scale is None:
@@ -42,6 +48,38 @@ def scaled_dot_product_attention(
         # Integers stay integers, and are refused: ones and zeros are not meant to be added.
         plain = convert_to_tensor(mask)
         mask = convert_like(mask, query) if plain.dtype.is_floating else plain
-    return raw_ops.ScaledDotProductAttention(
-        query, key, value, mask, scale, causal, positions_first, causal_alignment.upper()
+    attributes = scale, causal, positions_first, causal_alignment.upper()
+    if dropout == 0:
+        return raw_ops.ScaledDotProductAttention(query, key, value, mask, *attributes)
+    return raw_ops.KeyedDropoutAttention(query, key, value, mask, _next_key(), *attributes, dropout)
+
+
+def rotary_embedding(
+    x: TensorLike,
+    positions: TensorLike = 0,
+    *,
+    base: float = 10000.0,
+    frequencies: TensorLike | None = None,
+    width: int | None = None,
+    interleaved: bool = False,
+    positions_first: bool = False,
+) -> Tensor:
+    """Turns pairs of the features of `x` by angles in proportion to their position.
+
+    `x` is [..., positions, depth], or [..., positions, heads, depth] with `positions_first`.
+    `positions` holds integers. A scalar is the first position, from which the others count up.
+    Otherwise it is [positions], or [batch, positions] with any number of the first axes of `x`.
+
+    The first `width` features turn: by default all, or two for each of `frequencies`. Pair i is the
+    features i and i + width / 2, or 2i and 2i + 1 if `interleaved`. For each position it turns by
+    frequencies[i] radians, or else by base ** (-2 * i / width), in double precision.
+    """
+    x = convert_to_tensor(x)
+    factors: TensorLike = 1.0
+    if frequencies is not None:
+        base, factors = 1.0, frequencies
+        if not isinstance(factors, TensorBase):
+            factors = to_device(convert_unchanged(factors, _dtypes.float64), x.device)
+    return raw_ops.RotaryEmbedding(
+        x, positions, factors, base, -1 if width is None else width, interleaved, positions_first
     )

@@ -1,6 +1,9 @@
 // The backward op works the attention weights out anew, so the tape saves only the inputs. What
 // that op does not give is written in plain ops over all the scores.
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -13,10 +16,13 @@
 #include "c/ops/attention_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/indexing.h"
 #include "c/ops/matmul_ops.h"
 #include "c/ops/plans/attention_attributes.h"
 #include "c/ops/position_ops.h"
+#include "c/ops/random_ops.h"
 #include "c/ops/reduction_ops.h"
+#include "c/ops/slice_ops.h"
 #include "c/ops/softmax_ops.h"
 #include "c/ops/transpose_ops.h"
 #include "c/tensor/device_scope.h"
@@ -34,7 +40,12 @@ Tensor Product(const Tensor& a, const Tensor& b, bool adj_a = false, bool adj_b 
 Tensor ProductOverRows(const Tensor& a, const Tensor& b) { return Product(a, b, true, false); }
 Tensor RowDots(const Tensor& a, const Tensor& b) { return Product(a, b, false, true); }
 
-// What both ops start with.
+// Whether each query may see each key, as [queries, keys], if query 0 sees those up to `last_key`.
+Tensor CausalMask(int64_t queries, int64_t keys, const Tensor& last_key) {
+  return Range(int64_t{0}, keys) <= Reshape(Range(int64_t{0}, queries), {queries, 1}) + last_key;
+}
+
+// What all attention ops start with.
 struct SavedAttention {
   explicit SavedAttention(const ForwardOperation& op)
       : SavedAttention(op, AttentionAttributes(op.attrs)) {}
@@ -49,6 +60,18 @@ struct SavedAttention {
                  .positions_first = attributes.positions_first,
                  .causal_alignment = attributes.causal_alignment}) {}
 
+  static SavedAttention WithDropout(const ForwardOperation& op) {
+    SavedAttention saved(op);
+    saved.options.dropout = DropoutAttentionAttributes(op.attrs).rate;
+    saved.dropout_key = SavedInput(op, op.inputs.size() - 1);
+    return saved;
+  }
+
+  int64_t PositionsOf(const Tensor& x) const { return x.size(options.positions_first ? -3 : -2); }
+  int64_t HeadsOf(const Tensor& x) const { return x.size(options.positions_first ? -2 : -3); }
+  bool is_grouped() const { return HeadsOf(query) != HeadsOf(key); }
+  bool aligns_ends() const { return options.causal_alignment == CausalAlignment::kEnd; }
+
   // From the op's layout to matrices of positions by depth, and back.
   Tensor Swapped(const Tensor& x) const {
     if (!options.positions_first || !x.ok()) return x;
@@ -58,100 +81,203 @@ struct SavedAttention {
     return Transpose(x, perm);
   }
 
-  // [..., queries, keys].
+  // From a tensor like the keys to a matrix for each head of queries.
+  Tensor Shared(const Tensor& per_key) const {
+    Tensor x = Swapped(per_key);
+    if (!is_grouped() || !x.ok()) return x;
+    Shape shape = x.shape();
+    shape[shape.size() - 3] = HeadsOf(query);
+    return Reshape(BroadcastTo(Reshape(x, InGroups(x, 1)), InGroups(x, GroupSize())), shape);
+  }
+
+  // The adjoint of `Shared`.
+  Tensor Unshared(const Tensor& x) const {
+    if (!is_grouped() || !x.ok()) return Swapped(x);
+    Shape shape = x.shape();
+    shape[shape.size() - 3] = HeadsOf(key);
+    return Swapped(Reshape(Sum(Reshape(x, InGroups(x, GroupSize())), 1), shape));
+  }
+
+  int64_t GroupSize() const { return HeadsOf(query) / HeadsOf(key); }
+
+  // The shape of `size` matrices like those of `x` for each key head.
+  Shape InGroups(const Tensor& x, int64_t size) const {
+    const int64_t batch = NumElements(Sizes(x.shape(), 0, x.rank() - 3));
+    return {batch * HeadsOf(key), size, x.size(-2), x.size(-1)};
+  }
+
+  // [..., queries, keys], before dropout.
   Tensor Weights() const {
     const Tensor& mask = options.mask;
-    Tensor scores = RowDots(Swapped(query), Swapped(key)) * scale;
+    Tensor scores = RowDots(Swapped(query), Shared(key)) * scale;
     scores = mask.dtype() == DType::kBool ? SelectV2(mask, scores, kHidden)
                                           : SelectV2(mask == kHidden, kHidden, scores + mask);
     if (options.causal) {
       const DeviceScope beside(query.device());
-      const int64_t queries = scores.size(-2);
-      const int64_t keys = scores.size(-1);
-      const int64_t shift = options.causal_alignment == CausalAlignment::kEnd ? keys - queries : 0;
-      const Tensor last_keys = Reshape(Range(shift, shift + queries), {queries, 1});
-      scores = SelectV2(Range(int64_t{0}, keys) <= last_keys, scores, kHidden);
+      const int64_t queries = PositionsOf(query);
+      const int64_t keys = PositionsOf(key);
+      const Tensor last_key = Operand(aligns_ends() ? keys - queries : 0).ToTensor();
+      scores = SelectV2(CausalMask(queries, keys, last_key), scores, kHidden);
     }
     const Tensor sees_nothing = All(scores == kHidden, -1, /*keep_dims=*/true);
     return SelectV2(sees_nothing, 0, Softmax(SelectV2(sees_nothing, 0, scores)));
   }
 
+  // A tensor like the weights, after any dropout. A null one is zero.
+  Tensor Dropped(Tensor x) const {
+    if (dropout_key.is_null() || x.is_null()) return x;
+    return KeyedDropout(std::move(x), dropout_key, options.dropout);
+  }
+
   Tensor query, key, value;
   double scale;
   AttentionOptions options;
+  // Null without dropout.
+  Tensor dropout_key;
 };
 
-class AttentionGradient final : public JointGradient<4, 1> {
+// By the query, the key, the value and the mask.
+std::array<Tensor, 4> AttentionGradientsOf(const SavedAttention& saved, Tensor dy,
+                                           bool wants_mask) {
+  Tensor of_mask;
+  if (wants_mask) {
+    const Tensor weights = saved.Weights();
+    const Tensor of_weights = SelectV2(
+        weights == 0, 0, saved.Dropped(RowDots(saved.Swapped(dy), saved.Shared(saved.value))));
+    of_mask = SumToShape(CenterRows(of_weights, weights) * weights, saved.options.mask.shape());
+  }
+  auto [query, key, value] = ScaledDotProductAttentionGrad(
+      saved.query, saved.key, saved.value, std::move(dy), saved.options, saved.dropout_key);
+  return {std::move(query), std::move(key), std::move(value), std::move(of_mask)};
+}
+
+// The key of a draw, if there is one, is the last of the inputs.
+template <size_t kInputs>
+class AttentionGradient final : public JointGradient<kInputs, 1> {
  public:
-  explicit AttentionGradient(const ForwardOperation& op) : JointGradient(op), saved_(op) {}
+  AttentionGradient(const ForwardOperation& op, SavedAttention saved)
+      : JointGradient<kInputs, 1>(op), saved_(std::move(saved)) {}
 
  private:
-  Gradients Apply(Upstream g) const override {
-    Tensor of_mask;
-    if (Wants(3)) {
-      const Tensor weights = saved_.Weights();
-      const Tensor of_weights =
-          SelectV2(weights == 0, 0, RowDots(saved_.Swapped(g[0]), saved_.Swapped(saved_.value)));
-      of_mask = SumToShape(CenterRows(of_weights, weights) * weights, saved_.options.mask.shape());
-    }
-    auto [query, key, value] = ScaledDotProductAttentionGrad(saved_.query, saved_.key, saved_.value,
-                                                             std::move(g[0]), saved_.options);
-    return {std::move(query), std::move(key), std::move(value), std::move(of_mask)};
+  std::array<Tensor, kInputs> Apply(std::array<Tensor, 1> g) const override {
+    std::array<Tensor, kInputs> result;
+    std::ranges::move(AttentionGradientsOf(saved_, std::move(g[0]), this->Wants(3)),
+                      result.begin());
+    return result;
   }
 
   const SavedAttention saved_;
 };
 
-// With P the weights, C = CenterRows(dy v^T) and D = P * C, the backward op gives
-//
-//   dq = scale D k,  dk = scale D^T q,  dv = P^T dy
-class AttentionGradGradient final : public JointGradient<5, 3> {
+// The op is attention to all keys, under a mask that also hides those from `length` on.
+class PrefixAttentionGradient final : public JointGradient<5, 1> {
  public:
-  explicit AttentionGradGradient(const ForwardOperation& op)
-      : JointGradient(op), saved_(op), dy_(SavedInput(op, 4)) {}
+  explicit PrefixAttentionGradient(const ForwardOperation& op)
+      : JointGradient(op), saved_(op), length_(SavedInput(op, 4)) {}
 
  private:
   Gradients Apply(Upstream g) const override {
-    const Tensor p = saved_.Weights();
-    // Padding may hold anything, so rows without any weight count as zeros.
-    const Tensor is_hidden = p == 0;
-    const Tensor idle_queries = ExpandDims(All(is_hidden, -1), -1);
-    const Tensor idle_keys = ExpandDims(All(is_hidden, -2), -1);
-    const auto rows = [&](const Tensor& x, const Tensor& idle) {
-      return x.is_null() ? x : SelectV2(idle, 0, saved_.Swapped(x));
-    };
-    const Tensor q = rows(saved_.query, idle_queries);
-    const Tensor k = rows(saved_.key, idle_keys);
-    const Tensor v = rows(saved_.value, idle_keys);
-    const Tensor dy = rows(dy_, idle_queries);
-    const Tensor of_dq = rows(g[0], idle_queries);
-    const Tensor of_dk = rows(g[1], idle_keys);
-    const Tensor of_dv = rows(g[2], idle_keys);
-
-    Tensor of_p = RowDots(dy, of_dv);
-    Tensor d;
-    // The gradient of dy v^T.
-    Tensor of_dots;
-    if (!of_dq.is_null() || !of_dk.is_null()) {
-      const Tensor c = CenterRows(RowDots(dy, v), p);
-      const Tensor of_d =
-          CenterRows(AddGradients(RowDots(of_dq, k), RowDots(q, of_dk)) * saved_.scale, p);
-      d = p * c;
-      of_dots = p * of_d;
-      of_p = AddGradients(std::move(of_p), of_d * c);
+    const DeviceScope beside(saved_.query.device());
+    const int64_t queries = saved_.PositionsOf(saved_.query);
+    const int64_t keys = saved_.PositionsOf(saved_.key);
+    Tensor is_seen = Range(int64_t{0}, keys) < length_;
+    if (saved_.options.causal) {
+      const Tensor last_key = saved_.aligns_ends() ? length_ - queries : ZerosLike(length_);
+      is_seen = LogicalAnd(is_seen, CausalMask(queries, keys, last_key));
     }
-    const Tensor of_scores = CenterRows(of_p, p) * p;
 
-    Gradients result;
-    if (Wants(0)) result[0] = AddGradients(Product(of_scores, k), Product(d, of_dk)) * saved_.scale;
-    if (Wants(1)) {
-      result[1] =
-          AddGradients(ProductOverRows(of_scores, q), ProductOverRows(d, of_dq)) * saved_.scale;
+    const Tensor& given = saved_.options.mask;
+    const bool is_short = given.rank() > 0 && given.size(-1) != 1 && given.size(-1) != keys;
+    IntList paddings = Repeated(0, 2 * given.shape().size());
+    if (is_short) paddings[paddings.size() - 1] = keys - given.size(-1);
+    const Tensor mask = is_short ? RunPad(given, paddings) : given;
+
+    SavedAttention whole = saved_;
+    whole.options.causal = false;
+    whole.options.mask = given.dtype() == DType::kBool ? LogicalAnd(is_seen, mask)
+                                                       : SelectV2(is_seen, mask, kHidden);
+    auto [query, key, value, of_mask] = AttentionGradientsOf(whole, std::move(g[0]), Wants(3));
+    if (Wants(3)) {
+      of_mask = SumToShape(std::move(of_mask), mask.shape());
+      if (is_short) of_mask = Slice(of_mask, Repeated(0, given.rank()), given.shape());
     }
-    if (Wants(2)) result[2] = ProductOverRows(of_dots, dy);
-    if (Wants(4)) result[4] = AddGradients(Product(of_dots, v), Product(p, of_dv));
-    for (Tensor& gradient : result) gradient = saved_.Swapped(gradient);
-    if (Wants(3)) result[3] = SumToShape(of_scores, saved_.options.mask.shape());
+    return {std::move(query), std::move(key), std::move(value), std::move(of_mask)};
+  }
+
+  const SavedAttention saved_;
+  const Tensor length_;
+};
+
+// With P the weights, M the factors of dropout, C = CenterRows(M * dy v^T) and D = P * C, the
+// backward op gives
+//
+//   dq = scale D k,  dk = scale D^T q,  dv = (M * P)^T dy
+//
+// From the gradients `g` of those, this gives the ones by the query, key, value, mask and `dy`.
+std::array<Tensor, 5> AttentionGradGradientsOf(const SavedAttention& saved, const Tensor& saved_dy,
+                                               const std::array<Tensor, 3>& g,
+                                               const std::array<bool, 5>& wants) {
+  const Tensor p = saved.Weights();
+  // Padding may hold anything, so rows without any weight count as zeros.
+  const Tensor is_hidden = p == 0;
+  const Tensor idle_queries = ExpandDims(All(is_hidden, -1), -1);
+  const Tensor idle_keys = ExpandDims(All(is_hidden, -2), -1);
+  const auto query_rows = [&](const Tensor& x) {
+    return x.is_null() ? x : SelectV2(idle_queries, 0, saved.Swapped(x));
+  };
+  const auto key_rows = [&](const Tensor& x) {
+    return x.is_null() ? x : SelectV2(idle_keys, 0, saved.Shared(x));
+  };
+  const Tensor q = query_rows(saved.query);
+  const Tensor k = key_rows(saved.key);
+  const Tensor v = key_rows(saved.value);
+  const Tensor dy = query_rows(saved_dy);
+  const Tensor of_dq = query_rows(g[0]);
+  const Tensor of_dk = key_rows(g[1]);
+  const Tensor of_dv = key_rows(g[2]);
+
+  Tensor of_p = saved.Dropped(RowDots(dy, of_dv));
+  Tensor d;
+  // The gradient of dy v^T.
+  Tensor of_dots;
+  if (!of_dq.is_null() || !of_dk.is_null()) {
+    const Tensor c = CenterRows(saved.Dropped(RowDots(dy, v)), p);
+    const Tensor of_d =
+        CenterRows(AddGradients(RowDots(of_dq, k), RowDots(q, of_dk)) * saved.scale, p);
+    d = p * c;
+    of_dots = saved.Dropped(p * of_d);
+    of_p = AddGradients(std::move(of_p), of_d * c);
+  }
+  const Tensor of_scores = CenterRows(of_p, p) * p;
+
+  std::array<Tensor, 5> result;
+  if (wants[0]) {
+    result[0] = saved.Swapped(AddGradients(Product(of_scores, k), Product(d, of_dk)) * saved.scale);
+  }
+  if (wants[1]) {
+    result[1] = saved.Unshared(
+        AddGradients(ProductOverRows(of_scores, q), ProductOverRows(d, of_dq)) * saved.scale);
+  }
+  if (wants[2]) result[2] = saved.Unshared(ProductOverRows(of_dots, dy));
+  if (wants[3]) result[3] = SumToShape(of_scores, saved.options.mask.shape());
+  if (wants[4]) {
+    result[4] = saved.Swapped(AddGradients(Product(of_dots, v), Product(saved.Dropped(p), of_dv)));
+  }
+  return result;
+}
+
+template <size_t kInputs>
+class AttentionGradGradient final : public JointGradient<kInputs, 3> {
+ public:
+  AttentionGradGradient(const ForwardOperation& op, SavedAttention saved)
+      : JointGradient<kInputs, 3>(op), saved_(std::move(saved)), dy_(SavedInput(op, 4)) {}
+
+ private:
+  std::array<Tensor, kInputs> Apply(std::array<Tensor, 3> g) const override {
+    std::array<bool, 5> wants{};
+    for (size_t i = 0; i < wants.size(); ++i) wants[i] = this->Wants(i);
+    std::array<Tensor, kInputs> result;
+    std::ranges::move(AttentionGradGradientsOf(saved_, dy_, g, wants), result.begin());
     return result;
   }
 
@@ -160,7 +286,62 @@ class AttentionGradGradient final : public JointGradient<5, 3> {
 };
 
 GradientFunction* AttentionGradRegisterer(const ForwardOperation& op) {
-  return new AttentionGradGradient(op);
+  return new AttentionGradGradient<5>(op, SavedAttention(op));
+}
+
+GradientFunction* DropoutAttentionRegisterer(const ForwardOperation& op) {
+  return new AttentionGradient<5>(op, SavedAttention::WithDropout(op));
+}
+
+GradientFunction* DropoutAttentionGradRegisterer(const ForwardOperation& op) {
+  return new AttentionGradGradient<6>(op, SavedAttention::WithDropout(op));
+}
+
+GradientFunction* PrefixAttentionRegisterer(const ForwardOperation& op) {
+  return new PrefixAttentionGradient(op);
+}
+
+// The position of each row of `y`, as float64 that broadcasts to it.
+Tensor PositionsOfRows(const Tensor& y, Tensor positions, bool positions_first) {
+  const size_t axis = PositionAxis(y.rank(), positions_first);
+  const int64_t count = y.shape()[axis];
+  Shape shape = Repeated(1, y.rank());
+  for (int i = 0; i + 1 < positions.rank(); ++i) shape[i] = positions.size(i);
+  shape[axis] = count;
+  positions = Cast(std::move(positions), DType::kFloat64);
+  if (positions.rank() == 0) positions = positions + Range(0.0, static_cast<double>(count));
+  return Reshape(std::move(positions), shape);
+}
+
+// As its angle grows, a pair (a, b) of the result moves along (-b, a).
+Tensor GradientOfFactors(const Tensor& g, const Tensor& y, const Tensor& positions,
+                         const Tensor& factors, const RotaryAttributes& attributes) {
+  const DeviceScope beside(y.device());
+  const int64_t width = attributes.WidthFor(y.shape(), factors.shape());
+  const int64_t pairs = width / 2;
+  const auto member = [&](const Tensor& x, int64_t i) {
+    return attributes.interleaved ? Index(x, {kEllipsis, Slice(i, width, 2)})
+                                  : Index(x, {kEllipsis, Slice(i * pairs, (i + 1) * pairs)});
+  };
+  const Tensor of_angles = member(g, 1) * member(y, 0) - member(g, 0) * member(y, 1);
+  const Tensor of_frequencies = SumToShape(
+      Cast(of_angles, DType::kFloat64) * PositionsOfRows(y, positions, attributes.positions_first),
+      {pairs});
+  const Tensor powers = Pow(attributes.base, Range(0.0, static_cast<double>(pairs)) / -pairs);
+  return Cast(SumToShape(of_frequencies * powers, factors.shape()), factors.dtype());
+}
+
+GradientFunction* RotaryEmbeddingRegisterer(const ForwardOperation& op) {
+  const RotaryAttributes attributes(op.attrs);
+  const Tensor positions = SavedInput(op, 1);
+  const Tensor factors = SavedInput(op, 2);
+  return MakeGradient(
+      op,
+      [=](Tensor g) { return RunRotaryEmbedding(std::move(g), positions, -factors, attributes); },
+      kNoGradient,
+      [=, y = SavedOutput(op)](const Tensor& g) {
+        return GradientOfFactors(g, y, positions, factors, attributes);
+      });
 }
 
 }  // namespace
@@ -168,15 +349,20 @@ GradientFunction* AttentionGradRegisterer(const ForwardOperation& op) {
 absl::Status RegisterAttentionGradients(GradientRegistry* registry) {
   return RegisterRows(registry,
                       {
+                          {"KeyedDropoutAttention", DropoutAttentionRegisterer},
+                          {"KeyedDropoutAttentionGrad", DropoutAttentionGradRegisterer},
+                          {"PrefixAttention", PrefixAttentionRegisterer},
+                          {"RotaryEmbedding", RotaryEmbeddingRegisterer, InputBit(0)},
                           {"ScaledDotProductAttention", ScaledDotProductAttentionRegisterer},
                           {"ScaledDotProductAttentionGrad", AttentionGradRegisterer},
+                          {"WriteToCache", nullptr},
                       });
 }
 
 }  // namespace internal
 
 GradientFunction* ScaledDotProductAttentionRegisterer(const ForwardOperation& op) {
-  return new internal::AttentionGradient(op);
+  return new internal::AttentionGradient<4>(op, internal::SavedAttention(op));
 }
 
 }  // namespace backtape

@@ -61,6 +61,8 @@ backtape_library(
         "patches.cc",
         "patches.h",
         "step_product.h",
+        "single_query_attention.cc",
+        "single_query_attention.h",
     ] + glob(["*_kernels.cc"]),
     hdrs = [
         "cpu_backend.h",

@@ -9,11 +9,14 @@
 #include "absl/status/status.h"
 #include "c/core/dtype_dispatch.h"
 #include "c/core/host_allocator.h"
+#include "c/core/status_macros.h"
 #include "c/core/thread_pool.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/gemm.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
+#include "c/kernels/cpu/single_query_attention.h"
+#include "c/kernels/math/random.h"
 #include "c/kernels/plans/attention_plan.h"
 #include "c/kernels/plans/strided_layout.h"
 
@@ -35,12 +38,9 @@ struct Rows {
   int64_t stride;
 };
 
-// One head's matrix in a tensor of the plan's layout.
 template <typename T>
-Rows<T> HeadOf(const AttentionPlan& plan, T* tensor, int64_t head, int64_t positions,
-               int64_t depth) {
-  const int64_t stride = plan.inner * depth;
-  return {tensor + head / plan.inner * positions * stride + head % plan.inner * depth, stride};
+Rows<T> HeadOf(HeadSpacing spacing, T* tensor, int64_t head, int64_t depth) {
+  return {tensor + spacing.Start(head, depth), spacing.RowStride(depth)};
 }
 
 // Works on blocks of queries, on one thread.
@@ -54,18 +54,19 @@ class BlockWorker {
         simd_(simd),
         loops_(std::get<AttentionLoops<T>>(simd.attention)),
         block_size_(plan.KeysBefore(plan.queries) * kBlockQueries),
-        has_two_blocks_(is_backward || plan.mask.data != nullptr),
-        scratch_((has_two_blocks_ ? 2 : 1) * block_size_) {
+        num_blocks_(plan.dropout != 0                          ? 3
+                    : is_backward || plan.mask.data != nullptr ? 2
+                                                               : 1),
+        scratch_(num_blocks_ * block_size_) {
     // Products leave the spare columns of a last block alone.
-    if (plan.queries % kBlockQueries != 0) {
-      std::fill_n(weights(), (has_two_blocks_ ? 2 : 1) * block_size_, T{0});
-    }
+    if (plan.queries % kBlockQueries != 0) std::fill_n(weights(), num_blocks_ * block_size_, T{0});
   }
 
   void Forward(int64_t head, int64_t first) {
     const ScoreBlock<T> block = Weigh(head, first);
-    const Rows<const T> values = Input(2, head, plan_.keys);
+    const Rows<const T> values = PerKey(2, head);
     const Rows<T> result = Output(head).From(first);
+    Drop(block, weights(), weights());
     MixKeys(block, weights(), values, result, plan_.value_depth);
     if (IsSpoiled(block, result, plan_.value_depth)) {
       MixSeenKeys(block, weights(), values, result, plan_.value_depth);
@@ -75,21 +76,23 @@ class BlockWorker {
   // Writes the block's part of the queries' gradient, and adds to the other two.
   void Backward(int64_t head, int64_t first, Rows<T> of_keys, Rows<T> of_values) {
     const ScoreBlock<T> block = Weigh(head, first);
-    const Rows<const T> dy = Input(4, head, plan_.queries).From(first);
-    const Rows<const T> keys = Input(1, head, plan_.keys);
-    const Rows<const T> values = Input(2, head, plan_.keys);
+    const Rows<const T> dy = PerQuery(4, head).From(first);
+    const Rows<const T> keys = PerKey(1, head);
+    const Rows<const T> values = PerKey(2, head);
     const Rows<T> of_queries = Output(head).From(first);
-    AddQueries(block, weights(), dy, of_values, plan_.value_depth);
+    AddQueries(block, Drop(block, weights(), spare()), dy, of_values, plan_.value_depth);
     Dot(block, values, dy, plan_.value_depth, spare());
+    Drop(block, spare(), spare());
     loops_.softmax_gradient(block, weights(), spare());
     MixKeys(block, spare(), keys, of_queries, plan_.depth);
     if (IsSpoiled(block, of_queries, plan_.depth)) {
       Dot(block, values, dy, plan_.value_depth, spare());
+      Drop(block, spare(), spare());
       ClearHidden(block, spare());
       loops_.softmax_gradient(block, weights(), spare());
       MixSeenKeys(block, spare(), keys, of_queries, plan_.depth);
     }
-    AddQueries(block, spare(), Input(0, head, plan_.queries).From(first), of_keys, plan_.depth);
+    AddQueries(block, spare(), PerQuery(0, head).From(first), of_keys, plan_.depth);
   }
 
  private:
@@ -140,29 +143,60 @@ class BlockWorker {
   T* weights() const { return scratch_.data(); }
   // For the mask, and then for gradients.
   T* spare() const { return scratch_.data() + block_size_; }
+  // Dropout's factor for each weight.
+  T* gains() const { return scratch_.data() + 2 * block_size_; }
 
-  Rows<const T> Input(size_t i, int64_t head, int64_t positions) const {
-    return HeadOf(plan_, call_.input_data<T>(i), head, positions, call_.input(i).shape().back());
+  // What a head of queries reads of input `i`.
+  Rows<const T> PerQuery(size_t i, int64_t head) const {
+    return HeadOf(plan_.per_query(), call_.input_data<T>(i), head, call_.input(i).shape().back());
+  }
+  Rows<const T> PerKey(size_t i, int64_t head) const {
+    return HeadOf(plan_.per_key(), call_.input_data<T>(i), head / plan_.group,
+                  call_.input(i).shape().back());
   }
 
   // The first output, which in both ops has a row per query.
   Rows<T> Output(int64_t head) const {
-    return HeadOf(plan_, call_.output_data<T>(0), head, plan_.queries,
-                  call_.output(0).shape().back());
+    return HeadOf(plan_.per_query(), call_.output_data<T>(0), head, call_.output(0).shape().back());
   }
 
-  // Fills `weights()` for the queries from `first` on.
+  void DrawGains(const ScoreBlock<T>& block, int64_t head, int64_t first) const {
+    constexpr int kWords = kNumbersPerBlock<float>;
+    const DropoutRule<T> rule(plan_.dropout);
+    const auto draw = static_cast<uint64_t>(*call_.input_data<int64_t>(call_.num_inputs() - 1));
+    for (int64_t query = 0; query < block.queries; ++query) {
+      const int64_t start = plan_.FirstWeight(head, first + query);
+      // A query's weights may start within the words of one counter.
+      for (int64_t key = -(start % kWords); key < block.keys; key += kWords) {
+        const auto bits = Philox(BlockCounter(static_cast<uint64_t>(start + key) / kWords), draw);
+        const uint64_t words[] = {bits.w0, bits.w1, bits.w2, bits.w3};
+        for (int64_t i = std::max<int64_t>(key, 0); i < std::min(key + kWords, block.keys); ++i) {
+          gains()[i * kBlockQueries + query] = rule(1, static_cast<uint32_t>(words[i - key]));
+        }
+      }
+    }
+  }
+
+  // Gives `scores` after any dropout, which writes them to `dropped`.
+  const T* Drop(const ScoreBlock<T>& block, const T* scores, T* dropped) const {
+    if (plan_.dropout == 0) return scores;
+    const T* factors = gains();
+    for (int64_t i = 0; i < block.keys * kBlockQueries; ++i) dropped[i] = scores[i] * factors[i];
+    return dropped;
+  }
+
+  // Fills `weights()` and any `gains()` for the queries from `first` on.
   ScoreBlock<T> Weigh(int64_t head, int64_t first) {
     const int64_t queries = std::min(kBlockQueries, plan_.queries - first);
     const ScoreBlock<T> block = {.keys = plan_.KeysBefore(first + queries),
                                  .queries = queries,
                                  .last_key = plan_.last_key + first,
                                  .scale = static_cast<T>(plan_.scale)};
-    Dot(block, Input(1, head, plan_.keys), Input(0, head, plan_.queries).From(first), plan_.depth,
-        weights());
+    Dot(block, PerKey(1, head), PerQuery(0, head).From(first), plan_.depth, weights());
     const bool has_mask = plan_.mask.data != nullptr;
     if (has_mask) ReadMask(block, plan_.mask.RowOffset(head, first));
     loops_.softmax(block, has_mask ? spare() : nullptr, weights());
+    if (plan_.dropout != 0) DrawGains(block, head, first);
     return block;
   }
 
@@ -216,7 +250,7 @@ class BlockWorker {
   const AttentionLoops<T>& loops_;
   ThreadPool this_thread_{1};
   const int64_t block_size_;
-  const bool has_two_blocks_;
+  const int64_t num_blocks_;
   const Scratch<T> scratch_;
 };
 
@@ -229,6 +263,7 @@ int64_t TasksPerChunk(const AttentionPlan& plan, int64_t queries) {
 
 template <typename T>
 void Forward(const KernelCall& call, const AttentionPlan& plan) {
+  if (plan.queries == 1 && plan.dropout == 0) return AttendWithSingleQueries(call, plan);
   const CpuBackend& backend = CpuBackend::Of(call);
   const SimdKernels& simd = backend.simd();
   const int64_t blocks = CeilDivide(plan.queries, kBlockQueries);
@@ -241,57 +276,59 @@ void Forward(const KernelCall& call, const AttentionPlan& plan) {
                            });
 }
 
-// Part p of a head takes every `parts`-th block from p on, which evens out a causal mask. It sums
-// the keys' and values' gradients on its own, and the parts are then added in order.
+// Of all the blocks that use one key head, part p takes every `parts`-th from p on, which evens out
+// a causal mask. It sums the keys' and values' gradients on its own, and the parts are then added
+// in order.
 template <typename T>
 void Backward(const KernelCall& call, const AttentionPlan& plan) {
   const CpuBackend& backend = CpuBackend::Of(call);
   const SimdKernels& simd = backend.simd();
   const int64_t blocks = CeilDivide(plan.queries, kBlockQueries);
+  const int64_t heads = plan.key_heads();
+  const int64_t group_blocks = plan.group * blocks;
   const int64_t parts =
-      std::max<int64_t>(1, std::min(kEnoughTasks / plan.heads(), blocks / kLeastBlocksPerPart));
+      std::max<int64_t>(1, std::min(kEnoughTasks / heads, group_blocks / kLeastBlocksPerPart));
   // A row holds a key's gradient and then its value's. These sums are dense whatever the layout.
   const int64_t width = plan.depth + plan.value_depth;
   const int64_t part_size = plan.keys * width;
-  const Scratch<T> shared(parts == 1 ? 0 : plan.heads() * parts * part_size);
+  const Scratch<T> shared(parts == 1 ? 0 : heads * parts * part_size);
 
   const auto write_out = [&](int64_t head, T* sums) {
     for (int64_t part = 1; part < parts; ++part) {
       for (int64_t i = 0; i < part_size; ++i) sums[i] += sums[part * part_size + i];
     }
-    const Rows<T> of_keys = HeadOf(plan, call.output_data<T>(1), head, plan.keys, plan.depth);
+    const Rows<T> of_keys = HeadOf(plan.per_key(), call.output_data<T>(1), head, plan.depth);
     const Rows<T> of_values =
-        HeadOf(plan, call.output_data<T>(2), head, plan.keys, plan.value_depth);
+        HeadOf(plan.per_key(), call.output_data<T>(2), head, plan.value_depth);
     for (int64_t key = 0; key < plan.keys; ++key, sums += width) {
       std::copy_n(sums, plan.depth, of_keys.From(key).data);
       std::copy_n(sums + plan.depth, plan.value_depth, of_values.From(key).data);
     }
   };
-  backend.pool().ForChunks(plan.heads() * parts, TasksPerChunk(plan, plan.queries / parts),
-                           [&](int64_t begin, int64_t end) {
-                             BlockWorker<T> worker(call, plan, simd, /*is_backward=*/true);
-                             const Scratch<T> own(parts == 1 ? part_size : 0);
-                             for (int64_t task = begin; task < end; ++task) {
-                               T* sums = parts == 1 ? own.data() : shared.data() + task * part_size;
-                               std::fill_n(sums, part_size, T{0});
-                               for (int64_t block = task % parts; block < blocks; block += parts) {
-                                 worker.Backward(task / parts, block * kBlockQueries, {sums, width},
-                                                 {sums + plan.depth, width});
-                               }
-                               if (parts == 1) write_out(task, sums);
-                             }
-                           });
+  const auto run_tasks = [&](int64_t begin, int64_t end) {
+    BlockWorker<T> worker(call, plan, simd, /*is_backward=*/true);
+    const Scratch<T> own(parts == 1 ? part_size : 0);
+    for (int64_t task = begin; task < end; ++task) {
+      T* sums = parts == 1 ? own.data() : shared.data() + task * part_size;
+      std::fill_n(sums, part_size, T{0});
+      for (int64_t block = task % parts; block < group_blocks; block += parts) {
+        worker.Backward(task / parts * plan.group + block / blocks, block % blocks * kBlockQueries,
+                        {sums, width}, {sums + plan.depth, width});
+      }
+      if (parts == 1) write_out(task, sums);
+    }
+  };
+  backend.pool().ForChunks(heads * parts, TasksPerChunk(plan, plan.group * plan.queries / parts),
+                           run_tasks);
   if (parts == 1) return;
-  backend.pool().Run(plan.heads(), [&](int64_t head) {
-    write_out(head, shared.data() + head * parts * part_size);
-  });
+  backend.pool().Run(
+      heads, [&](int64_t head) { write_out(head, shared.data() + head * parts * part_size); });
 }
 
-template <bool kIsBackward>
-absl::Status AttentionKernel(const KernelCall& call) {
-  const AttentionPlan plan = PlanAttention(call);
+// Of the two directions, only the backward op has several outputs.
+absl::Status RunAttention(const KernelCall& call, const AttentionPlan& plan) {
   Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    if (!plan.is_empty()) return (kIsBackward ? Backward<T> : Forward<T>)(call, plan);
+    if (!plan.is_empty()) return (call.num_outputs() > 1 ? Backward<T> : Forward<T>)(call, plan);
     for (size_t i = 0; i < call.num_outputs(); ++i) {
       std::fill_n(call.output_data<T>(i), call.output(i).num_elements(), T{0});
     }
@@ -299,11 +336,28 @@ absl::Status AttentionKernel(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+absl::Status AttentionKernel(const KernelCall& call) {
+  return RunAttention(call, PlanAttention(call));
+}
+
+absl::Status DropoutAttentionKernel(const KernelCall& call) {
+  return RunAttention(call, PlanDropoutAttention(call));
+}
+
+absl::Status PrefixAttentionKernel(const KernelCall& call) {
+  const int64_t length = *call.input_data<int64_t>(4);
+  BACKTAPE_RETURN_IF_ERROR(CheckPrefixLength(call, length));
+  return RunAttention(call, PlanAttention(call, length));
+}
+
 }  // namespace
 
 void AddAttentionCpuKernels(KernelSet& kernels) {
-  kernels.Add("ScaledDotProductAttention", AttentionKernel</*kIsBackward=*/false>);
-  kernels.Add("ScaledDotProductAttentionGrad", AttentionKernel</*kIsBackward=*/true>);
+  kernels.Add("KeyedDropoutAttention", DropoutAttentionKernel);
+  kernels.Add("KeyedDropoutAttentionGrad", DropoutAttentionKernel);
+  kernels.Add("PrefixAttention", PrefixAttentionKernel);
+  kernels.Add("ScaledDotProductAttention", AttentionKernel);
+  kernels.Add("ScaledDotProductAttentionGrad", AttentionKernel);
 }
 
 }  // namespace backtape::internal

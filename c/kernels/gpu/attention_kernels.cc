@@ -10,6 +10,7 @@
 #include "c/kernels/gpu/gpu_families.h"
 #include "c/kernels/gpu/head_layout.h"
 #include "c/kernels/math/math.h"
+#include "c/kernels/math/random.h"
 #include "c/kernels/math/reducers.h"
 #include "c/kernels/math/row_differences.h"
 #include "c/kernels/plans/attention_plan.h"
@@ -91,6 +92,37 @@ struct ScoreGradientBody {
   }
 };
 
+// Applies dropout to a row of scores. A thread takes the four that one counter decides on.
+template <typename T>
+struct DropScoresBody {
+  ScalarInput<int64_t> draw;
+  DropoutRule<T> rule;
+  Block block;
+  int64_t all_queries, all_keys;
+  const T* scores;
+  T* dropped;
+
+  template <typename Team>
+  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t i) const {
+    constexpr int64_t kWords = kNumbersPerBlock<float>;
+    // The row's place among all weights.
+    const int64_t start =
+        (i / block.queries * all_queries + block.first + i % block.queries) * all_keys;
+    for (int64_t j = team.rank() * kWords - start % kWords; j < block.keys;
+         j += team.size() * kWords) {
+      const PhiloxBlock<uint64_t> bits =
+          Philox(BlockCounter(static_cast<uint64_t>((start + j) / kWords)),
+                 static_cast<uint64_t>(draw.Read()));
+      const uint64_t words[] = {bits.w0, bits.w1, bits.w2, bits.w3};
+      for (int k = 0; k < kWords; ++k) {
+        if (j + k < 0 || j + k >= block.keys) continue;
+        const int64_t at = i * block.keys + j + k;
+        dropped[at] = rule(scores[at], static_cast<uint32_t>(words[k]));
+      }
+    }
+  }
+};
+
 template <typename T>
 BACKTAPE_HOST_DEVICE bool IsFiniteNumber(T x) {
   return x >= math::kLowest<T> && x <= math::kHighest<T>;
@@ -101,7 +133,7 @@ BACKTAPE_HOST_DEVICE bool IsFiniteNumber(T x) {
 template <typename T>
 struct RemixBody {
   Block block;
-  int64_t depth;
+  int64_t group, depth;
   const T* scores;
   HeadMatrices<const T> per_key;
   HeadMatrices<T> per_query;
@@ -111,7 +143,7 @@ struct RemixBody {
     const int64_t head = row / block.queries;
     T& result = per_query.Row(head, row % block.queries)[i % depth];
     if (IsFiniteNumber(result)) return;
-    const T* column = per_key.Row(head, 0) + i % depth;
+    const T* column = per_key.Row(head / group, 0) + i % depth;
     double sum = 0;
     for (int64_t j = 0; j < block.keys; ++j) {
       const T score = scores[row * block.keys + j];
@@ -142,7 +174,7 @@ struct CleanRowsBody {
 template <typename T>
 class Attention {
  public:
-  explicit Attention(DeviceCall& call) : call_(call), plan_(PlanAttention(call)) {
+  Attention(DeviceCall& call, const AttentionPlan& plan) : call_(call), plan_(plan) {
     if (plan_.mask.data != nullptr && call.IsOnHost(3)) {
       plan_.mask.data = call.Upload(static_cast<const std::byte*>(plan_.mask.data),
                                     static_cast<int64_t>(call.input(3).num_bytes()));
@@ -151,18 +183,18 @@ class Attention {
 
   void Forward() {
     if (plan_.is_empty()) return ZeroOutputs();
-    const HeadMatrices<T> result = layout_.Output(0, plan_.queries);
-    ForEachBlock([&](const Block& block, const T* weights) {
-      MixKeys(block, weights, values_, result, plan_.value_depth);
+    const HeadMatrices<T> result = layout_.Output(0, plan_.per_query());
+    ForEachBlock([&](const Block& block, T* weights) {
+      MixKeys(block, Drop(block, weights, weights), values_, result, plan_.value_depth);
     });
   }
 
   void Backward() {
     if (plan_.is_empty()) return ZeroOutputs();
-    const HeadMatrices<const T> all_dy = layout_.Input(4, plan_.queries);
-    const HeadMatrices<T> of_queries = layout_.Output(0, plan_.queries);
-    const HeadMatrices<T> of_keys = layout_.Output(1, plan_.keys);
-    const HeadMatrices<T> of_values = layout_.Output(2, plan_.keys);
+    const HeadMatrices<const T> all_dy = layout_.Input(4, plan_.per_query());
+    const HeadMatrices<T> of_queries = layout_.Output(0, plan_.per_query());
+    const HeadMatrices<T> of_keys = layout_.Output(1, plan_.per_key());
+    const HeadMatrices<T> of_values = layout_.Output(2, plan_.per_key());
     T* gradients = NewScores();
     const int64_t widest = std::max(plan_.depth, plan_.value_depth);
     T* rows = has_mask() ? call_.Temporary<T>(plan_.heads() * BlockQueries() * widest) : nullptr;
@@ -174,15 +206,15 @@ class Attention {
     }
     ForEachBlock([&](const Block& block, const T* weights) {
       const HeadMatrices<const T> dy = QueryRows(block, weights, all_dy, plan_.value_depth, rows);
-      Multiply(block.keys, plan_.value_depth, block.queries, Scores(block, weights).Transposed(),
-               dy, of_values, accumulate);
-      Multiply(block.queries, block.keys, plan_.value_depth, dy, values_.Transposed(),
-               Scores(block, gradients));
+      SumOverQueries(block, Drop(block, weights, gradients), dy, of_values, plan_.value_depth,
+                     accumulate);
+      MultiplyByKeys(block.queries, block.keys, plan_.value_depth, dy, values_.Transposed(),
+                     Scores(block, gradients));
+      Drop(block, gradients, gradients);
       ForEachRow(call_, plan_.heads() * block.queries, block.keys,
                  ScoreGradientBody<T>{block.keys, static_cast<T>(plan_.scale), weights, gradients});
-      Multiply(block.keys, plan_.depth, block.queries,
-               Scores<const T>(block, gradients).Transposed(),
-               QueryRows(block, weights, queries_, plan_.depth, rows), of_keys, accumulate);
+      SumOverQueries(block, gradients, QueryRows(block, weights, queries_, plan_.depth, rows),
+                     of_keys, plan_.depth, accumulate);
       MixKeys(block, gradients, keys_, of_queries, plan_.depth);
       accumulate = true;
     });
@@ -191,14 +223,25 @@ class Attention {
  private:
   bool has_mask() const { return plan_.mask.data != nullptr; }
 
+  // Gives `scores` after any dropout, which writes them to `dropped`.
+  const T* Drop(const Block& block, const T* scores, T* dropped) {
+    if (plan_.dropout == 0) return scores;
+    ForEachRow(call_, plan_.heads() * block.queries,
+               CeilDivide(block.keys, kNumbersPerBlock<float>),
+               DropScoresBody<T>{call_.Scalar<int64_t>(call_.num_inputs() - 1),
+                                 DropoutRule<T>(plan_.dropout), block, plan_.queries, plan_.keys,
+                                 scores, dropped});
+    return dropped;
+  }
+
   // Sets the block's rows of `per_query` to `scores` times `per_key`.
   void MixKeys(const Block& block, const T* scores, const HeadMatrices<const T>& per_key,
                const HeadMatrices<T>& per_query, int64_t depth) {
     const HeadMatrices<T> result = per_query.From(block.first);
-    Multiply(block.queries, depth, block.keys, Scores(block, scores), per_key, result);
+    MultiplyByKeys(block.queries, depth, block.keys, Scores(block, scores), per_key, result);
     if (!has_mask()) return;
     ForEach(call_, plan_.heads() * block.queries * depth,
-            RemixBody<T>{block, depth, scores, per_key, result});
+            RemixBody<T>{block, plan_.group, depth, scores, per_key, result});
   }
 
   // The block's rows of `per_query`. Under a mask they are cleaned in `copy`.
@@ -230,9 +273,9 @@ class Attention {
   // inputs and writing the outputs.
   template <typename Body>
   void ForEachBlock(Body body) {
-    queries_ = layout_.Input(0, plan_.queries);
-    keys_ = layout_.Input(1, plan_.keys);
-    values_ = layout_.Input(2, plan_.keys);
+    queries_ = layout_.Input(0, plan_.per_query());
+    keys_ = layout_.Input(1, plan_.per_key());
+    values_ = layout_.Input(2, plan_.per_key());
     layout_.CopyInputs();
     T* weights = NewScores();
     const int64_t step = BlockQueries();
@@ -240,8 +283,8 @@ class Attention {
          first -= step) {
       const int64_t queries = std::min(step, plan_.queries - first);
       const Block block = {first, queries, plan_.KeysBefore(first + queries)};
-      Multiply(queries, block.keys, plan_.depth, queries_.From(first), keys_.Transposed(),
-               Scores(block, weights));
+      MultiplyByKeys(queries, block.keys, plan_.depth, queries_.From(first), keys_.Transposed(),
+                     Scores(block, weights));
       ForEachRow(
           call_, plan_.heads() * queries, block.keys,
           WeightsBody<T>{plan_.mask, block, plan_.last_key, static_cast<T>(plan_.scale), weights});
@@ -255,6 +298,36 @@ class Attention {
     return {scores, block.keys, block.queries * block.keys};
   }
 
+  // c = a b, where `a` and `c` have `queries` rows for each head, and `b` is a key head's. A
+  // group's heads are one matrix where their spacing allows, and otherwise take turns.
+  void MultiplyByKeys(int64_t queries, int64_t n, int64_t k, const HeadMatrices<const T>& a,
+                      const HeadMatrices<const T>& b, const HeadMatrices<T>& c) {
+    const int64_t group = plan_.group;
+    if (group > 1 && a.CanStack(queries) && c.CanStack(queries)) {
+      return Multiply(group * queries, n, k, a.Stacked(queries, group), b,
+                      c.Stacked(queries, group));
+    }
+    for (int64_t i = 0; i < group; ++i) {
+      Multiply(queries, n, k, a.Members(i, group), b, c.Members(i, group));
+    }
+  }
+
+  // per_key = scores^T per_query, summed over the heads of each group.
+  void SumOverQueries(const Block& block, const T* scores, const HeadMatrices<const T>& per_query,
+                      const HeadMatrices<T>& per_key, int64_t depth, bool accumulate) {
+    const int64_t group = plan_.group;
+    const HeadMatrices<const T> a = Scores(block, scores).Transposed();
+    if (group > 1 && per_query.CanStack(block.queries)) {
+      return Multiply(block.keys, depth, group * block.queries, a.Stacked(block.queries, group),
+                      per_query.Stacked(block.queries, group), per_key, accumulate);
+    }
+    for (int64_t i = 0; i < group; ++i) {
+      Multiply(block.keys, depth, block.queries, a.Members(i, group), per_query.Members(i, group),
+               per_key, accumulate || i > 0);
+    }
+  }
+
+  // One product for each key head.
   void Multiply(int64_t m, int64_t n, int64_t k, const HeadMatrices<const T>& a,
                 const HeadMatrices<const T>& b, const HeadMatrices<T>& c, bool accumulate = false) {
     call_.Gemm({.dtype = DTypeOf<T>(),
@@ -264,7 +337,7 @@ class Attention {
                 .a = {a.data, a.row_stride, a.head_stride, a.op},
                 .b = {b.data, b.row_stride, b.head_stride, b.op},
                 .c = {c.data, c.row_stride, c.head_stride},
-                .batch = plan_.heads(),
+                .batch = plan_.key_heads(),
                 .accumulate = accumulate});
   }
 
@@ -274,22 +347,37 @@ class Attention {
   HeadMatrices<const T> queries_{}, keys_{}, values_{};
 };
 
-void AttentionKernel(DeviceCall& call) {
-  Dispatch(FloatTypes{}, call.input(0).dtype(),
-           [&]<typename T>() { Attention<T>(call).Forward(); });
+// Of the two directions, only the backward op has several outputs.
+void RunAttention(DeviceCall& call, const AttentionPlan& plan) {
+  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    Attention<T> attention(call, plan);
+    return call.num_outputs() > 1 ? attention.Backward() : attention.Forward();
+  });
 }
 
-void AttentionGradKernel(DeviceCall& call) {
-  Dispatch(FloatTypes{}, call.input(0).dtype(),
-           [&]<typename T>() { Attention<T>(call).Backward(); });
+void AttentionKernel(DeviceCall& call) { RunAttention(call, PlanAttention(call)); }
+
+void DropoutAttentionKernel(DeviceCall& call) { RunAttention(call, PlanDropoutAttention(call)); }
+
+void PrefixAttentionKernel(DeviceCall& call) {
+  const ScalarInput<int64_t> input = call.Scalar<int64_t>(4);
+  int64_t length = input.value;
+  if (input.pointer != nullptr && !call.Download(input.pointer, sizeof(length), &length)) return;
+  call.Update(CheckPrefixLength(call, length));
+  if (call.ok()) RunAttention(call, PlanAttention(call, length));
 }
 
 }  // namespace
 
 void AddAttentionGpuKernels(PortableKernelSet& kernels) {
-  constexpr PortableOptions kScalarMask = {.host_scalars = InputBit(3)};
-  kernels.Add("ScaledDotProductAttention", AttentionKernel, kScalarMask);
-  kernels.Add("ScaledDotProductAttentionGrad", AttentionGradKernel, kScalarMask);
+  constexpr InputMask kMask = InputBit(3);
+  kernels.Add("KeyedDropoutAttention", DropoutAttentionKernel,
+              {.host_scalars = kMask | InputBit(4)});
+  kernels.Add("KeyedDropoutAttentionGrad", DropoutAttentionKernel,
+              {.host_scalars = kMask | InputBit(5)});
+  kernels.Add("PrefixAttention", PrefixAttentionKernel, {.host_scalars = kMask | InputBit(4)});
+  kernels.Add("ScaledDotProductAttention", AttentionKernel, {.host_scalars = kMask});
+  kernels.Add("ScaledDotProductAttentionGrad", AttentionKernel, {.host_scalars = kMask});
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

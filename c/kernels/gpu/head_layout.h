@@ -23,6 +23,18 @@ struct HeadMatrices {
   HeadMatrices From(int64_t row) const { return {Row(0, row), row_stride, head_stride, op}; }
   HeadMatrices Transposed() const { return {data, row_stride, head_stride, MatrixOp::kTranspose}; }
 
+  // Member `i` of each group of `size` heads.
+  HeadMatrices Members(int64_t i, int64_t size) const {
+    return {Row(i, 0), row_stride, head_stride * size, op};
+  }
+
+  // Whether the first `rows` rows of all heads are evenly spaced. If so, `Stacked` has one matrix
+  // for each group of `size` heads.
+  bool CanStack(int64_t rows) const { return rows == 1 || head_stride == rows * row_stride; }
+  HeadMatrices Stacked(int64_t rows, int64_t size) const {
+    return {data, head_stride / rows, head_stride * size, op};
+  }
+
   T* data;
   int64_t row_stride, head_stride;
   MatrixOp op = MatrixOp::kNone;
@@ -93,25 +105,25 @@ class HeadLayout {
   HeadLayout(DeviceCall& call, const AttentionPlan& plan) : call_(call), plan_(plan) {}
 
   // Valid after `CopyInputs`.
-  HeadMatrices<const T> Input(size_t i, int64_t positions) {
+  HeadMatrices<const T> Input(size_t i, HeadSpacing spacing) {
     const AbstractTensorHandle& input = call_.input(i);
     const int64_t depth = input.shape().back();
-    if (!NeedsCopies()) return InPlace(call_.input_data<T>(i), positions, depth);
+    if (!NeedsCopies(spacing)) return InPlace(call_.input_data<T>(i), spacing, depth);
     T* copy = call_.Temporary<T>(input.num_elements());
-    inputs_.Add(call_.input_data<T>(i), copy, BytesOf(input.num_elements()), positions, plan_.inner,
-                BytesOf(depth));
-    return {copy, depth, positions * depth};
+    inputs_.Add(call_.input_data<T>(i), copy, BytesOf(input.num_elements()), spacing.positions,
+                spacing.inner, BytesOf(depth));
+    return {copy, depth, spacing.positions * depth};
   }
 
   // What is written there reaches the output with `CopyOutputs`.
-  HeadMatrices<T> Output(size_t i, int64_t positions) {
+  HeadMatrices<T> Output(size_t i, HeadSpacing spacing) {
     const AbstractTensorHandle& output = call_.output(i);
     const int64_t depth = output.shape().back();
-    if (!NeedsCopies()) return InPlace(call_.output_data<T>(i), positions, depth);
+    if (!NeedsCopies(spacing)) return InPlace(call_.output_data<T>(i), spacing, depth);
     T* copy = call_.Temporary<T>(output.num_elements());
-    outputs_.Add(copy, call_.output_data<T>(i), BytesOf(output.num_elements()), plan_.inner,
-                 positions, BytesOf(depth));
-    return {copy, depth, positions * depth};
+    outputs_.Add(copy, call_.output_data<T>(i), BytesOf(output.num_elements()), spacing.inner,
+                 spacing.positions, BytesOf(depth));
+    return {copy, depth, spacing.positions * depth};
   }
 
   void CopyInputs() const { inputs_.Run(call_); }
@@ -120,11 +132,11 @@ class HeadLayout {
  private:
   static int64_t BytesOf(int64_t elements) { return elements * static_cast<int64_t>(sizeof(T)); }
 
-  bool NeedsCopies() const { return plan_.outer > 1 && plan_.inner > 1; }
+  bool NeedsCopies(HeadSpacing spacing) const { return plan_.outer > 1 && spacing.inner > 1; }
 
   template <typename Element>
-  HeadMatrices<Element> InPlace(Element* tensor, int64_t positions, int64_t depth) const {
-    return {tensor, plan_.inner * depth, plan_.inner == 1 ? positions * depth : depth};
+  static HeadMatrices<Element> InPlace(Element* tensor, HeadSpacing spacing, int64_t depth) {
+    return {tensor, spacing.RowStride(depth), spacing.Start(1, depth)};
   }
 
   DeviceCall& call_;

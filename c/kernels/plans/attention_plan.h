@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
+#include "absl/status/status.h"
 #include "c/eager/kernel_registry.h"
 #include "c/kernels/math/host_device.h"
 #include "c/kernels/math/math.h"
@@ -34,10 +36,28 @@ struct AttentionMask {
   StridedLayout<1> heads;
 };
 
-// Each tensor is [outer, positions, inner, depth], and so holds a matrix for each of outer * inner
-// heads. `inner` is 1 unless the positions come first.
+// The matrices of a tensor of [any, positions, inner, depth], of which each head has one.
+struct HeadSpacing {
+  int64_t RowStride(int64_t depth) const { return inner * depth; }
+  int64_t Start(int64_t head, int64_t depth) const {
+    return (head / inner * positions * inner + head % inner) * depth;
+  }
+
+  int64_t positions, inner;
+};
+
+// The queries are [outer, queries, inner, depth], and so hold a matrix for each of outer * inner
+// heads. `inner` is 1 unless the positions come first. Head h uses the key head h / `group`.
 struct AttentionPlan {
   int64_t heads() const { return outer * inner; }
+  int64_t key_heads() const { return heads() / group; }
+
+  // Of the tensors with a row for each query, and of those with one for each key.
+  HeadSpacing per_query() const { return {queries, inner}; }
+  HeadSpacing per_key() const { return {stored_keys, std::max<int64_t>(inner / group, 1)}; }
+
+  // Where a query's weights start among all weights, and so in the draw of dropout.
+  int64_t FirstWeight(int64_t head, int64_t query) const { return (head * queries + query) * keys; }
 
   // If so, every output is empty or zero.
   bool is_empty() const { return heads() == 0 || queries == 0 || keys == 0 || value_depth == 0; }
@@ -50,16 +70,26 @@ struct AttentionPlan {
     return std::min(std::max<int64_t>(last_key + end, 1), keys);
   }
 
-  int64_t outer, inner;
+  int64_t outer, inner, group;
   int64_t queries, keys;
+  // The first `keys` of these take part.
+  int64_t stored_keys;
   int64_t depth, value_depth;
   double scale;
   // Query i sees the keys up to `last_key` + i. It may be negative, or past the last key.
   int64_t last_key;
   AttentionMask mask;
+  // Unless this is 0, the call's last input is the key of a draw.
+  double dropout = 0;
 };
 
-AttentionPlan PlanAttention(const KernelCall& call);
+// `length` is that of a call of PrefixAttention, which `CheckPrefixLength` has accepted.
+AttentionPlan PlanAttention(const KernelCall& call, std::optional<int64_t> length = std::nullopt);
+
+// For KeyedDropoutAttention and its backward op.
+AttentionPlan PlanDropoutAttention(const KernelCall& call);
+
+absl::Status CheckPrefixLength(const KernelCall& call, int64_t length);
 
 }  // namespace backtape::internal
 

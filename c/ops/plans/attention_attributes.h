@@ -1,13 +1,15 @@
-// The attributes of ScaledDotProductAttention and of its backward op.
+// The attributes of the attention ops, and of RotaryEmbedding.
 
 #ifndef BACKTAPE_C_OPS_PLANS_ATTENTION_ATTRIBUTES_H_
 #define BACKTAPE_C_OPS_PLANS_ATTENTION_ATTRIBUTES_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "c/core/attribute.h"
+#include "c/core/shape.h"
 #include "c/eager/op_def.h"
 #include "c/ops/plans/choice_names.h"
 
@@ -56,6 +58,62 @@ struct AttentionAttributes {
   double scale;
   bool causal, positions_first;
   CausalAlignment causal_alignment;
+};
+
+// Those of KeyedDropoutAttention and of its backward op.
+struct DropoutAttentionAttributes : AttentionAttributes {
+  static std::vector<AttributeDef> Schema() {
+    std::vector<AttributeDef> all = AttentionAttributes::Schema();
+    all.emplace_back("rate", 0.0, "The probability of dropping a weight, from 0 to 1.");
+    return all;
+  }
+
+  explicit DropoutAttentionAttributes(Attributes all)
+      : AttentionAttributes(all), rate(all[4].AsFloat()) {}
+  DropoutAttentionAttributes(const AttentionAttributes& common, double rate)
+      : AttentionAttributes(common), rate(rate) {}
+
+  std::array<Attribute, 5> Encode() const {
+    const std::array<Attribute, 4> common = AttentionAttributes::Encode();
+    return {common[0], common[1], common[2], common[3], rate};
+  }
+
+  double rate;
+};
+
+// The axis of positions in a tensor of this rank.
+constexpr size_t PositionAxis(size_t rank, bool positions_first) {
+  return rank - (positions_first ? 3 : 2);
+}
+
+struct RotaryAttributes {
+  static constexpr int64_t kNaturalWidth = -1;
+
+  static std::vector<AttributeDef> Schema() {
+    return {{"base", 10000.0, "Positive. With 1, the `factors` are the frequencies themselves."},
+            {"width", kNaturalWidth,
+             "How many leading features turn; with -1, two for each of `factors`, or else all."},
+            {"interleaved", false,
+             "Whether pair i is the features 2i and 2i + 1, and not i and i + width / 2."},
+            {"positions_first", false, "Whether `x` is [..., positions, heads, depth]."}};
+  }
+
+  explicit RotaryAttributes(Attributes all)
+      : RotaryAttributes(all[0].AsFloat(), all[1].AsInt(), all[2].AsBool(), all[3].AsBool()) {}
+  RotaryAttributes(double base, int64_t width, bool interleaved, bool positions_first)
+      : base(base), width(width), interleaved(interleaved), positions_first(positions_first) {}
+
+  std::array<Attribute, 4> Encode() const { return {base, width, interleaved, positions_first}; }
+
+  // How many features turn, for inputs of these shapes.
+  int64_t WidthFor(const Shape& x, const Shape& factors) const {
+    if (width != kNaturalWidth) return width;
+    return factors.empty() ? x.back() : 2 * factors.back();
+  }
+
+  double base;
+  int64_t width;
+  bool interleaved, positions_first;
 };
 
 }  // namespace internal
