@@ -49,6 +49,7 @@
 #include "c/nn/clipping.h"
 #include "c/nn/convolution_layers.h"
 #include "c/nn/initializers.h"
+#include "c/nn/key_value_cache.h"
 #include "c/nn/layers.h"
 #include "c/nn/lbfgs.h"
 #include "c/nn/model.h"

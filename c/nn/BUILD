@@ -50,12 +50,14 @@ backtape_library(
         "affine.cc",
         "affine.h",
         "initializers.cc",
+        "key_value_cache.cc",
         "layer_variables.cc",
         "layer_variables.h",
         "model.cc",
     ] + glob(["*layers.cc"]),
     hdrs = [
         "initializers.h",
+        "key_value_cache.h",
         "model.h",
     ] + glob(["*layers.h"]),
     deps = [
@@ -66,7 +68,10 @@ backtape_library(
 
 backtape_test(
     name = "layers_test",
-    srcs = ["initializers_test.cc"] + glob(["*layers_test.cc"]),
+    srcs = [
+        "initializers_test.cc",
+        "key_value_cache_test.cc",
+    ] + glob(["*layers_test.cc"]),
     any_device = True,
     deps = ["//c/testing:tensor_matchers"],
 )
