@@ -54,6 +54,7 @@
 #include "c/nn/lbfgs.h"
 #include "c/nn/model.h"
 #include "c/nn/normalization_layers.h"
+#include "c/nn/moving_average.h"
 #include "c/nn/optimizers.h"
 #include "c/nn/recurrent_layers.h"
 #include "c/nn/schedules.h"

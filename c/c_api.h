@@ -375,6 +375,13 @@ BT_Status* BT_NewVariable(const BT_Tensor* initial_value, uint32_t flags, BT_Ten
 int32_t BT_TensorIsVariable(const BT_Tensor* tensor);
 int32_t BT_TensorIsTrainable(const BT_Tensor* tensor);
 
+/* 0 freezes the variable: tapes do not watch it by themselves, and optimizers leave it alone
+ * whatever gradient they get. Any other value makes it trainable, which is an error for a dtype
+ * without gradients. A traced function that depends on the setting is recorded again. */
+BT_Status* BT_VariableSetTrainable(BT_Tensor* variable, int32_t trainable);
+/* One that was only made without BT_VARIABLE_TRAINABLE is not frozen. */
+int32_t BT_TensorIsFrozen(const BT_Tensor* tensor);
+
 /* ---- Ops and their schemas ----
  *
  * A BT_Op, and all that it gives, is valid until the last context of its runtime goes. A later
@@ -748,8 +755,12 @@ BT_Status* BT_KeyValueCacheTruncate(const BT_Layer* cache, BT_Context* context,
  *   "Sgd":   "learning_rate" (0.01), "momentum" (0), "nesterov" (bool, 0), "weight_decay" (0),
  *            "max_gradient_norm" (infinity), to which a step clips as BT_ClipByGlobalNorm does
  *   "Adam":  "learning_rate" (0.001), "beta1" (0.9), "beta2" (0.999), "epsilon" (1e-8),
- *            "weight_decay" (0), "max_gradient_norm" (infinity)
+ *            "weight_decay" (0), "max_gradient_norm" (infinity), "lazy" (bool, 0), with which a
+ *            step changes only the rows that were looked up, as PyTorch's SparseAdam does
  *   "AdamW": as Adam, but "weight_decay" (0.01) is decoupled from the gradient
+ *   "RmsProp": "learning_rate" (0.01), "alpha" (0.99), "epsilon" (1e-8), "weight_decay" (0),
+ *            "momentum" (0), "centered" (bool, 0), "max_gradient_norm" (infinity)
+ *   "ExponentialMovingAverage": "decay" (0.999), "warm_up" (bool, 0); see BT_AverageUpdate
  *   "Lbfgs": "history_size" (int, 10), "max_iterations" (int, 20), "gradient_tolerance" (1e-7)
  * The optimizer's state is made in `context`. A variable that is listed twice is updated once. An
  * option that is out of range fails either this call or each step. */
@@ -758,10 +769,21 @@ BT_Status* BT_NewOptimizer(BT_Context* context, const char* name, BT_Tensor* con
                            int64_t num_options, BT_Optimizer** optimizer);
 void BT_ReleaseOptimizer(BT_Optimizer* optimizer);
 
-/* Takes a gradient per variable, NULL to leave that one alone. A step that fails changes nothing.
- * It fails if all are NULL, if a variable has two that differ, if it clips and their norm is not
- * finite, or if a schedule's rate is negative or not finite. On a GPU, the last three errors come
- * from the next read. */
+/* Adds variables that the optimizer does not have yet, as its next group; those that it was made
+ * with are group 0. One clipping norm and one step cover all groups. `options` take the place of
+ * the optimizer's, but for "max_gradient_norm", and so does `schedule` unless it is NULL. A group
+ * with a "learning_rate" has it in the state as "group.k.learning_rate"; any other follows the
+ * optimizer's. No other thread may use the optimizer meanwhile, and the names of its state last
+ * only until then. */
+BT_Status* BT_OptimizerAddGroup(BT_Optimizer* optimizer, BT_Context* context,
+                                BT_Tensor* const* variables, int64_t num_variables,
+                                const BT_NamedAttribute* options, int64_t num_options,
+                                const BT_Schedule* schedule);
+
+/* Takes a gradient per variable, group by group. One that is frozen or has NULL is left alone. A
+ * step that fails changes nothing. It fails if all are left alone, if a variable has two that
+ * differ, if it clips and their norm is not finite, or if a schedule's rate is negative or not
+ * finite. On a GPU, the last three errors come from the next read. */
 BT_Status* BT_OptimizerStep(BT_Optimizer* optimizer, BT_Context* context,
                             BT_Tensor* const* gradients, int64_t num_gradients);
 
@@ -769,7 +791,12 @@ BT_Status* BT_OptimizerStep(BT_Optimizer* optimizer, BT_Context* context,
 BT_Status* BT_OptimizerSetLearningRate(BT_Optimizer* optimizer, BT_Context* context,
                                        double learning_rate);
 
-/* A variable that holds a float64 scalar, without any schedule's factor. NULL for an Lbfgs. */
+/* Likewise for a group, which must have been given a "learning_rate". */
+BT_Status* BT_OptimizerSetGroupLearningRate(BT_Optimizer* optimizer, BT_Context* context,
+                                            int64_t group, double learning_rate);
+
+/* A variable that holds a float64 scalar, without any schedule's factor. NULL for an Lbfgs or an
+ * ExponentialMovingAverage. */
 BT_Tensor* BT_OptimizerLearningRate(const BT_Optimizer* optimizer);
 
 /* The optimizer's state, under stable names; "variable.i" is the updated variable itself, which a
@@ -777,6 +804,13 @@ BT_Tensor* BT_OptimizerLearningRate(const BT_Optimizer* optimizer);
 int64_t BT_OptimizerStateSize(const BT_Optimizer* optimizer);
 const char* BT_OptimizerStateName(const BT_Optimizer* optimizer, int64_t index);
 BT_Tensor* BT_OptimizerStateVariable(const BT_Optimizer* optimizer, int64_t index);
+
+/* An ExponentialMovingAverage keeps "variable.i.average" for each variable, which starts as its
+ * value. An update adds (1 - decay) * (variable - average). With "warm_up", the decay after n
+ * updates is at most (1 + n) / (10 + n). A swap has each variable trade values with its average,
+ * and updates fail until the next swap. Both change all variables or none. */
+BT_Status* BT_AverageUpdate(BT_Optimizer* average, BT_Context* context);
+BT_Status* BT_AverageSwap(BT_Optimizer* average, BT_Context* context);
 
 /* Sets `*loss` to a floating-point scalar, with ops that run in `context`. That and what is stored
  * are treated as in a BT_GradientCallback. */

@@ -34,6 +34,8 @@ backtape_library(
         "layers.cc",
         "named_options.h",
         "norms.cc",
+        "optimizer_options.cc",
+        "optimizer_options.h",
         "optimizers.cc",
         "schedules.cc",
         "schedules.h",

@@ -23,6 +23,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/placement.h"
+#include "c/eager/row_sparse_tensor.h"
 #include "c/eager/traced_handle.h"
 #include "c/kernels/gpu/gpu_device.h"
 #include "c/runtime/devices.h"
@@ -266,8 +267,12 @@ absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor
 }
 
 template <typename Managed>
-absl::Status Export(const AbstractTensorHandle& tensor, uint32_t flags, Managed*& result) {
+absl::Status Export(const AbstractTensorHandle& given, uint32_t flags, Managed*& result) {
   BACKTAPE_ASSIGN_OR_RETURN(const Copying copying, CopyingOf(flags));
+  BACKTAPE_ASSIGN_OR_RETURN(const AbstractTensorHandle* const whole, WithoutSparseRows(given));
+  // Whoever listens for reads knows a row-sparse tensor, and not its dense form.
+  if (whole != &given) BACKTAPE_RETURN_IF_ERROR(NoteHostRead(given));
+  const AbstractTensorHandle& tensor = *whole;
   BACKTAPE_ASSIGN_OR_RETURN(const bool copy, MustCopy(tensor, copying, kIsVersioned<Managed>));
   auto exported = std::make_unique<Exported<Managed>>();
   BACKTAPE_ASSIGN_OR_RETURN(exported->buffer, BufferToExport(tensor, copy));

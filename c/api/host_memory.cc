@@ -8,6 +8,7 @@
 #include "c/core/buffer.h"
 #include "c/core/status_macros.h"
 #include "c/eager/host_reads.h"
+#include "c/eager/row_sparse_tensor.h"
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
@@ -41,11 +42,12 @@ absl::StatusOr<RefPtr<Buffer>> ShowBuffer(const AbstractTensorHandle& tensor) {
   if (tensor.kind() == HandleKind::kVariable) {
     return InvalidArgument("a variable's memory cannot be shared: read the variable first");
   }
-  if (tensor.kind() != HandleKind::kDense) {
+  if (!IsComputed(tensor.kind())) {
     return InvalidArgument("the tensor (", tensor.TypeString(), ") has no value in memory");
   }
   BACKTAPE_RETURN_IF_ERROR(NoteHostRead(tensor));
-  const RefPtr<Buffer>& buffer = static_cast<const DenseTensor&>(tensor).buffer();
+  BACKTAPE_ASSIGN_OR_RETURN(const AbstractTensorHandle* const whole, WithoutSparseRows(tensor));
+  const RefPtr<Buffer>& buffer = static_cast<const DenseTensor&>(*whole).buffer();
   buffer->MarkReadOnly();
   return buffer;
 }

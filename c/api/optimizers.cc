@@ -10,11 +10,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "c/api/attributes.h"
 #include "c/api/context.h"
 #include "c/api/conversions.h"
+#include "c/api/optimizer_options.h"
 #include "c/api/schedules.h"
 #include "c/api/status.h"
 #include "c/api/tensor_callback.h"
@@ -22,12 +21,14 @@
 #include "c/core/status_macros.h"
 #include "c/nn/clipping.h"
 #include "c/nn/lbfgs.h"
+#include "c/nn/moving_average.h"
 #include "c/tensor/current_context.h"
 
 struct BT_Optimizer {
-  // One of these two is set.
+  // One of these three is set.
   std::unique_ptr<backtape::Optimizer> optimizer;
   std::unique_ptr<backtape::Lbfgs> lbfgs;
+  std::unique_ptr<backtape::ExponentialMovingAverage> average;
   // Set with `lbfgs`, which borrows its gradients. Variables belong to no runtime.
   std::shared_ptr<backtape::Runtime> runtime;
   backtape::NamedVariables state;
@@ -35,8 +36,6 @@ struct BT_Optimizer {
 
 namespace backtape::internal {
 namespace {
-
-using Options = absl::Span<const BT_NamedAttribute>;
 
 absl::StatusOr<std::vector<Variable>> ToVariables(const char* owner, BT_Tensor* const* variables,
                                                   int64_t count) {
@@ -50,76 +49,8 @@ absl::StatusOr<std::vector<Variable>> ToVariables(const char* owner, BT_Tensor* 
   return list;
 }
 
-absl::StatusOr<std::unique_ptr<Optimizer>> MakeSgd(std::vector<Variable> variables, Options options,
-                                                   const Schedule& schedule) {
-  const SgdOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"learning_rate", defaults.learning_rate},
-                                            {"momentum", defaults.momentum},
-                                            {"nesterov", defaults.nesterov},
-                                            {"weight_decay", defaults.weight_decay},
-                                            {"max_gradient_norm", defaults.max_gradient_norm}},
-                                           options));
-  return std::make_unique<Sgd>(std::move(variables),
-                               SgdOptions{.learning_rate = values[0].AsFloat(),
-                                          .momentum = values[1].AsFloat(),
-                                          .nesterov = values[2].AsBool(),
-                                          .weight_decay = values[3].AsFloat(),
-                                          .max_gradient_norm = values[4].AsFloat(),
-                                          .schedule = schedule});
-}
-
-template <typename Kind, typename KindOptions>
-absl::StatusOr<std::unique_ptr<Optimizer>> MakeAdam(std::vector<Variable> variables,
-                                                    Options options, const Schedule& schedule) {
-  const KindOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"learning_rate", defaults.learning_rate},
-                                            {"beta1", defaults.beta1},
-                                            {"beta2", defaults.beta2},
-                                            {"epsilon", defaults.epsilon},
-                                            {"weight_decay", defaults.weight_decay},
-                                            {"max_gradient_norm", defaults.max_gradient_norm}},
-                                           options));
-  return std::make_unique<Kind>(std::move(variables),
-                                KindOptions{.learning_rate = values[0].AsFloat(),
-                                            .beta1 = values[1].AsFloat(),
-                                            .beta2 = values[2].AsFloat(),
-                                            .epsilon = values[3].AsFloat(),
-                                            .weight_decay = values[4].AsFloat(),
-                                            .max_gradient_norm = values[5].AsFloat(),
-                                            .schedule = schedule});
-}
-
-absl::StatusOr<std::unique_ptr<Optimizer>> MakeOptimizer(absl::string_view name,
-                                                         std::vector<Variable> variables,
-                                                         Options options,
-                                                         const Schedule& schedule) {
-  if (name == "Sgd") return MakeSgd(std::move(variables), options, schedule);
-  if (name == "Adam") return MakeAdam<Adam, AdamOptions>(std::move(variables), options, schedule);
-  if (name == "AdamW")
-    return MakeAdam<AdamW, AdamWOptions>(std::move(variables), options, schedule);
-  return absl::NotFoundError(absl::StrCat("there is no optimizer \"", name,
-                                          "\"; the optimizers are Adam, AdamW, Lbfgs, Sgd"));
-}
-
-absl::StatusOr<std::unique_ptr<Lbfgs>> MakeLbfgs(std::vector<Variable> variables, Options options,
-                                                 Runtime& runtime) {
-  const LbfgsOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"history_size", defaults.history_size},
-                                            {"max_iterations", defaults.max_iterations},
-                                            {"gradient_tolerance", defaults.gradient_tolerance}},
-                                           options));
-  return std::make_unique<Lbfgs>(std::move(variables),
-                                 LbfgsOptions{.history_size = values[0].AsInt(),
-                                              .max_iterations = values[1].AsInt(),
-                                              .gradient_tolerance = values[2].AsFloat(),
-                                              .registry = &runtime.gradients()});
-}
-
 absl::Status NewOptimizer(BT_Context* context, const char* name, BT_Tensor* const* variables,
-                          int64_t num_variables, Options options, const Schedule& schedule,
+                          int64_t num_variables, NamedOptions options, const Schedule& schedule,
                           BT_Optimizer** optimizer) {
   BACKTAPE_ASSIGN_OR_RETURN(std::vector<Variable> list,
                             ToVariables(name, variables, num_variables));
@@ -130,6 +61,10 @@ absl::Status NewOptimizer(BT_Context* context, const char* name, BT_Tensor* cons
     made.runtime = context->runtime();
     BACKTAPE_ASSIGN_OR_RETURN(made.lbfgs, MakeLbfgs(std::move(list), options, *made.runtime));
     made.state = made.lbfgs->State();
+  } else if (absl::string_view(name) == "ExponentialMovingAverage") {
+    if (schedule) return InvalidArgument(name, " has no learning rate, and takes no schedule");
+    BACKTAPE_ASSIGN_OR_RETURN(made.average, MakeMovingAverage(list, options));
+    made.state = made.average->State();
   } else {
     BACKTAPE_ASSIGN_OR_RETURN(made.optimizer,
                               MakeOptimizer(name, std::move(list), options, schedule));
@@ -138,6 +73,12 @@ absl::Status NewOptimizer(BT_Context* context, const char* name, BT_Tensor* cons
   for (const NamedVariable& entry : made.state) BACKTAPE_RETURN_IF_ERROR(entry.variable.status());
   *optimizer = new BT_Optimizer(std::move(made));
   return absl::OkStatus();
+}
+
+// An error unless it is one of those that take gradients. `what` is what the others lack.
+absl::Status RequireGradientOptimizer(const BT_Optimizer& optimizer, const char* what) {
+  if (optimizer.optimizer) return absl::OkStatus();
+  return InvalidArgument(optimizer.lbfgs ? "Lbfgs" : "ExponentialMovingAverage", " has no ", what);
 }
 
 const NamedVariable* StateAt(const BT_Optimizer* optimizer, int64_t index) {
@@ -158,7 +99,7 @@ BT_Status* BT_NewOptimizer(BT_Context* context, const char* name, BT_Tensor* con
   BACKTAPE_REQUIRE_ARRAY(options, num_options);
   BACKTAPE_REQUIRE(optimizer);
   return Guard([&] {
-    return NewOptimizer(context, name, variables, num_variables, Options(options, num_options),
+    return NewOptimizer(context, name, variables, num_variables, NamedOptions(options, num_options),
                         /*schedule=*/nullptr, optimizer);
   });
 }
@@ -175,12 +116,36 @@ BT_Status* BT_NewScheduledOptimizer(BT_Context* context, const char* name,
   BACKTAPE_REQUIRE(schedule);
   BACKTAPE_REQUIRE(optimizer);
   return Guard([&] {
-    return NewOptimizer(context, name, variables, num_variables, Options(options, num_options),
+    return NewOptimizer(context, name, variables, num_variables, NamedOptions(options, num_options),
                         schedule->factor, optimizer);
   });
 }
 
 void BT_ReleaseOptimizer(BT_Optimizer* optimizer) { delete optimizer; }
+
+BT_Status* BT_OptimizerAddGroup(BT_Optimizer* optimizer, BT_Context* context,
+                                BT_Tensor* const* variables, int64_t num_variables,
+                                const BT_NamedAttribute* options, int64_t num_options,
+                                const BT_Schedule* schedule) {
+  BACKTAPE_REQUIRE(optimizer);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE_ARRAY(variables, num_variables);
+  BACKTAPE_REQUIRE_ARRAY(options, num_options);
+  return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(RequireGradientOptimizer(*optimizer, "groups"));
+    BACKTAPE_ASSIGN_OR_RETURN(const std::vector<Variable> list,
+                              ToVariables("BT_OptimizerAddGroup", variables, num_variables));
+    BACKTAPE_ASSIGN_OR_RETURN(GroupOptions group,
+                              ToGroupOptions(NamedOptions(options, num_options)));
+    if (schedule != nullptr) group.schedule = schedule->factor;
+    const ContextScope scope(context);
+    BACKTAPE_RETURN_IF_ERROR(optimizer->optimizer->AddGroup(list, group));
+    // If memory runs out from here on, a list without the group must not pass for the whole state.
+    optimizer->state.clear();
+    optimizer->state = optimizer->optimizer->State();
+    return absl::OkStatus();
+  });
+}
 
 BT_Status* BT_OptimizerStep(BT_Optimizer* optimizer, BT_Context* context,
                             BT_Tensor* const* gradients, int64_t num_gradients) {
@@ -189,6 +154,9 @@ BT_Status* BT_OptimizerStep(BT_Optimizer* optimizer, BT_Context* context,
   BACKTAPE_REQUIRE_ARRAY(gradients, num_gradients);
   return Guard([&] {
     if (optimizer->lbfgs) return InvalidArgument("BT_OptimizerStep: use BT_LbfgsStep for Lbfgs");
+    if (optimizer->average) {
+      return InvalidArgument("BT_OptimizerStep: use BT_AverageUpdate for ExponentialMovingAverage");
+    }
     const ContextScope scope(context);
     return optimizer->optimizer->Step(ShareTensors(gradients, num_gradients));
   });
@@ -223,19 +191,55 @@ int32_t BT_LbfgsIsStuck(const BT_LbfgsResult* result) {
   return result != nullptr && result->reserved[0] != 0 ? 1 : 0;
 }
 
+BT_Status* BT_AverageUpdate(BT_Optimizer* average, BT_Context* context) {
+  BACKTAPE_REQUIRE(average);
+  BACKTAPE_REQUIRE(context);
+  return Guard([&] {
+    if (!average->average) {
+      return InvalidArgument("BT_AverageUpdate: `average` is not an ExponentialMovingAverage");
+    }
+    const ContextScope scope(context);
+    return average->average->Update();
+  });
+}
+
+BT_Status* BT_AverageSwap(BT_Optimizer* average, BT_Context* context) {
+  BACKTAPE_REQUIRE(average);
+  BACKTAPE_REQUIRE(context);
+  return Guard([&] {
+    if (!average->average) {
+      return InvalidArgument("BT_AverageSwap: `average` is not an ExponentialMovingAverage");
+    }
+    const ContextScope scope(context);
+    return average->average->Swap();
+  });
+}
+
 BT_Status* BT_OptimizerSetLearningRate(BT_Optimizer* optimizer, BT_Context* context,
                                        double learning_rate) {
   BACKTAPE_REQUIRE(optimizer);
   BACKTAPE_REQUIRE(context);
   return Guard([&] {
-    if (optimizer->lbfgs) return InvalidArgument("Lbfgs has no learning rate");
+    BACKTAPE_RETURN_IF_ERROR(RequireGradientOptimizer(*optimizer, "learning rate"));
     const ContextScope scope(context);
     return optimizer->optimizer->SetLearningRate(learning_rate);
   });
 }
 
+BT_Status* BT_OptimizerSetGroupLearningRate(BT_Optimizer* optimizer, BT_Context* context,
+                                            int64_t group, double learning_rate) {
+  BACKTAPE_REQUIRE(optimizer);
+  BACKTAPE_REQUIRE(context);
+  return Guard([&] {
+    BACKTAPE_RETURN_IF_ERROR(RequireGradientOptimizer(*optimizer, "learning rate"));
+    if (group < 0) return InvalidArgument("there is no group ", group);
+    const ContextScope scope(context);
+    return optimizer->optimizer->SetGroupLearningRate(group, learning_rate);
+  });
+}
+
 BT_Tensor* BT_OptimizerLearningRate(const BT_Optimizer* optimizer) {
-  if (optimizer == nullptr || optimizer->lbfgs) return nullptr;
+  if (optimizer == nullptr || !optimizer->optimizer) return nullptr;
   return ToC(optimizer->optimizer->learning_rate().resource().handle());
 }
 

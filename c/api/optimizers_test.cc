@@ -51,6 +51,52 @@ TEST(COptimizer, AdamWDecaysApartFromTheGradient) {
   EXPECT_EQ(Read(w), Values{6});
 }
 
+TEST(COptimizer, TakesGroupsAndLeavesFrozenVariablesAlone) {
+  const auto context = NewContext();
+  const auto w = NewVariable({8}), b = NewVariable({8}), one = Vector({1});
+  const auto sgd =
+      NewOptimizer(context, "Sgd", w, {{"learning_rate", Float(1)}, {"weight_decay", Float(0.25)}});
+  const auto add = [&](BT_Tensor* variable, const Options& options) {
+    return BT_OptimizerAddGroup(sgd, context, &variable, 1, options.data(), options.size(),
+                                nullptr);
+  };
+  EXPECT_INVALID(add(w, {}), "in a group already");
+  EXPECT_INVALID(add(b, {{"max_gradient_norm", Float(1)}}), "is not one of");
+  EXPECT_INVALID(add(b, {{"beta1", Float(0.5)}}), "no option `beta1`");
+  EXPECT_OK(add(b, {{"learning_rate", Float(9)}, {"weight_decay", Int(0)}}));
+  EXPECT_STREQ(BT_OptimizerStateName(sgd, 1), "group.1.learning_rate");
+  EXPECT_OK(BT_OptimizerSetGroupLearningRate(sgd, context, 1, 2));
+  EXPECT_INVALID(BT_OptimizerSetGroupLearningRate(sgd, context, -1, 2), "no group -1");
+
+  BT_Tensor* const gradients[] = {one, one};
+  EXPECT_OK(BT_OptimizerStep(sgd, context, gradients, 2));
+  EXPECT_OK(BT_VariableSetTrainable(w, 0));
+  EXPECT_EQ(BT_TensorIsFrozen(w) - BT_TensorIsTrainable(w), 1);
+  EXPECT_OK(BT_OptimizerStep(sgd, context, gradients, 2));
+  EXPECT_EQ(Read(w), Values{5});
+  EXPECT_EQ(Read(b), Values{4});
+  EXPECT_INVALID(BT_VariableSetTrainable(one, 0), "not a variable");
+}
+
+TEST(COptimizer, HasRmsPropAndAnAverage) {
+  const auto context = NewContext();
+  const auto w = NewVariable({8}), gradient = Vector({2});
+  const auto rms =
+      NewOptimizer(context, "RmsProp", w,
+                   {{"learning_rate", Float(3)}, {"alpha", Float(0.75)}, {"epsilon", Float(0.5)}});
+  const auto average =
+      NewOptimizer(context, "ExponentialMovingAverage", w, {{"decay", Float(0.75)}});
+  EXPECT_OK(BT_OptimizerStep(rms, context, gradient.array(), 1));
+  EXPECT_OK(BT_AverageUpdate(average, context));
+  EXPECT_OK(BT_AverageSwap(average, context));
+  EXPECT_EQ(Read(w), Values{7});
+  EXPECT_EQ(Read(BT_OptimizerStateVariable(average, 3)), Values{4});
+  EXPECT_INVALID(BT_AverageSwap(rms, context), "is not an ExponentialMovingAverage");
+  EXPECT_INVALID(BT_OptimizerStep(average, context, gradient.array(), 1), "BT_AverageUpdate");
+  EXPECT_INVALID(BT_OptimizerSetLearningRate(average, context, 1), "has no learning rate");
+  EXPECT_EQ(BT_OptimizerLearningRate(average), nullptr);
+}
+
 TEST(CSchedule, HasEachKindByName) {
   const auto context = NewContext();
   Owned<BT_Schedule> schedule;

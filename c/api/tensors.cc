@@ -176,6 +176,20 @@ int32_t BT_TensorIsTrainable(const BT_Tensor* tensor) {
   return tensor != nullptr && IsTrainableVariable(*FromC(tensor));
 }
 
+BT_Status* BT_VariableSetTrainable(BT_Tensor* variable, int32_t trainable) {
+  BACKTAPE_REQUIRE(variable);
+  return Guard([&] {
+    if (!IsVariable(FromC(variable))) {
+      return InvalidArgument("BT_VariableSetTrainable: `variable` is not a variable");
+    }
+    return static_cast<VariableHandle*>(FromC(variable))->SetTrainable(trainable != 0);
+  });
+}
+
+int32_t BT_TensorIsFrozen(const BT_Tensor* tensor) {
+  return tensor != nullptr && IsFrozenVariable(*FromC(tensor));
+}
+
 int32_t BT_ContextFollows(const BT_Context* context, const BT_Context* outer,
                           const BT_Tensor* tensor) {
   if (context == nullptr || tensor == nullptr) return false;

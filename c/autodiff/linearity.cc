@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/host_reads.h"
+#include "c/eager/row_sparse_tensor.h"
 
 namespace backtape::internal {
 namespace {
@@ -33,6 +34,9 @@ bool AsksForDTypeWithoutGradients(Attributes attributes) {
 
 bool LinearityCheck::IsZero(const AbstractTensorHandle& tensor) const {
   if (tensor.num_elements() == 0 || marks_.Find(tensor.id()) == kZero) return true;
+  if (const RowSparseTensor* sparse = RowSparseTensor::Of(&tensor)) {
+    return sparse->num_entries() == 0 || IsZero(*sparse->values());
+  }
   if (tensor.kind() != HandleKind::kDense || !IsDifferentiable(tensor.dtype())) return false;
   return PartDType(tensor.dtype()) == DType::kFloat32 ? HoldsOnlyZeros<float>(tensor)
                                                       : HoldsOnlyZeros<double>(tensor);
@@ -60,7 +64,7 @@ bool LinearityCheck::KeepsLinear(const OpDef& op, HandleSpan inputs, Attributes 
 // For a call on constants. An output that has a value can be looked at later, if the need arises,
 // so the inputs of such a call are looked at only where that costs nothing.
 bool LinearityCheck::GivesZeros(const OpDef& op, HandleSpan inputs, HandleSpan outputs) const {
-  const bool is_traced = !outputs.empty() && outputs[0]->kind() != HandleKind::kDense;
+  const bool is_traced = !outputs.empty() && !IsComputed(outputs[0]->kind());
   size_t num_terms = 0;
   size_t num_zeros = 0;
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -74,6 +74,11 @@ absl::Status TieToLosses(AbstractContext& ctx, absl::Span<const Tensor> losses,
   return absl::OkStatus();
 }
 
+NamedVariables UntrainedOf(NamedVariables model) {
+  std::erase_if(model, [](const NamedVariable& entry) { return entry.variable.trainable(); });
+  return model;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Replica>> Replica::Create(std::shared_ptr<Group> group,
@@ -104,6 +109,7 @@ absl::Status Replica::Start(const DataParallelOptions& options) {
   BACKTAPE_ASSIGN_OR_RETURN(std::unique_ptr<Channel> channel, group_->channel().Duplicate());
   BACKTAPE_RETURN_IF_ERROR(group_->Agree(kCall, "", CatchOutOfMemory([&] {
                                            variables_ = nn::Trainable(model_);
+                                           untrained_ = UntrainedOf(model_);
                                            sums_.resize(variables_.size());
                                            buckets_.emplace(std::move(channel), variables_,
                                                             options.bucket_bytes);
@@ -117,6 +123,11 @@ absl::Status Replica::AddBatch(const Tensor& loss, int64_t examples, Backward ba
   BACKTAPE_RETURN_IF_ERROR(error_);
   if (TraceRecording::Current() != nullptr) {
     return absl::FailedPreconditionError("a step cannot be traced; trace the model's loss instead");
+  }
+  for (const auto& [name, variable] : untrained_) {
+    if (!variable.trainable()) continue;
+    return absl::FailedPreconditionError(absl::StrCat(
+        "\"", name, "\" has become trainable, and would get no gradient; make a new DataParallel"));
   }
   if (examples < 0 || examples > kMaxExamples - examples_) {
     return InvalidArgument("`examples` is ", examples, ", but a step takes from 0 to 2^40");

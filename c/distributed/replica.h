@@ -56,6 +56,8 @@ class Replica {
   std::shared_ptr<Group> group_;
   NamedVariables model_;
   std::vector<Variable> variables_;
+  // The rest of the model, for which there are no buckets.
+  NamedVariables untrained_;
   // Tells this model's steps from those of another on the same communicator.
   std::string step_call_;
   int64_t check_interval_ = 0;

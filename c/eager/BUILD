@@ -19,7 +19,9 @@ backtape_library(
         "op_registry.cc",
         "placement.cc",
         "read_variable_op.cc",
+        "row_sparse_tensor.cc",
         "trace_recording.cc",
+        "traced_setting.cc",
     ],
     hdrs = [
         "abstract_context.h",
@@ -40,9 +42,11 @@ backtape_library(
         "placement.h",
         "placing_context.h",
         "read_variable_op.h",
+        "row_sparse_tensor.h",
         "thread_state.h",
         "trace_recording.h",
         "traced_handle.h",
+        "traced_setting.h",
     ],
     deps = [
         "//c/core:memory",
@@ -74,6 +78,7 @@ backtape_library(
     hdrs = [
         "eager_context.h",
         "kernel_registry.h",
+        "row_sparse_rules.h",
     ],
     deps = [
         ":abstract",

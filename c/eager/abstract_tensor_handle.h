@@ -23,7 +23,21 @@ class AbstractTensorHandle;
 namespace internal {
 
 // Lets the library tell its own handles apart without RTTI.
-enum class HandleKind : uint8_t { kDense, kVariable, kDeferred, kTraced, kFunction, kForeign };
+enum class HandleKind : uint8_t {
+  // These two have a buffer with all their elements.
+  kDense,
+  kVariable,
+  kRowSparse,
+  kDeferred,
+  kTraced,
+  kFunction,
+  kForeign,
+};
+
+// Whether such a handle is a value that the eager context has computed.
+constexpr bool IsComputed(HandleKind kind) {
+  return kind == HandleKind::kDense || kind == HandleKind::kRowSparse;
+}
 
 // See following.h.
 class Following;
@@ -77,7 +91,7 @@ class HandleLedger {
 
 }  // namespace internal
 
-// An immutable, dense, row-major tensor. It carries no graph: a tape knows it only by its id.
+// An immutable, row-major tensor. It carries no graph: a tape knows it only by its id.
 //
 // A handle starts with one reference and dies with its last. It belongs to no context, and all of
 // it may be used from any thread. Most code holds one through `Tensor` or `HandlePtr`.

@@ -73,9 +73,12 @@ absl::Status BackwardPass::Run(HandleSpan targets, absl::Span<const NodeId> targ
       if (frees_records_) records_.record(records_left).function.reset();
     }
     if (source.node != kNoNode) {
-      BACKTAPE_RETURN_IF_ERROR(MakeDense(gradients_[source.node]));
+      HandlePtr& gradient = gradients_[source.node];
+      if (const DeferredGradient* deferred = AsDeferred(gradient)) {
+        BACKTAPE_ASSIGN_OR_RETURN(gradient, AddDeferred(source.node, *deferred, nullptr));
+      }
       // Shared, not moved: the source may be listed again, or may itself depend on another.
-      result[source.position] = HandlePtr(gradients_[source.node]).release();
+      result[source.position] = HandlePtr(gradient).release();
     }
     if (on_source) BACKTAPE_RETURN_IF_ERROR(on_source(source.position, result[source.position]));
     host_reads_.Clear();
@@ -88,26 +91,29 @@ PooledVector<BackwardPass::PendingSource> BackwardPass::MarkPathsFrom(HandleSpan
   pending.reserve(sources.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     const NodeId node = records_.Find(sources[i]);
-    if (node != kNoNode) on_path_[node] = 1;
+    if (node != kNoNode) {
+      on_path_[node] = sources[i]->kind() == HandleKind::kVariable ? kVariable : kOnPath;
+    }
     if (const NodeId stand_in = records_.StandInFor(*sources[i]); stand_in != kNoNode) {
-      on_path_[stand_in] = 1;
+      on_path_[stand_in] = kOnPath;
     }
     pending.push_back({num_records_, i, node});
   }
-  if (records_.any_source() != kNoNode) on_path_[records_.any_source()] = 1;
+  if (records_.any_source() != kNoNode) on_path_[records_.any_source()] = kOnPath;
 
   PooledVector<uint32_t> first_use(on_path_.size(), num_records_);
   size_t widest = 0;
   for (uint32_t r = 0; r < num_records_; ++r) {
     const TapeRecords::Record& record = records_.record(r);
-    bool reached = false;
+    Path reached = kOffPath;
     for (NodeId input : records_.inputs(record)) {
       if (!IsOnPath(input)) continue;
-      reached = true;
+      reached = on_path_[input];
       first_use[input] = std::min(first_use[input], r);
     }
-    if (!reached) continue;
-    for (uint32_t i = 0; i < record.num_outputs; ++i) on_path_[record.first_output + i] = 1;
+    if (reached == kOffPath) continue;
+    if (reached == kVariable && !record.function->PassesGradientOn()) reached = kOnPath;
+    for (uint32_t i = 0; i < record.num_outputs; ++i) on_path_[record.first_output + i] = reached;
     widest = std::max<size_t>({widest, record.num_inputs, record.num_outputs});
   }
   wanted_.resize(widest);
@@ -259,11 +265,17 @@ absl::Status BackwardPass::Accumulate(NodeId node, HandlePtr gradient) {
   }
   if (AsDeferred(sum) != nullptr) std::swap(sum, gradient);
   if (const DeferredGradient* deferred = AsDeferred(gradient)) {
-    BACKTAPE_ASSIGN_OR_RETURN(sum, deferred->AddTo(ctx_, std::move(sum)));
+    BACKTAPE_ASSIGN_OR_RETURN(sum, AddDeferred(node, *deferred, std::move(sum)));
     return absl::OkStatus();
   }
   BACKTAPE_ASSIGN_OR_RETURN(sum, ops_.add(ctx_, std::move(sum), std::move(gradient)));
   return absl::OkStatus();
+}
+
+absl::StatusOr<HandlePtr> BackwardPass::AddDeferred(NodeId node, const DeferredGradient& gradient,
+                                                    HandlePtr sum) {
+  return on_path_[node] == kVariable ? gradient.AddKeepingRows(ctx_, std::move(sum))
+                                     : gradient.AddTo(ctx_, std::move(sum));
 }
 
 AbstractContext* BackwardPass::ContextOn(const Device& device) {

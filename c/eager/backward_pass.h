@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "c/core/host_allocator.h"
 #include "c/eager/abstract_context.h"
+#include "c/eager/deferred_gradient.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/origins.h"
 #include "c/eager/placing_context.h"
@@ -48,6 +49,10 @@ class BackwardPass {
   }
 
  private:
+  // Whether a node depends on a source. `kVariable` is a source that is a variable, or a read of
+  // one, and may get a row-sparse gradient.
+  enum Path : uint8_t { kOffPath, kOnPath, kVariable };
+
   // A source's gradient is complete once only `records_left` records remain.
   struct PendingSource {
     size_t records_left;
@@ -75,7 +80,9 @@ class BackwardPass {
   // `ctx_`, made to put new tensors on `device`. Valid until the next call.
   AbstractContext* ContextOn(const Device& device);
 
-  bool IsOnPath(NodeId node) const { return node < on_path_.size() && on_path_[node] != 0; }
+  bool IsOnPath(NodeId node) const { return node < on_path_.size() && on_path_[node] != kOffPath; }
+  absl::StatusOr<HandlePtr> AddDeferred(NodeId node, const DeferredGradient& gradient,
+                                        HandlePtr sum);
 
   TapeRecords& records_;
   const TapeOps& ops_;
@@ -95,7 +102,7 @@ class BackwardPass {
   HostReads host_reads_;
 
   // Per node.
-  PooledVector<uint8_t> on_path_;
+  PooledVector<Path> on_path_;
   PooledVector<HandlePtr> gradients_;
 
   // Per input or output of the current record, with room for the widest.

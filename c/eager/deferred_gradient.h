@@ -3,6 +3,8 @@
 #ifndef BACKTAPE_C_EAGER_DEFERRED_GRADIENT_H_
 #define BACKTAPE_C_EAGER_DEFERRED_GRADIENT_H_
 
+#include <utility>
+
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/eager/abstract_context.h"
@@ -18,6 +20,12 @@ class DeferredGradient : public AbstractTensorHandle {
   // `sum` plus this gradient, in the memory of `sum` if nothing else uses that. Null means zero,
   // and gives a dense result. Otherwise `sum` and the result may be deferred, and this is used up.
   virtual absl::StatusOr<HandlePtr> AddTo(AbstractContext* ctx, HandlePtr sum) const = 0;
+
+  // Likewise for the gradient of a variable. If that has only whole rows, then a null `sum` gives a
+  // row-sparse result, and no dense sum is made on the way to it.
+  virtual absl::StatusOr<HandlePtr> AddKeepingRows(AbstractContext* ctx, HandlePtr sum) const {
+    return AddTo(ctx, std::move(sum));
+  }
 
   absl::Status CopyToHost(void* /*destination*/) const final {
     return absl::InternalError("a deferred gradient was read before it was made dense");

@@ -11,6 +11,7 @@
 #include "c/core/status_macros.h"
 #include "c/eager/following.h"
 #include "c/eager/host_reads.h"
+#include "c/eager/row_sparse_tensor.h"
 #include "c/eager/traced_handle.h"
 
 namespace backtape::internal {
@@ -74,11 +75,12 @@ absl::StatusOr<HandlePtr> VariableHandle::Create(const AbstractTensorHandle& val
     Following::NoteFirstValue(*variable, value);
     return variable;
   }
-  if (value.kind() != HandleKind::kDense) {
+  if (!IsComputed(value.kind())) {
     return InvalidArgument("a variable's first value must be a tensor that has been computed");
   }
   BACKTAPE_RETURN_IF_ERROR(NoteHostRead(value));
-  const auto& dense = static_cast<const DenseTensor&>(value);
+  BACKTAPE_ASSIGN_OR_RETURN(const AbstractTensorHandle* const whole, WithoutSparseRows(value));
+  const auto& dense = static_cast<const DenseTensor&>(*whole);
   BACKTAPE_ASSIGN_OR_RETURN(RefPtr<Buffer> buffer, BufferFor(dense));
   HandlePtr variable = HandlePtr::Adopt(
       new VariableHandle(dense, std::move(buffer), trainable && IsDifferentiable(value.dtype())));
@@ -94,6 +96,15 @@ absl::StatusOr<RefPtr<Buffer>> VariableHandle::BufferFor(const DenseTensor& valu
   BACKTAPE_RETURN_IF_ERROR(memory.Copy(*value.buffer(), value.num_bytes(), *copy));
   copy->ClaimForVariables();
   return copy;
+}
+
+absl::Status VariableHandle::SetTrainable(bool trainable) {
+  if (trainable && !IsDifferentiable(dtype())) {
+    return InvalidArgument("a variable of ", TypeString(),
+                           " cannot be trainable, since that dtype has no gradients");
+  }
+  training_.Set(trainable ? kTrainable : kFrozen);
+  return absl::OkStatus();
 }
 
 absl::Status VariableHandle::CopyToHost(void* destination) const {

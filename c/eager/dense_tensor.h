@@ -3,6 +3,7 @@
 #ifndef BACKTAPE_C_EAGER_DENSE_TENSOR_H_
 #define BACKTAPE_C_EAGER_DENSE_TENSOR_H_
 
+#include <cstdint>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -10,6 +11,7 @@
 #include "c/core/buffer.h"
 #include "c/core/fork.h"
 #include "c/eager/abstract_tensor_handle.h"
+#include "c/eager/traced_setting.h"
 
 namespace backtape::internal {
 
@@ -56,7 +58,13 @@ class VariableHandle final : public DenseTensor {
   // The buffer of `value`, or a copy if code outside the library can reach that.
   static absl::StatusOr<RefPtr<Buffer>> BufferFor(const DenseTensor& value);
 
-  bool trainable() const { return trainable_; }
+  bool trainable() const { return training_.Get() == kTrainable; }
+  // Whether `SetTrainable(false)` holds. One that was made untrainable is not frozen by that alone:
+  // tapes do not watch it by themselves, but an optimizer applies any gradient that it is given.
+  bool frozen() const { return training_.Get() == kFrozen; }
+  // An error if the dtype has no gradients, and so cannot be trainable.
+  absl::Status SetTrainable(bool trainable);
+
   ForkSafeMutex& mutex() const { return mutex_; }
   // `buffer` is new, was a variable's, or comes from `BufferFor`.
   void set_buffer(RefPtr<Buffer> buffer) {
@@ -67,18 +75,25 @@ class VariableHandle final : public DenseTensor {
   absl::Status CopyToHost(void* destination) const override;
 
  private:
+  enum Training : uint8_t { kUnwatched, kTrainable, kFrozen };
+
   VariableHandle(const DenseTensor& value, RefPtr<Buffer> buffer, bool trainable)
       : DenseTensor(value.dtype(), value.shape(), value.device(), std::move(buffer),
                     HandleKind::kVariable),
-        trainable_(trainable) {}
+        training_(trainable ? kTrainable : kUnwatched) {}
 
   mutable ForkSafeMutex mutex_;
-  const bool trainable_;
+  const TracedSetting training_;
 };
 
 inline bool IsTrainableVariable(const AbstractTensorHandle& handle) {
   return handle.kind() == HandleKind::kVariable &&
          static_cast<const VariableHandle&>(handle).trainable();
+}
+
+inline bool IsFrozenVariable(const AbstractTensorHandle& handle) {
+  return handle.kind() == HandleKind::kVariable &&
+         static_cast<const VariableHandle&>(handle).frozen();
 }
 
 }  // namespace backtape::internal

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -17,6 +18,7 @@
 #include "c/eager/following.h"
 #include "c/eager/owned_handles.h"
 #include "c/eager/placing_context.h"
+#include "c/eager/row_sparse_tensor.h"
 #include "c/eager/traced_handle.h"
 #include "c/eager/variable_locks.h"
 
@@ -42,6 +44,17 @@ const DenseTensor& AsDense(const AbstractTensorHandle* handle) {
     }
   }
   return nullptr;
+}
+
+// Whether an output of `op` that has its input's type and device is just that input.
+bool MayBeIdentity(const OpDef& op) {
+  return (op.schema().identity || op.schema().is_view) && !op.has_effects();
+}
+
+// An equal tensor with an id of its own.
+AbstractTensorHandle* NewView(const AbstractTensorHandle* value) {
+  if (const RowSparseTensor* sparse = RowSparseTensor::Of(value)) return sparse->View().release();
+  return new DenseTensor(value->dtype(), value->shape(), value->device(), AsDense(value).buffer());
 }
 
 struct SpecView {
@@ -186,10 +199,7 @@ struct Launch {
 
   // Each value stays on its own device.
   absl::Status ViewValues(HandleSpan values) const {
-    for (size_t i = 0; i < values.size(); ++i) {
-      const DenseTensor& value = AsDense(values[i]);
-      outputs[i] = new DenseTensor(value.dtype(), value.shape(), value.device(), value.buffer());
-    }
+    for (size_t i = 0; i < values.size(); ++i) outputs[i] = NewView(values[i]);
     return absl::OkStatus();
   }
 
@@ -220,15 +230,71 @@ struct Launch {
     return absl::OkStatus();
   }
 
+  // Gives the kernel the dense form of each row-sparse input.
+  absl::Status RunOnDenseForms(absl::Span<const TensorSpec> specs) const {
+    PooledVector<AbstractTensorHandle*> handles(inputs.handles.begin(), inputs.handles.end());
+    OpInputs dense = inputs;
+    dense.handles = handles;
+    for (size_t i = 0; i < handles.size(); ++i) {
+      const RowSparseTensor* const sparse = RowSparseTensor::Of(handles[i]);
+      if (sparse == nullptr) continue;
+      if (sparse->dense() == nullptr) {
+        BACKTAPE_ASSIGN_OR_RETURN(const HandlePtr made,
+                                  context.row_rules().Spread(context, *sparse));
+        sparse->KeepDense(AsDense(made.get()));
+      }
+      if (!sparse->HasOneRef()) dense.donated &= ~InputBit(i);
+      handles[i] = sparse->dense();
+    }
+    return Launch{backend, context, op, dense, attributes, outputs}.Place(specs);
+  }
+
+  // For a call with a row-sparse input, whose other inputs have buffers.
+  absl::Status RunOnSparseRows(absl::Span<const TensorSpec> specs) const {
+    BACKTAPE_ASSIGN_OR_RETURN(const Device* const device,
+                              ChooseDevice(op, inputs, attributes, context.devices()));
+    const AbstractTensorHandle& first = *inputs.handles[0];
+    if (MayBeIdentity(op) && inputs.handles.size() == 1 && specs.size() == 1 &&
+        device == &first.device() && specs[0].dtype == first.dtype() &&
+        specs[0].shape == first.shape()) {
+      return ViewValues(inputs.handles);
+    }
+    Backend* target = &backend;
+    if (device != &backend.device()) {
+      BACKTAPE_ASSIGN_OR_RETURN(target, context.devices().BackendOf(*device));
+    }
+    // A user's kernel must not be passed over, and reads only dense tensors.
+    const KernelRegistry::Entry* const entry = target->kernels().FindOnly(op);
+    if (entry == nullptr || entry->author != KernelRegistry::Author::kLibrary) {
+      return RunOnDenseForms(specs);
+    }
+    const RowSparseRules& rules = context.row_rules();
+    if (rules.KernelsTakeRows(op)) return Place(specs);
+    BACKTAPE_ASSIGN_OR_RETURN(HandlePtr output,
+                              rules.Compute(context, op, inputs.handles, attributes));
+    if (!output) return RunOnDenseForms(specs);
+    outputs[0] = output.release();
+    return absl::OkStatus();
+  }
+
+  // For a call with an input that has no buffer.
+  [[gnu::noinline]] absl::Status RunUnusual(absl::Span<const TensorSpec> specs) const {
+    for (const AbstractTensorHandle* input : inputs.handles) {
+      if (input->kind() <= HandleKind::kRowSparse) continue;
+      if (op.carries_function() && input == FunctionAmong(inputs.handles))
+        return RunFunction(specs);
+      if (const TracedHandle* traced = TracedHandle::Of(input)) return traced->OutsideItsTrace();
+      return InvalidArgument("an input (", input->TypeString(),
+                             ") comes from another kind of context, and has no value here");
+    }
+    return RunOnSparseRows(specs);
+  }
+
   absl::Status Run(absl::Span<TensorSpec> specs) const {
     BACKTAPE_RETURN_IF_ERROR(op.Infer(inputs.handles, attributes, specs));
     for (const AbstractTensorHandle* input : inputs.handles) {
       if (input->kind() > HandleKind::kVariable) [[unlikely]] {
-        if (op.carries_function() && input == FunctionAmong(inputs.handles))
-          return RunFunction(specs);
-        if (const TracedHandle* traced = TracedHandle::Of(input)) return traced->OutsideItsTrace();
-        return InvalidArgument("an input (", input->TypeString(),
-                               ") comes from another kind of context, and has no value here");
+        return RunUnusual(specs);
       }
     }
     return NeedsPlacing() ? Place(specs) : RunKernel(specs);
@@ -268,8 +334,13 @@ bool MayGiveDepartures(const OpDef& op, HandleSpan inputs) {
 
 }  // namespace
 
-EagerContext::EagerContext(Backend& cpu, DeviceSet& devices)
-    : id_(next_context_id++), cpu_(cpu), devices_(devices) {}
+EagerContext::EagerContext(Backend& cpu, DeviceSet& devices,
+                           std::unique_ptr<const RowSparseRules> row_rules)
+    : id_(next_context_id++), cpu_(cpu), devices_(devices), row_rules_(std::move(row_rules)) {}
+
+bool EagerContext::MayKeepRowsSparse(const OpDef& op) const {
+  return MayBeIdentity(op) || row_rules_->HasRule(op);
+}
 
 [[gnu::flatten]] absl::Status EagerContext::Execute(const OpDef& op, const OpInputs& inputs,
                                                     Attributes attributes,

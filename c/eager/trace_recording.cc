@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <new>
 #include <utility>
 #include <vector>
+
+#include "c/core/status_macros.h"
 
 namespace backtape::internal {
 
@@ -30,6 +33,23 @@ std::vector<uint64_t> TraceRecording::TakeSortedIdentities() {
   std::ranges::sort(identities_);
   identities_.erase(std::ranges::unique(identities_).begin(), identities_.end());
   return std::move(identities_);
+}
+
+void TraceRecording::NoteSetting(const SeenSetting& seen) {
+  for (TraceRecording* r = Current(); r != nullptr; r = r->outer_) {
+    try {
+      r->settings_.try_emplace(seen.setting.identity(), seen);
+    } catch (const std::bad_alloc&) {
+      r->Fail(OutOfMemory());
+    }
+  }
+}
+
+std::vector<SeenSetting> TraceRecording::SeenSettings() const {
+  std::vector<SeenSetting> all;
+  all.reserve(settings_.size());
+  for (const auto& [identity, seen] : settings_) all.push_back(seen);
+  return all;
 }
 
 }  // namespace backtape::internal

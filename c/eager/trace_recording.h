@@ -5,6 +5,7 @@
 #define BACKTAPE_C_EAGER_TRACE_RECORDING_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
 #include "c/eager/thread_state.h"
+#include "c/eager/traced_setting.h"
 
 namespace backtape::internal {
 
@@ -40,6 +42,10 @@ class TraceRecording {
   static void NoteIdentities(HandleSpan tensors);
   std::vector<uint64_t> TakeSortedIdentities();
 
+  // Only the first note on a setting counts. If memory runs out, the recording fails.
+  static void NoteSetting(const SeenSetting& seen);
+  std::vector<SeenSetting> SeenSettings() const;
+
   // Has the traced call fail with `error`, even if the function ignores it. The first error counts.
   virtual void Fail(const absl::Status& error) = 0;
 
@@ -61,6 +67,7 @@ class TraceRecording {
   TraceRecording* const outer_;
   bool made_variables_ = false;
   std::vector<uint64_t> identities_;
+  std::map<const void*, SeenSetting> settings_;
 };
 
 }  // namespace backtape::internal

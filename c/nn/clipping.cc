@@ -65,6 +65,13 @@ Tensor NormOf(const Tensor& gradient) {
                   norm);
 }
 
+// `factor` is finite. Only with MulNoNan is it plain that zeros stay zeros, even while the factor
+// is on a GPU, and so a row-sparse gradient stays sparse.
+Tensor Scaled(Tensor gradient, const Tensor& factor) {
+  if (IsComplex(gradient.dtype())) return std::move(gradient) * factor;
+  return MulNoNan(factor, std::move(gradient));
+}
+
 Tensor GlobalNorm(absl::Span<const Tensor> gradients, absl::Span<const Variable> variables) {
   std::unordered_set<const AbstractTensorHandle*> counted;
   std::vector<Tensor> norms;
@@ -101,8 +108,8 @@ absl::StatusOr<ClipResult> ClipByGlobalNorm(std::vector<Tensor> gradients, doubl
       for (Tensor& gradient : gradients) {
         if (gradient.is_null()) continue;
         if (scale.dtype() != gradient.dtype()) scale = Cast(first, gradient.dtype());
-        gradient *= scale;
-        if (!second.is_null()) gradient *= Cast(second, scale.dtype());
+        gradient = Scaled(std::move(gradient), scale);
+        if (!second.is_null()) gradient = Scaled(std::move(gradient), Cast(second, scale.dtype()));
         BACKTAPE_RETURN_IF_ERROR(gradient.status());
       }
     }

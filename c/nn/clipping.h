@@ -20,8 +20,8 @@ struct ClipResult {
 };
 
 // Scales all gradients by `max_norm / max(norm, max_norm)`, and waits for no device. Null ones stay
-// null. `max_norm` is positive, and infinity only measures the norm. Nothing overflows as long as
-// the norm fits float64.
+// null, and row-sparse ones sparse. `max_norm` is positive, and infinity only measures the norm.
+// Nothing overflows as long as the norm fits float64.
 //
 // If the norm is NaN or infinite, the scale is 0: a NaN or an infinity becomes NaN, and spreads to
 // no other element. Skip the step then, as an optimizer that clips does.

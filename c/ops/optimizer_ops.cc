@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 
 #include "c/core/status_macros.h"
 #include "c/ops/plans/optimizer_attributes.h"
@@ -55,7 +56,7 @@ absl::Status RequireBeta(const char* name, double value) {
 
 absl::Status SgdShape(const ShapeCall& call) {
   BACKTAPE_RETURN_IF_ERROR(CheckLists(call, call.num_inputs() / 2, 2));
-  return RequireNotNegative("weight_decay", SgdAttributes(call.attributes()).weight_decay);
+  return CheckUpdateOptions(SgdAttributes(call.attributes()));
 }
 
 const OpDef& SgdUpdateOp() {
@@ -71,10 +72,8 @@ const OpDef& SgdUpdateOp() {
 }
 
 absl::Status MomentumShape(const ShapeCall& call) {
-  const SgdAttributes attributes(call.attributes());
   BACKTAPE_RETURN_IF_ERROR(CheckLists(call, call.num_inputs() / 3, 3));
-  BACKTAPE_RETURN_IF_ERROR(RequireNotNegative("momentum", attributes.momentum));
-  return RequireNotNegative("weight_decay", attributes.weight_decay);
+  return CheckUpdateOptions(SgdAttributes(call.attributes()));
 }
 
 const OpDef& MomentumUpdateOp() {
@@ -92,19 +91,12 @@ const OpDef& MomentumUpdateOp() {
 }
 
 absl::Status AdamShape(const ShapeCall& call) {
-  const AdamAttributes attributes(call.attributes());
   const size_t length = call.num_inputs() / 5;
   BACKTAPE_RETURN_IF_ERROR(CheckLists(call, length, 4));
   for (size_t i = 1 + 4 * length; i < call.num_inputs(); ++i) {
     BACKTAPE_RETURN_IF_ERROR(RequireRank(call, i, 0));
   }
-  BACKTAPE_RETURN_IF_ERROR(RequireBeta("beta1", attributes.beta1));
-  BACKTAPE_RETURN_IF_ERROR(RequireBeta("beta2", attributes.beta2));
-  if (!std::isfinite(attributes.epsilon) || attributes.epsilon <= 0) {
-    return InvalidArgument("`epsilon` is ", attributes.epsilon,
-                           ", but must be positive and finite");
-  }
-  return RequireNotNegative("weight_decay", attributes.weight_decay);
+  return CheckUpdateOptions(AdamAttributes(call.attributes()));
 }
 
 const OpDef& AdamUpdateOp() {
@@ -120,6 +112,95 @@ const OpDef& AdamUpdateOp() {
                              {DType::kInt64})},
       .attributes = AdamAttributes::Schema(),
       .shape_rule = AdamShape,
+      .stateful = true,
+  });
+  return op;
+}
+
+// Checks the gradient of variable `i` of `length`, and the state that `options` need.
+absl::Status CheckGroupedVariable(const ShapeCall& call, size_t i, size_t length,
+                                  const UpdateOptions& options) {
+  const bool is_like_variable[kNumGroupedLists] = {true,
+                                                   true,
+                                                   options.has_first_moment(),
+                                                   options.has_second_moment(),
+                                                   false,
+                                                   options.has_velocity()};
+  for (size_t list = 1; list < kNumGroupedLists; ++list) {
+    if (!is_like_variable[list]) continue;
+    BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, 1 + i, 1 + list * length + i));
+  }
+  return options.has_step() ? RequireRank(call, 1 + 4 * length + i, 0) : absl::OkStatus();
+}
+
+absl::Status GroupedShape(const ShapeCall& call) {
+  const GroupedUpdateAttributes attributes(call.attributes());
+  const size_t length = call.num_inputs() / kNumGroupedLists;
+  const int64_t num_groups = attributes.num_groups();
+  if (attributes.options.size() % GroupedUpdateAttributes::kOptionsPerGroup != 0) {
+    return InvalidArgument("`options` has ", attributes.options.size(), " entries, but must have ",
+                           GroupedUpdateAttributes::kOptionsPerGroup, " for each group");
+  }
+  if (call.input(0).rank() != 0 && call.input(0).shape() != Shape{num_groups}) {
+    return InvalidArgument(call.Describe(0), " must be a scalar, or have a rate for each of ",
+                           num_groups, " groups");
+  }
+  if (attributes.groups.size() != length) {
+    return InvalidArgument("`groups` has ", attributes.groups.size(), " entries for ", length,
+                           " variables");
+  }
+  for (int64_t group = 0; group < num_groups; ++group) {
+    BACKTAPE_RETURN_IF_ERROR(CheckUpdateOptions(attributes.OptionsOf(group)));
+  }
+  for (size_t i = 0; i < length; ++i) {
+    const int64_t group = attributes.groups[i];
+    if (group < 0 || group >= num_groups) {
+      return InvalidArgument("`groups` holds ", group, ", but `options` describes ", num_groups,
+                             " groups");
+    }
+    BACKTAPE_RETURN_IF_ERROR(CheckGroupedVariable(call, i, length, attributes.OptionsOf(group)));
+  }
+  return absl::OkStatus();
+}
+
+const OpDef& GroupedUpdateOp() {
+  static const OpDef& op = DefineOp({
+      .name = "GroupedUpdate",
+      .summary = "One step of an optimizer whose variables are in groups with their own options.",
+      .inputs = {{.name = "learning_rate",
+                  .dtypes = {DType::kFloat64},
+                  .summary = "This step's rate: a scalar, or a vector with one for each group."},
+                 UpdatedVariables(),
+                 Gradients(),
+                 UpdatedList("first_moments",
+                             "The running means of the gradients, for Adam and centered RMSprop. "
+                             "State that a group has no use for may have any shape."),
+                 UpdatedList("second_moments",
+                             "The running means of the squared gradients, for Adam and RMSprop."),
+                 UpdatedList("steps", "The scalars that count updates, for Adam.", {DType::kInt64}),
+                 UpdatedList("velocities", "The decaying sums of steps, for a momentum.")},
+      .attributes = GroupedUpdateAttributes::Schema(),
+      .shape_rule = GroupedShape,
+      .stateful = true,
+      .helper = true,
+  });
+  return op;
+}
+
+const OpDef& AverageUpdateOp() {
+  static const OpDef& op = DefineOp({
+      .name = "AverageUpdate",
+      .summary = "Adds `rate * (value - average)` to each average.",
+      .inputs = {{.name = "rate",
+                  .dtypes = {DType::kFloat64},
+                  .summary = "A scalar: the share of the way to go."},
+                 UpdatedList("averages", "The variables that change in place."),
+                 {.name = "values",
+                  .dtypes = kFloatTypes,
+                  .is_list = true,
+                  .summary = "For each average, a value of its dtype and shape."}},
+      .shape_rule =
+          [](const ShapeCall& call) { return CheckLists(call, call.num_inputs() / 2, 2); },
       .stateful = true,
   });
   return op;
@@ -142,7 +223,21 @@ const OpDef& RefuseStepIfOp() {
 }  // namespace
 
 OpList OptimizerOps() {
-  return {&SgdUpdateOp(), &MomentumUpdateOp(), &AdamUpdateOp(), &RefuseStepIfOp()};
+  return {&SgdUpdateOp(),     &MomentumUpdateOp(), &AdamUpdateOp(),
+          &GroupedUpdateOp(), &AverageUpdateOp(),  &RefuseStepIfOp()};
+}
+
+absl::Status CheckUpdateOptions(const UpdateOptions& options) {
+  const bool is_adam = options.rule == UpdateRule::kAdam;
+  BACKTAPE_RETURN_IF_ERROR(is_adam ? RequireBeta("beta1", options.beta1)
+                                   : RequireNotNegative("momentum", options.momentum));
+  if (options.has_second_moment()) {
+    BACKTAPE_RETURN_IF_ERROR(RequireBeta(is_adam ? "beta2" : "alpha", options.beta2));
+    if (!std::isfinite(options.epsilon) || options.epsilon <= 0) {
+      return InvalidArgument("`epsilon` is ", options.epsilon, ", but must be positive and finite");
+    }
+  }
+  return RequireNotNegative("weight_decay", options.weight_decay);
 }
 
 absl::Status SgdUpdate(absl::Span<const Operand> inputs, double weight_decay) {
@@ -157,6 +252,18 @@ absl::Status MomentumUpdate(absl::Span<const Operand> inputs, double momentum, b
 absl::Status AdamUpdate(absl::Span<const Operand> inputs, double beta1, double beta2,
                         double epsilon, double weight_decay, bool decoupled) {
   return RunOp(AdamUpdateOp(), inputs, {beta1, beta2, epsilon, weight_decay, decoupled}, {});
+}
+
+absl::Status GroupedUpdate(absl::Span<const Operand> inputs, const IntList& groups,
+                           absl::Span<const UpdateOptions> options) {
+  IntList encoded;
+  for (const UpdateOptions& group : options) GroupedUpdateAttributes::AppendOptions(group, encoded);
+  return RunOp(GroupedUpdateOp(), inputs,
+               {EncodeChoice<kUpdateRuleNames>(options.front().rule), groups, encoded}, {});
+}
+
+absl::Status AverageUpdate(absl::Span<const Operand> inputs) {
+  return RunOp(AverageUpdateOp(), inputs, {}, {});
 }
 
 absl::Status RefuseStepIf(Operand condition, const char* reason) {

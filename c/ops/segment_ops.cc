@@ -1,5 +1,6 @@
 #include "c/ops/segment_ops.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -255,13 +256,38 @@ const OpDef& SegmentRecurrenceOp() {
   return op;
 }
 
+absl::Status DistinctIndicesShape(const ShapeCall& call) {
+  const int64_t size = DistinctIndicesAttributes(call.attributes()).size;
+  if (size < 0) return InvalidArgument("`size` ", size, " is negative");
+  call.SetOutput(0, DType::kInt64, {std::min(size, call.input(0).num_elements())});
+  call.SetOutput(1, DType::kInt64, call.input(0).shape());
+  return absl::OkStatus();
+}
+
+const OpDef& DistinctIndicesOp() {
+  static const OpDef& op = DefineOp({
+      .name = "DistinctIndices",
+      .summary = "The distinct indices in rising order, padded with the last up to the most that "
+                 "there can be, and the position of each index among those.",
+      .inputs = {{.name = "indices",
+                  .dtypes = kIndexTypes,
+                  .summary = "Of any shape; one outside [0, size) is an error."}},
+      .attributes = DistinctIndicesAttributes::Schema(),
+      .outputs = {"distinct", "positions"},
+      .shape_rule = DistinctIndicesShape,
+      .helper = true,
+  });
+  return op;
+}
+
 }  // namespace
 
 OpList SegmentOps() {
   return {&SegmentSumOp(),         &SegmentMeanOp(),        &SegmentMinOp(),
           &SegmentMaxOp(),         &SegmentProdOp(),        &UnsortedSegmentSumOp(),
           &UnsortedSegmentMinOp(), &UnsortedSegmentMaxOp(), &UnsortedSegmentProdOp(),
-          &SegmentSpreadOp(),      &SegmentPrefixProdOp(),  &SegmentRecurrenceOp()};
+          &SegmentSpreadOp(),      &SegmentPrefixProdOp(),  &SegmentRecurrenceOp(),
+          &DistinctIndicesOp()};
 }
 
 Tensor SegmentSpread(Operand values, Operand segment_ids) {
@@ -278,6 +304,12 @@ Tensor SegmentRecurrence(Operand coefficients, Operand terms, Operand segment_id
   return RunOp(SegmentRecurrenceOp(),
                {std::move(coefficients), std::move(terms), std::move(segment_ids)},
                {num_segments, reverse});
+}
+
+DistinctIndicesResult DistinctIndices(Operand indices, int64_t size) {
+  Tensor outputs[2];
+  RunOp(DistinctIndicesOp(), {&indices, 1}, {size}, absl::MakeSpan(outputs)).IgnoreError();
+  return {std::move(outputs[0]), std::move(outputs[1])};
 }
 
 }  // namespace internal

@@ -43,6 +43,17 @@ Tensor SegmentPrefixProd(Operand data, Operand segment_ids, int64_t num_segments
 Tensor SegmentRecurrence(Operand coefficients, Operand terms, Operand segment_ids,
                          int64_t num_segments, bool reverse);
 
+// Both are int64. The shapes do not depend on values, so nothing waits for a device.
+struct DistinctIndicesResult {
+  // In rising order. Repeats of the last fill it up to the lesser of `size` and the indices' count.
+  Tensor distinct;
+  // For each index, its first position in `distinct`.
+  Tensor positions;
+};
+
+// For `indices` of any shape, each in [0, size).
+DistinctIndicesResult DistinctIndices(Operand indices, int64_t size);
+
 }  // namespace internal
 }  // namespace backtape
 

@@ -1,7 +1,9 @@
 #include "c/ops/variable_ops.h"
 
+#include <cstddef>
 #include <utility>
 
+#include "c/core/status_macros.h"
 #include "c/eager/read_variable_op.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -43,10 +45,38 @@ const OpDef& AssignSubVariableOp() {
   return op;
 }
 
+absl::Status SwapShape(const ShapeCall& call) {
+  const size_t length = call.num_inputs() / 2;
+  for (size_t i = 0; i < length; ++i)
+    BACKTAPE_RETURN_IF_ERROR(RequireSameType(call, i, length + i));
+  return absl::OkStatus();
+}
+
+const OpDef& SwapVariablesOp() {
+  static const OpDef& op = DefineOp({
+      .name = "SwapVariables",
+      .summary = "Has each variable trade values with its partner: all of them, or none.",
+      .inputs = {{.name = "variables",
+                  .dtypes = kFloatTypes,
+                  .kind = InputKind::kUpdatedVariable,
+                  .is_list = true,
+                  .summary = "Each gets the value of its partner."},
+                 {.name = "partners",
+                  .dtypes = kFloatTypes,
+                  .kind = InputKind::kUpdatedVariable,
+                  .is_list = true,
+                  .summary = "For each variable, another of its dtype and shape."}},
+      .shape_rule = SwapShape,
+      .stateful = true,
+  });
+  return op;
+}
+
 }  // namespace
 
 OpList VariableOps() {
-  return {&ReadVariableOp(), &AssignVariableOp(), &AssignAddVariableOp(), &AssignSubVariableOp()};
+  return {&ReadVariableOp(), &AssignVariableOp(), &AssignAddVariableOp(), &AssignSubVariableOp(),
+          &SwapVariablesOp()};
 }
 
 Tensor ReadVariable(const Tensor& resource) { return RunOp(ReadVariableOp(), {resource}); }
@@ -61,6 +91,10 @@ absl::Status AssignAddVariable(const Tensor& resource, Operand value) {
 
 absl::Status AssignSubVariable(const Tensor& resource, Operand value) {
   return RunOp(AssignSubVariableOp(), {resource, std::move(value)}, {}, {});
+}
+
+absl::Status SwapVariables(absl::Span<const Operand> resources) {
+  return RunOp(SwapVariablesOp(), resources, {}, {});
 }
 
 }  // namespace backtape::internal

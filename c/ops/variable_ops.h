@@ -4,6 +4,7 @@
 #define BACKTAPE_C_OPS_VARIABLE_OPS_H_
 
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -15,6 +16,10 @@ Tensor ReadVariable(const Tensor& resource);
 absl::Status AssignVariable(const Tensor& resource, Operand value);
 absl::Status AssignAddVariable(const Tensor& resource, Operand value);
 absl::Status AssignSubVariable(const Tensor& resource, Operand value);
+
+// `resources` is two lists of one length. Each variable of the first trades values with its
+// partner.
+absl::Status SwapVariables(absl::Span<const Operand> resources);
 
 }  // namespace backtape::internal
 

@@ -18,6 +18,7 @@
 #include "c/ops/standard_ops.h"
 #include "c/ops/transpose_ops.h"
 #include "c/runtime/gpus.h"
+#include "c/runtime/standard_row_rules.h"
 #include "c/tensor/current_context.h"
 #include "c/tensor/device_scope.h"
 
@@ -74,7 +75,7 @@ absl::Status CheckKnownAnswers(const GpuDevice& device) {
   BACKTAPE_RETURN_IF_ERROR(RegisterStandardOps(ops));
   BACKTAPE_ASSIGN_OR_RETURN(const std::unique_ptr<CpuBackend> cpu, CpuBackend::Create(ops));
   GpuBackends gpus(ops);
-  EagerContext context(*cpu, gpus);
+  EagerContext context(*cpu, gpus, MakeRowSparseRules(ops));
   const ContextScope in_context(&context);
   for (const Question& question : kQuestions) {
     BACKTAPE_RETURN_IF_ERROR(CheckAnswer(device, question));

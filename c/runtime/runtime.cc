@@ -18,6 +18,7 @@
 #include "c/ops/random_ops.h"
 #include "c/ops/standard_ops.h"
 #include "c/runtime/gpus.h"
+#include "c/runtime/standard_row_rules.h"
 
 namespace backtape {
 namespace {
@@ -88,7 +89,8 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const RuntimeOptions& o
     BACKTAPE_RETURN_IF_ERROR(runtime->SetNumThreads(options.num_threads));
     BACKTAPE_RETURN_IF_ERROR(runtime->SetInstructionSet(options.instruction_set));
     runtime->gpus_ = std::make_unique<internal::GpuBackends>(runtime->ops_);
-    runtime->context_ = std::make_unique<internal::EagerContext>(*runtime->cpu_, *runtime->gpus_);
+    runtime->context_ = std::make_unique<internal::EagerContext>(
+        *runtime->cpu_, *runtime->gpus_, internal::MakeRowSparseRules(runtime->ops_));
     return runtime;
   });
 }

@@ -49,6 +49,15 @@ bool Variable::trainable() const {
   return ok() && internal::IsTrainableVariable(*resource_.handle());
 }
 
+absl::Status Variable::SetTrainable(bool trainable) const {
+  return internal::CatchOutOfMemory([&] {
+    BACKTAPE_RETURN_IF_ERROR(status());
+    return static_cast<internal::VariableHandle*>(resource_.handle())->SetTrainable(trainable);
+  });
+}
+
+bool Variable::frozen() const { return ok() && internal::IsFrozenVariable(*resource_.handle()); }
+
 Operand Variable::Expand(Operand value) const {
   if (!value.is_number() || shape().empty()) return value;
   const DeviceScope beside(device());

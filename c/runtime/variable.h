@@ -55,6 +55,13 @@ class Variable {
   const Device& device() const { return resource_.device(); }
   bool trainable() const;
 
+  // Freezes or unfreezes it. Tapes do not watch a frozen variable by themselves, and optimizers
+  // leave it and its state alone, whatever gradient they get. A traced function that depends on the
+  // setting is recorded again. It is an error to make a dtype without gradients trainable.
+  absl::Status SetTrainable(bool trainable) const;
+  // Whether `SetTrainable(false)` holds. A variable that was only made untrainable is not frozen.
+  bool frozen() const;
+
   // The variable itself and not its value: what a tape watches, and what an op takes where its
   // schema asks for a variable.
   const Tensor& resource() const { return resource_; }

@@ -204,7 +204,7 @@ absl::Status TraceContext::Execute(const OpDef& op, const OpInputs& inputs, Attr
   SetAllNull(outputs);
   return CatchOutOfMemory([&] {
     const auto is_computed = [](const AbstractTensorHandle* input) {
-      return input != nullptr && input->kind() == HandleKind::kDense;
+      return input != nullptr && IsComputed(input->kind());
     };
     TraceNode node{
         .op = &op,
@@ -299,9 +299,8 @@ absl::Status TraceContext::RefuseDerivative(const EscapedTensor& escaped) {
   const AbstractTensorHandle& tensor = escaped.tensor;
   const ValueId value = link_->Find(tensor.id());
   if (value == kNoValue) return absl::OkStatus();
-  TraceNode node{.op = &BlockOp(),
-                 .attributes = {int64_t{1}},
-                 .is_constant = tensor.kind() == HandleKind::kDense};
+  TraceNode node{
+      .op = &BlockOp(), .attributes = {int64_t{1}}, .is_constant = IsComputed(tensor.kind())};
   for (AbstractTensorHandle* cause : escaped.causes) {
     node.inputs.push_back(ValueOf(*cause, /*keep=*/!node.is_constant));
   }
@@ -333,14 +332,14 @@ ValueId TraceContext::ValueOf(AbstractTensorHandle& handle, bool keep) {
   ValueId id = link_->Find(handle.id());
   const bool is_new = id == kNoValue;
   if (is_new) id = AddValue(handle);
-  if (is_new && handle.kind() == HandleKind::kDense && !follower_.VariableReadsOf(handle).empty()) {
+  if (is_new && IsComputed(handle.kind()) && !follower_.VariableReadsOf(handle).empty()) {
     link_->Fail(absl::FailedPreconditionError(
         "a traced function uses what another thread has computed from a variable, which a replay "
         "would not compute again; do that on this thread, or apply StopGradient there if a "
         "constant is meant"));
   }
   HandlePtr& known = trace_.values[id].known;
-  if (is_new || (keep && !known && handle.kind() == HandleKind::kDense)) {
+  if (is_new || (keep && !known && IsComputed(handle.kind()))) {
     known = HandlePtr::Share(&handle);
   }
   return id;

@@ -112,9 +112,11 @@ bool CapturesFromAnotherTrace(const Trace& trace) {
 // One signature's trace, with a plan for the eager context that it last ran in.
 class Recording {
  public:
-  Recording(Trace trace, std::vector<uint64_t> sorted_input_ids, bool made_variables)
+  Recording(Trace trace, std::vector<uint64_t> sorted_input_ids,
+            std::vector<internal::SeenSetting> settings, bool made_variables)
       : trace_(std::move(trace)),
         input_ids_(std::move(sorted_input_ids)),
+        settings_(std::move(settings)),
         made_variables_(made_variables) {
     std::map<internal::ValueId, size_t> positions;
     for (const internal::ValueId id : trace_.results) {
@@ -124,6 +126,11 @@ class Recording {
 
   const Trace& trace() const { return trace_; }
   bool made_variables() const { return made_variables_; }
+
+  // Whether each setting that the function has looked at is as the function first found it.
+  bool IsCurrent() const {
+    return std::ranges::all_of(settings_, &internal::SeenSetting::IsCurrent);
+  }
 
   // Adds the arguments that the function has also taken from outside. False if there are none.
   bool FixCaptured(Arguments arguments, FixedIds& fixed) const {
@@ -141,6 +148,7 @@ class Recording {
     // A function that is being traced takes from outside whatever this one does.
     if (internal::TraceRecording::Current() != nullptr) {
       for (const uint64_t id : input_ids_) internal::TraceRecording::NoteIdentity(id);
+      for (const auto& seen : settings_) internal::TraceRecording::NoteSetting(seen);
     }
     internal::EagerContext* eager = ctx.UnobservedEager();
     if (eager == nullptr || std::ranges::any_of(arguments, LacksBuffer) ||
@@ -176,6 +184,7 @@ class Recording {
 
   const Trace trace_;
   const std::vector<uint64_t> input_ids_;
+  const std::vector<internal::SeenSetting> settings_;
   const bool made_variables_;
   // For each result, the first position that holds the same value.
   std::vector<size_t> first_results_;
@@ -279,7 +288,8 @@ class TracedFunction::Cache {
     RecordingPtr recording;
     uint64_t last_use = 0;
   };
-  using Entries = std::map<Signature, Entry>;
+  // A signature has several recordings if they were made under different settings.
+  using Entries = std::multimap<Signature, Entry>;
 
   // For a function that has made variables, as a lazily built model does. The recording `first`
   // lacks the ops that gave those their first values, so it suits only this call. This runs it, and
@@ -324,21 +334,23 @@ class TracedFunction::Cache {
     parameters.clear();
     BACKTAPE_ASSIGN_OR_RETURN(Trace trace, recorder.Finish(std::move(results)));
     return std::make_shared<Recording>(std::move(trace), recorder.TakeSortedIdentities(),
-                                       recorder.made_variables());
+                                       recorder.SeenSettings(), recorder.made_variables());
   }
 
   RecordingPtr Find(const Signature& signature) {
     const std::scoped_lock lock(mutex_);
-    const auto entry = entries_.find(signature);
-    if (entry == entries_.end()) return nullptr;
+    auto [entry, end] = entries_.equal_range(signature);
+    while (entry != end && !entry->second.recording->IsCurrent()) ++entry;
+    if (entry == end) return nullptr;
     entry->second.last_use = ++clock_;
     retraces_.NoteReplay();
     return entry->second.recording;
   }
 
-  // Does nothing for a recording that cannot serve another call.
+  // Does nothing for a recording that cannot serve another call. One such is that of a function
+  // which has left a setting changed, since a replay would not change it.
   void Keep(const Signature& signature, const RecordingPtr& recording) {
-    if (CapturesFromAnotherTrace(recording->trace())) return;
+    if (CapturesFromAnotherTrace(recording->trace()) || !recording->IsCurrent()) return;
     // Entries are made before the lock and go after it, since both reach the allocator, and their
     // tensors may run a user's deleter.
     Entries added = {{signature, Entry{recording}}};

@@ -34,6 +34,11 @@ bool MayTakeFromAnotherThread(const Trace& trace, absl::Span<const Tensor> argum
                              [](const TraceValue& value) { return value.known.get(); });
 }
 
+bool MayTakeSparseRows(const Trace& trace, const TraceNode& node) {
+  return std::ranges::any_of(node.inputs,
+                             [&](ValueId id) { return trace.values[id].may_be_row_sparse; });
+}
+
 bool CarriesFunctions(const Trace& trace) {
   return std::ranges::any_of(trace.nodes, &OpDef::carries_function, &TraceNode::op);
 }

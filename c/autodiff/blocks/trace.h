@@ -37,6 +37,8 @@ struct TraceValue {
   // A tensor or a variable that the function took from outside; or the output of a constant node,
   // if that is a result or a node which is not constant reads it.
   HandlePtr known;
+  // Only a plan sets this. A node that takes such a value must go through the eager context.
+  bool may_be_row_sparse = false;
 };
 
 // One run of a gradient rule while recording, so that a diagnosis can tell a replay's passes apart.
@@ -91,6 +93,9 @@ std::source_location PlaceOf(const OpInputs& inputs);
 // Whether a call of `trace` may take a tensor that another thread follows. The call must then go op
 // by op, so that its results get their departures.
 bool MayTakeFromAnotherThread(const Trace& trace, absl::Span<const Tensor> arguments);
+
+// By `TraceValue::may_be_row_sparse`.
+bool MayTakeSparseRows(const Trace& trace, const TraceNode& node);
 
 // Whether any op carries a function, whose closure may hold any tensor of the recording.
 bool CarriesFunctions(const Trace& trace);

@@ -10,6 +10,7 @@
 #include "c/ops/formula_ops.h"
 #include "c/ops/gather_ops.h"
 #include "c/ops/plans/gather_attributes.h"
+#include "c/ops/plans/shape_rules.h"
 #include "c/ops/position_ops.h"
 #include "c/ops/reduction_ops.h"
 #include "c/tensor/device_scope.h"
@@ -83,6 +84,9 @@ GradientFunction* GatherV2Registerer(const ForwardOperation& op) {
   return MakeGradient(
       op,
       [shape = op.inputs[0]->shape(), at = AxisIndices(op)](Tensor g) {
+        if (internal::WrapAxis(at.axis, shape.size()) == 0) {
+          return internal::DeferRows(shape, at.indices, std::move(g));
+        }
         return internal::Defer(shape, std::move(g), [at](Tensor sum, const Tensor& values) {
           return AxisScatterAdd(std::move(sum), at.indices, values, at.axis, at.batch_dims);
         });

@@ -7,6 +7,8 @@ namespace backtape {
 absl::Status internal::RegisterOptimizerGradients(GradientRegistry* registry) {
   return RegisterRows(registry, {
                                     {"AdamUpdate", nullptr},
+                                    {"AverageUpdate", nullptr},
+                                    {"GroupedUpdate", nullptr},
                                     {"MomentumUpdate", nullptr},
                                     {"RefuseStepIf", nullptr},
                                     {"SgdUpdate", nullptr},

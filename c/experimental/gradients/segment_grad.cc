@@ -97,6 +97,7 @@ GradientFunction* SegmentProdRegisterer(const ForwardOperation& op) {
 
 absl::Status internal::RegisterSegmentGradients(GradientRegistry* registry) {
   return RegisterRows(registry, {
+                                    {"DistinctIndices", nullptr},
                                     {"SegmentMax", SegmentMaxRegisterer},
                                     {"SegmentMean", SegmentMeanRegisterer, InputBit(0)},
                                     {"SegmentMin", SegmentMinRegisterer},

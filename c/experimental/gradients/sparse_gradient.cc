@@ -1,12 +1,18 @@
 #include "c/experimental/gradients/sparse_gradient.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
+#include "c/core/host_allocator.h"
+#include "c/eager/row_sparse_tensor.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/experimental/gradients/scan_runs.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/gather_ops.h"
+#include "c/ops/join_ops.h"
 #include "c/tensor/current_context.h"
 
 namespace backtape::internal {
@@ -66,6 +72,78 @@ class SparseGradientSum final : public SparseGradient {
 };
 
 }  // namespace
+
+// The gradients of one or more lookups in a table. They are listed, and added up only at the end.
+class RowsGradient final : public SparseGradient {
+ public:
+  struct Lookup {
+    Tensor indices, values;
+  };
+
+  RowsGradient(const Shape& shape, PooledVector<Lookup> lookups, int64_t num_values)
+      : SparseGradient(lookups[0].values.dtype(), shape, lookups[0].values.device()),
+        lookups_(std::move(lookups)),
+        num_values_(num_values) {}
+
+  absl::StatusOr<HandlePtr> AddKeepingRows(AbstractContext* ctx, HandlePtr sum) const override {
+    if (!RowSparseTensor::CanHold(dtype(), shape())) return AddTo(ctx, std::move(sum));
+    if (!sum) {
+      // To other contexts this is the op that a dense gradient takes, so it has derivatives.
+      const ContextScope scope(ctx);
+      return ToHandle(AddInto(Tensor(RowSparseTensor::ZerosLike(*this))));
+    }
+    const SparseGradient* const sparse = AsSparse(sum);
+    const RowsGradient* const other = sparse != nullptr ? sparse->AsRows() : nullptr;
+    const int64_t num_values = num_values_ + (other != nullptr ? other->num_values_ : 0);
+    if (other == nullptr || num_values > std::max(num_elements(), kAlwaysListed)) {
+      return AddTo(ctx, std::move(sum));
+    }
+    PooledVector<Lookup> all = std::move(lookups_);
+    all.insert(all.end(), other->lookups_.begin(), other->lookups_.end());
+    return HandlePtr::Adopt(new RowsGradient(shape(), std::move(all), num_values));
+  }
+
+  // It is one op for all lookups, which sums the terms of a row without losing digits.
+  Tensor AddInto(Tensor sum) const override {
+    if (!sum.ok()) return sum;
+    const Lookup all = lookups_.size() == 1 ? lookups_[0] : Joined();
+    const Tensor values = AsDType(all.values, sum.dtype());
+    return AxisScatterAdd(std::move(sum), all.indices, values);
+  }
+
+  int64_t num_terms() const override { return static_cast<int64_t>(lookups_.size()); }
+  const RowsGradient* AsRows() const override { return this; }
+
+ private:
+  // A list with more values than this and than the table has gives way to a dense sum.
+  static constexpr int64_t kAlwaysListed = int64_t{1} << 24;
+
+  Lookup Joined() const {
+    std::vector<Tensor> indices, values;
+    for (const Lookup& lookup : lookups_) {
+      Shape rows = shape();
+      rows[0] = lookup.indices.num_elements();
+      Tensor wide = AsDType(lookup.indices, DType::kInt64);
+      // A scalar index may be on the host.
+      if (&wide.device() != &device()) wide = CopyToDevice(std::move(wide), device());
+      indices.push_back(Reshape(std::move(wide), {rows[0]}));
+      values.push_back(Reshape(lookup.values, rows));
+    }
+    return {ConcatV2(indices), ConcatV2(values)};
+  }
+
+  // `AddKeepingRows` passes these on to the gradient that replaces this one.
+  mutable PooledVector<Lookup> lookups_;
+  const int64_t num_values_;
+};
+
+Tensor DeferRows(const Shape& shape, Tensor indices, Tensor values) {
+  if (!values.ok()) return values;
+  const int64_t num_values = values.num_elements();
+  PooledVector<RowsGradient::Lookup> one;
+  one.push_back({std::move(indices), std::move(values)});
+  return Tensor(HandlePtr::Adopt(new RowsGradient(shape, std::move(one), num_values)));
+}
 
 absl::StatusOr<HandlePtr> SparseGradient::AddTo(AbstractContext* ctx, HandlePtr sum) const {
   const ContextScope scope(ctx);

@@ -13,6 +13,8 @@
 
 namespace backtape::internal {
 
+class RowsGradient;
+
 // Every deferred gradient is one of these. Adding to one gives another, which counts its terms, so
 // that a sum of many can go on in double precision.
 class SparseGradient : public DeferredGradient {
@@ -24,6 +26,9 @@ class SparseGradient : public DeferredGradient {
 
   // How many gathers' and slices' gradients this one is the sum of.
   virtual int64_t num_terms() const { return 1; }
+
+  // Null unless it comes from `DeferRows`.
+  virtual const RowsGradient* AsRows() const { return nullptr; }
 
  protected:
   using DeferredGradient::DeferredGradient;
@@ -53,6 +58,10 @@ Tensor Defer(const Shape& shape, Tensor values, Add add) {
   if (!values.ok()) return values;
   return Tensor(HandlePtr::Adopt(new Deferred(shape, std::move(values), std::move(add))));
 }
+
+// The deferred gradient of a gather along the first axis of a tensor of `shape`: `values` at the
+// rows `indices`. A variable gets a row-sparse tensor from any number of these.
+Tensor DeferRows(const Shape& shape, Tensor indices, Tensor values);
 
 }  // namespace backtape::internal
 

@@ -34,6 +34,7 @@ absl::Status internal::RegisterVariableGradients(GradientRegistry* registry) {
                                     {"AssignSubVariableOp", nullptr},
                                     {"AssignVariableOp", nullptr},
                                     {"ReadVariableOp", ReadRegisterer},
+                                    {"SwapVariables", nullptr},
                                 });
 }
 

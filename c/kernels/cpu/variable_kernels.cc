@@ -1,5 +1,6 @@
 // Assignments.
 
+#include <cstddef>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -32,12 +33,25 @@ struct UpdateKernel {
   }
 };
 
+absl::Status SwapVariablesKernel(const KernelCall& call) {
+  const size_t length = call.num_inputs() / 2;
+  for (size_t i = 0; i < length; ++i) {
+    auto& variable = static_cast<VariableHandle&>(call.dense_input(i));
+    auto& partner = static_cast<VariableHandle&>(call.dense_input(length + i));
+    RefPtr<Buffer> former = variable.buffer();
+    variable.set_buffer(partner.buffer());
+    partner.set_buffer(std::move(former));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddVariableCpuKernels(KernelSet& kernels) {
   kernels.Add("AssignVariableOp", AssignVariableKernel);
   kernels.Add("AssignAddVariableOp", UpdateKernel{Formula::kAdd});
   kernels.Add("AssignSubVariableOp", UpdateKernel{Formula::kSub});
+  kernels.Add("SwapVariables", SwapVariablesKernel);
 }
 
 }  // namespace backtape::internal

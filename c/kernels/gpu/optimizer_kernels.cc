@@ -15,25 +15,35 @@
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
-// Several variables, which one launch updates. Their packs are numbered one after another.
+// Several variables of one group, which one launch updates. The packs that it visits are numbered
+// one after another.
 template <typename T>
 struct VariableBatch {
   static constexpr int kCapacity = 32;
 
+  // Most members are those of `VariableUpdate`.
   struct Entry {
     int64_t first_pack, count;
     int width;
+    RowVisit visit;
     T* weights;
     const T* gradients;
-    // The velocities, or Adam's two moments and its step count.
-    T* moments[2];
+    T *first_moments, *second_moments, *velocities;
     int64_t* step;
+    int64_t row_size, num_entries;
+    const int64_t* rows;
+    // For `kNonzeroOfDense`, whether each row is visited.
+    const bool* is_nonzero;
   };
 
   struct Place {
     int entry;
+    // The offset in the variable.
     int64_t first;
+    // 0 if the pack is to be left alone.
     int lanes;
+    // Null for zeros.
+    const T* gradients;
   };
 
   BACKTAPE_HOST_DEVICE Place Locate(int64_t pack) const {
@@ -43,135 +53,212 @@ struct VariableBatch {
     }
     const Entry& entry = entries[found];
     const int64_t first = (pack - entry.first_pack) * entry.width;
-    return {found, first, LanesAt(first, entry.count, entry.width)};
+    const int lanes = LanesAt(first, entry.count, entry.width);
+    if (entry.visit == RowVisit::kAllOfDense) return {found, first, lanes, entry.gradients + first};
+
+    const int64_t row = first / entry.row_size;
+    const int64_t column = first - row * entry.row_size;
+    if (entry.visit == RowVisit::kNonzeroOfDense) {
+      return {found, first, entry.is_nonzero[row] ? lanes : 0, entry.gradients + first};
+    }
+    if (entry.visit == RowVisit::kListed) {
+      // Here the packs are those of the gradient's values, so `row` counts its entries.
+      return {found, entry.rows[row] * entry.row_size + column,
+              IsPadding(entry.rows, row) ? 0 : lanes, entry.gradients + first};
+    }
+    const int64_t listed = FirstEntryFrom(entry.rows, entry.num_entries, row);
+    if (listed == entry.num_entries || entry.rows[listed] != row) {
+      return {found, first, lanes, nullptr};
+    }
+    return {found, first, lanes, entry.gradients + listed * entry.row_size + column};
+  }
+
+  void Add(const VariableUpdate& update, const bool* is_nonzero) {
+    // A variable's buffer is the device's own, and so is aligned. A gradient's may be borrowed.
+    const bool packs = IsAligned(update.gradients, alignof(Pack<T>)) &&
+                       (update.visit == RowVisit::kAllOfDense || update.row_size % kPackSize == 0);
+    const int64_t visited =
+        update.visit == RowVisit::kListed ? update.num_entries : update.num_rows;
+    Entry& entry = entries[size++];
+    entry = {.first_pack = num_packs,
+             .count = visited * update.row_size,
+             .width = packs ? kPackSize : 1,
+             .visit = update.visit,
+             .weights = static_cast<T*>(update.weights),
+             .gradients = static_cast<const T*>(update.gradients),
+             .first_moments = static_cast<T*>(update.first_moments),
+             .second_moments = static_cast<T*>(update.second_moments),
+             .velocities = static_cast<T*>(update.velocities),
+             .step = update.step,
+             .row_size = update.row_size,
+             .num_entries = update.num_entries,
+             .rows = update.rows,
+             .is_nonzero = is_nonzero};
+    num_packs += CeilDivide(entry.count, entry.width);
   }
 
   UpdateGuard guard;
+  UpdateOptions options;
+  ScalarInput<double> learning_rate;
   int size;
   int64_t num_packs;
   Entry entries[kCapacity];
 };
 
-// The inputs are the learning rate and `num_lists` lists: variables, gradients, and the optimizer's
-// state. Calls `update(batch)` until it has seen all the variables that hold T.
-template <typename T, typename Update>
-void ForEachBatch(DeviceCall& call, size_t num_lists, Update update) {
-  const size_t length = call.num_inputs() / num_lists;
-  VariableBatch<T> batch{.guard = call.GuardUpdates()};
-  const auto flush = [&] {
-    update(batch);
-    batch.size = 0;
-    batch.num_packs = 0;
-  };
-  for (size_t i = 1; i <= length; ++i) {
-    if (call.input(i).dtype() != DTypeOf<T>()) continue;
-    auto& entry = batch.entries[batch.size++];
-    // A variable's buffer is the device's own, and so is aligned. A gradient's may be borrowed.
-    const T* gradients = call.input_data<T>(i + length);
-    entry = {.first_pack = batch.num_packs,
-             .count = call.input(i).num_elements(),
-             .width = IsAligned(gradients, alignof(Pack<T>)) ? kPackSize : 1,
-             .weights = call.variable_data<T>(i),
-             .gradients = gradients};
-    if (num_lists > 2) entry.moments[0] = call.variable_data<T>(i + 2 * length);
-    if (num_lists > 3) {
-      entry.moments[1] = call.variable_data<T>(i + 3 * length);
-      entry.step = call.variable_data<int64_t>(i + 4 * length);
-    }
-    batch.num_packs += CeilDivide(entry.count, entry.width);
-    if (batch.size == batch.kCapacity) flush();
-  }
-  flush();
-}
-
-template <typename T, bool kMomentum>
-struct SgdBody {
-  VariableBatch<T> batch;
-  ScalarInput<double> learning_rate;
-  SgdAttributes attributes;
-
-  BACKTAPE_HOST_DEVICE void operator()(int64_t pack) const {
-    if (!batch.guard.Allows()) return;
-    const auto place = batch.Locate(pack);
-    const auto& entry = batch.entries[place.entry];
-    const Pack<T> gradients = LoadPack(entry.gradients + place.first, place.lanes);
-    Pack<T> weights = LoadPack(entry.weights + place.first, place.lanes);
-    const SgdCoefficients<T> sgd = PlanSgdStep<T>(attributes, learning_rate.Read());
-    if constexpr (kMomentum) {
-      Pack<T> velocities = LoadPack(entry.moments[0] + place.first, place.lanes);
-      for (int k = 0; k < kPackSize; ++k) {
-        MomentumUpdate(sgd, gradients.lanes[k], weights.lanes[k], velocities.lanes[k]);
-      }
-      StorePack(velocities, place.lanes, entry.moments[0] + place.first);
-    } else {
-      for (int k = 0; k < kPackSize; ++k) SgdUpdate(sgd, gradients.lanes[k], weights.lanes[k]);
-    }
-    StorePack(weights, place.lanes, entry.weights + place.first);
-  }
-};
-
-template <bool kMomentum>
-void SgdKernel(DeviceCall& call) {
-  const SgdAttributes attributes(call.attributes());
-  ForEachType(FloatTypes{}, [&]<typename T>() {
-    ForEachBatch<T>(call, kMomentum ? 3 : 2, [&](const VariableBatch<T>& batch) {
-      ForEach(call, batch.num_packs,
-              SgdBody<T, kMomentum>{batch, call.Scalar<double>(0), attributes});
-    });
-  });
-}
-
-// Counts each variable's step, and works out the step's scalars.
+// For Adam and RMSprop: counts each variable's step, and works out the step's scalars.
 template <typename T>
-struct AdamStepBody {
+struct CoefficientsBody {
   VariableBatch<T> batch;
-  ScalarInput<double> learning_rate;
-  AdamAttributes attributes;
-  AdamCoefficients<T>* coefficients;
+  RmsPropCoefficients<T>* coefficients;
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
     if (!batch.guard.Allows()) return;
-    int64_t& step = *batch.entries[i].step;
-    step = math::Add(step, int64_t{1});
-    coefficients[i] = PlanAdamStep<T>(attributes, step, learning_rate.Read());
+    int64_t* const step = batch.entries[i].step;
+    if (step != nullptr) *step = math::Add(*step, int64_t{1});
+    coefficients[i] = PlanAdaptiveStep<T>(batch.options, step, batch.learning_rate.Read());
   }
 };
 
-template <typename T>
-struct AdamBody {
+template <typename T, UpdateRule kRule>
+struct StepBody {
   VariableBatch<T> batch;
-  const AdamCoefficients<T>* coefficients;
+  const RmsPropCoefficients<T>* coefficients;
+
+  BACKTAPE_HOST_DEVICE static Pack<T> LoadIfKept(const T* array, int64_t first, int lanes) {
+    return array != nullptr ? LoadPack(array + first, lanes) : Pack<T>{};
+  }
 
   BACKTAPE_HOST_DEVICE void operator()(int64_t pack) const {
     if (!batch.guard.Allows()) return;
     const auto place = batch.Locate(pack);
+    if (place.lanes == 0) return;
     const auto& entry = batch.entries[place.entry];
-    const AdamCoefficients<T> adam = coefficients[place.entry];
-    const Pack<T> gradients = LoadPack(entry.gradients + place.first, place.lanes);
+    const Pack<T> gradients = LoadIfKept(place.gradients, 0, place.lanes);
     Pack<T> weights = LoadPack(entry.weights + place.first, place.lanes);
-    Pack<T> first = LoadPack(entry.moments[0] + place.first, place.lanes);
-    Pack<T> second = LoadPack(entry.moments[1] + place.first, place.lanes);
-    for (int k = 0; k < kPackSize; ++k) {
-      AdamUpdate(adam, gradients.lanes[k], weights.lanes[k], first.lanes[k], second.lanes[k]);
+    Pack<T> velocities = LoadIfKept(entry.velocities, place.first, place.lanes);
+    if constexpr (kRule == UpdateRule::kSgd) {
+      const SgdCoefficients<T> sgd = PlanSgdStep<T>(batch.options, batch.learning_rate.Read());
+      for (int k = 0; k < kPackSize; ++k) {
+        if (entry.velocities == nullptr) {
+          SgdUpdate(sgd, gradients.lanes[k], weights.lanes[k]);
+        } else {
+          MomentumUpdate(sgd, gradients.lanes[k], weights.lanes[k], velocities.lanes[k]);
+        }
+      }
+    } else {
+      const RmsPropCoefficients<T> scalars = coefficients[place.entry];
+      const bool has_first = entry.first_moments != nullptr;
+      Pack<T> first = LoadIfKept(entry.first_moments, place.first, place.lanes);
+      Pack<T> second = LoadPack(entry.second_moments + place.first, place.lanes);
+      for (int k = 0; k < kPackSize; ++k) {
+        if constexpr (kRule == UpdateRule::kAdam) {
+          AdamUpdate(scalars.moments, gradients.lanes[k], weights.lanes[k], first.lanes[k],
+                     second.lanes[k]);
+        } else {
+          RmsPropUpdate(scalars, /*centered=*/has_first, gradients.lanes[k], weights.lanes[k],
+                        first.lanes[k], second.lanes[k], velocities.lanes[k]);
+        }
+      }
+      if (has_first) StorePack(first, place.lanes, entry.first_moments + place.first);
+      StorePack(second, place.lanes, entry.second_moments + place.first);
+    }
+    if (entry.velocities != nullptr) {
+      StorePack(velocities, place.lanes, entry.velocities + place.first);
     }
     StorePack(weights, place.lanes, entry.weights + place.first);
-    StorePack(first, place.lanes, entry.moments[0] + place.first);
-    StorePack(second, place.lanes, entry.moments[1] + place.first);
   }
 };
 
-void AdamKernel(DeviceCall& call) {
-  const AdamAttributes attributes(call.attributes());
-  // All batches use it in turn, so that memory cannot run out halfway through the step.
-  void* scratch = call.Temporary<AdamCoefficients<double>>(VariableBatch<double>::kCapacity);
-  ForEachType(FloatTypes{}, [&]<typename T>() {
-    auto* coefficients = static_cast<AdamCoefficients<T>*>(scratch);
-    ForEachBatch<T>(call, 5, [&](const VariableBatch<T>& batch) {
-      ForEach(call, batch.size,
-              AdamStepBody<T>{batch, call.Scalar<double>(0), attributes, coefficients});
-      ForEach(call, batch.num_packs, AdamBody<T>{batch, coefficients});
-    });
-  });
+template <typename T>
+struct NonzeroRowsBody {
+  struct Either {
+    BACKTAPE_HOST_DEVICE int operator()(int a, int b) const { return a | b; }
+  };
+
+  const T* gradients;
+  int64_t row_size;
+  bool* is_nonzero;
+
+  template <typename Team>
+  BACKTAPE_HOST_DEVICE void operator()(const Team& team, int64_t row) const {
+    int found = 0;
+    for (int64_t j = team.rank(); j < row_size; j += team.size()) {
+      if (gradients[row * row_size + j] != 0) found = 1;
+    }
+    found = team.Reduce(found, Either{});
+    if (team.rank() == 0) is_nonzero[row] = found != 0;
+  }
+};
+
+// All launches use this in turn, so that memory cannot run out halfway through the step.
+struct StepScratch {
+  StepScratch(DeviceCall& call, const UpdatePlan& plan) {
+    int64_t marked_rows = 0;
+    for (size_t i = 0; i < plan.size(); ++i) {
+      const VariableUpdate update = plan[i];
+      if (update.visit == RowVisit::kNonzeroOfDense) marked_rows += update.num_rows;
+    }
+    if (marked_rows > 0) is_nonzero = call.Temporary<bool>(marked_rows);
+    if (plan[0].options.has_second_moment()) {
+      coefficients = call.Temporary<RmsPropCoefficients<double>>(VariableBatch<double>::kCapacity);
+    }
+  }
+
+  void* coefficients = nullptr;
+  // Each variable has a part of its own.
+  bool* is_nonzero = nullptr;
+};
+
+template <typename T>
+void LaunchBatch(DeviceCall& call, VariableBatch<T>& batch, const StepScratch& scratch) {
+  auto* const coefficients = static_cast<RmsPropCoefficients<T>*>(scratch.coefficients);
+  if (batch.options.has_second_moment()) {
+    ForEach(call, batch.size, CoefficientsBody<T>{batch, coefficients});
+  }
+  if (batch.options.rule == UpdateRule::kAdam) {
+    ForEach(call, batch.num_packs, StepBody<T, UpdateRule::kAdam>{batch, coefficients});
+  } else if (batch.options.rule == UpdateRule::kRmsProp) {
+    ForEach(call, batch.num_packs, StepBody<T, UpdateRule::kRmsProp>{batch, coefficients});
+  } else {
+    ForEach(call, batch.num_packs, StepBody<T, UpdateRule::kSgd>{batch, coefficients});
+  }
+  batch.size = 0;
+  batch.num_packs = 0;
+}
+
+// Steps the variables that hold T.
+template <typename T>
+void StepVariablesOf(DeviceCall& call, const UpdatePlan& plan, StepScratch& scratch) {
+  VariableBatch<T> batch{.guard = call.GuardUpdates()};
+  int64_t group = 0;
+  for (size_t i = 0; i < plan.size(); ++i) {
+    const VariableUpdate update = plan[i];
+    if (update.dtype != DTypeOf<T>()) continue;
+    if (update.group != group || batch.size == batch.kCapacity) LaunchBatch(call, batch, scratch);
+    group = update.group;
+    batch.options = update.options;
+    batch.learning_rate = call.Scalar<double>(0);
+    if (update.rate_position > 0) batch.learning_rate.pointer += update.rate_position;
+    batch.Add(update, scratch.is_nonzero);
+    if (update.visit != RowVisit::kNonzeroOfDense || update.num_rows == 0) continue;
+    ForEachRow(call, update.num_rows, update.row_size,
+               NonzeroRowsBody<T>{static_cast<const T*>(update.gradients), update.row_size,
+                                  scratch.is_nonzero});
+    scratch.is_nonzero += update.num_rows;
+  }
+  LaunchBatch(call, batch, scratch);
+}
+
+void StepVariables(DeviceCall& call, UpdateOp op) {
+  const UpdatePlan plan(call, op);
+  StepScratch scratch(call, plan);
+  if (!call.ok()) return;
+  ForEachType(FloatTypes{}, [&]<typename T>() { StepVariablesOf<T>(call, plan, scratch); });
+}
+
+template <UpdateOp kOp>
+void StepKernel(DeviceCall& call) {
+  StepVariables(call, kOp);
 }
 
 struct RefuseStepBody {
@@ -194,9 +281,11 @@ void RefuseStepKernel(DeviceCall& call) {
 
 void AddOptimizerGpuKernels(PortableKernelSet& kernels) {
   constexpr PortableOptions kScalarFirst = {.host_scalars = InputBit(0)};
-  kernels.Add("SgdUpdate", SgdKernel</*kMomentum=*/false>, kScalarFirst);
-  kernels.Add("MomentumUpdate", SgdKernel</*kMomentum=*/true>, kScalarFirst);
-  kernels.Add("AdamUpdate", AdamKernel, kScalarFirst);
+  kernels.Add("SgdUpdate", StepKernel<UpdateOp::kSgd>, kScalarFirst);
+  kernels.Add("MomentumUpdate", StepKernel<UpdateOp::kMomentum>, kScalarFirst);
+  kernels.Add("AdamUpdate", StepKernel<UpdateOp::kAdam>, kScalarFirst);
+  kernels.Add("GroupedUpdate", StepKernel<UpdateOp::kGrouped>, kScalarFirst);
+  kernels.Add("AverageUpdate", StepKernel<UpdateOp::kAverage>, kScalarFirst);
   kernels.Add("RefuseStepIf", RefuseStepKernel);
 }
 

@@ -53,12 +53,36 @@ void UpdateKernel(DeviceCall& call) {
   RunFunctor<Functor>(call, plan);
 }
 
+// Every floating-point dtype is made of whole words of this size.
+struct SwapBody {
+  UpdateGuard guard;
+  uint32_t* first;
+  uint32_t* second;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    if (!guard.Allows()) return;
+    const uint32_t former = first[i];
+    first[i] = second[i];
+    second[i] = former;
+  }
+};
+
+void SwapKernel(DeviceCall& call) {
+  const size_t length = call.num_inputs() / 2;
+  for (size_t i = 0; i < length; ++i) {
+    ForEach(call, static_cast<int64_t>(call.input(i).num_bytes() / sizeof(uint32_t)),
+            SwapBody{call.GuardUpdates(), call.variable_data<uint32_t>(i),
+                     call.variable_data<uint32_t>(length + i)});
+  }
+}
+
 }  // namespace
 
 void AddVariableGpuKernels(PortableKernelSet& kernels) {
   kernels.Add("AssignAddVariableOp", UpdateKernel<AddFunctor>, {.host_scalars = InputBit(1)});
   kernels.Add("AssignSubVariableOp", UpdateKernel<SubFunctor>, {.host_scalars = InputBit(1)});
   kernels.Add("AssignVariableOp", AssignKernel);
+  kernels.Add("SwapVariables", SwapKernel);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

@@ -30,6 +30,13 @@ struct AdamCoefficients {
   T least_square;
 };
 
+// RMSprop keeps Adam's moments, with one decay for both and no bias correction.
+template <typename T>
+struct RmsPropCoefficients {
+  AdamCoefficients<T> moments;
+  T momentum;
+};
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_KERNELS_MATH_OPTIMIZER_COEFFICIENTS_H_

@@ -59,12 +59,10 @@ BACKTAPE_HOST_DEVICE V NextRootOfSecondMoment(const AdamCoefficients<T>& adam, V
 
 // A second moment is a mean of squares, so it needs twice the range of the gradients: in float32,
 // it underflows for a gradient of 1e-18 and overflows for one of 1e21. Such a moment is held as
-// minus its root.
+// minus its root. This returns the new moment's root.
 template <typename T, typename V>
-BACKTAPE_HOST_DEVICE void AdamUpdate(const AdamCoefficients<T>& adam, V gradient, V& weight,
-                                     V& first_moment, V& second_moment) {
-  gradient = WithDecay(gradient, adam.weight_decay, weight);
-  first_moment = WithoutDenormals<T>(adam.beta1 * first_moment + adam.one_minus_beta1 * gradient);
+BACKTAPE_HOST_DEVICE V UpdateSecondMoment(const AdamCoefficients<T>& adam, V gradient,
+                                          V& second_moment) {
   const V before = second_moment;
   const V square = adam.beta2 * before + adam.one_minus_beta2 * gradient * gradient;
   second_moment = WithoutDenormals<T>(square);
@@ -81,7 +79,41 @@ BACKTAPE_HOST_DEVICE void AdamUpdate(const AdamCoefficients<T>& adam, V gradient
     const auto fits = squared >= adam.least_square && squared < math::kInfinity<T>;
     second_moment = is_out_of_range ? WithoutDenormals<T>(fits ? squared : -root) : second_moment;
   }
+  return root;
+}
+
+template <typename T, typename V>
+BACKTAPE_HOST_DEVICE void UpdateFirstMoment(const AdamCoefficients<T>& adam, V gradient,
+                                            V& first_moment) {
+  first_moment = WithoutDenormals<T>(adam.beta1 * first_moment + adam.one_minus_beta1 * gradient);
+}
+
+template <typename T, typename V>
+BACKTAPE_HOST_DEVICE void AdamUpdate(const AdamCoefficients<T>& adam, V gradient, V& weight,
+                                     V& first_moment, V& second_moment) {
+  gradient = WithDecay(gradient, adam.weight_decay, weight);
+  UpdateFirstMoment(adam, gradient, first_moment);
+  const V root = UpdateSecondMoment(adam, gradient, second_moment);
   weight = adam.kept_weight * weight - adam.step_size * (first_moment / (root + adam.epsilon));
+}
+
+// Without momentum, `velocity` is 0 before the call and of no use after it.
+template <typename T, typename V>
+BACKTAPE_HOST_DEVICE void RmsPropUpdate(const RmsPropCoefficients<T>& rms, bool centered,
+                                        V gradient, V& weight, V& first_moment, V& second_moment,
+                                        V& velocity) {
+  gradient = WithDecay(gradient, rms.moments.weight_decay, weight);
+  V root = UpdateSecondMoment(rms.moments, gradient, second_moment);
+  if (centered) {
+    UpdateFirstMoment(rms.moments, gradient, first_moment);
+    // This is sqrt(v - m^2), but forms no square that could leave the range. Where the gradient has
+    // long been constant, rounding may take the difference below zero.
+    const V ratio = root == 0 ? 0 : first_moment / root;
+    const V share = 1 - ratio * ratio;
+    root *= math::Sqrt(share < 0 ? 0 : share);
+  }
+  velocity = WithoutDenormals<T>(rms.momentum * velocity + gradient / (root + rms.moments.epsilon));
+  weight -= rms.moments.step_size * velocity;
 }
 
 }  // namespace backtape::internal

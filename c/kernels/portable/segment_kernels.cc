@@ -197,6 +197,77 @@ void SegmentSpreadKernel(DeviceCall& call) {
   });
 }
 
+// Numbers the distinct keys of sorted indices, in passes over blocks of them.
+struct KeyNumbering {
+  static constexpr int64_t kBlock = 256;
+
+  BACKTAPE_HOST_DEVICE int64_t End(int64_t block) const {
+    return block + 1 < num_blocks ? (block + 1) * kBlock : sorted.count;
+  }
+
+  IndexGroups sorted;
+  int64_t num_blocks;
+  // At first, how many keys start in each block. Then, how many start before it, and last the
+  // total.
+  int64_t* starts;
+  int64_t* distinct;
+};
+
+struct CountKeysBody : KeyNumbering {
+  BACKTAPE_HOST_DEVICE void operator()(int64_t block) const {
+    int64_t count = 0;
+    for (int64_t i = block * kBlock; i < End(block); ++i) count += sorted.Starts(i) ? 1 : 0;
+    starts[block] = count;
+  }
+};
+
+struct CountEarlierKeysBody : KeyNumbering {
+  BACKTAPE_HOST_DEVICE void operator()(int64_t /*task*/) const {
+    int64_t total = 0;
+    for (int64_t block = 0; block < num_blocks; ++block) {
+      const int64_t count = starts[block];
+      starts[block] = total;
+      total += count;
+    }
+    starts[num_blocks] = total;
+  }
+};
+
+struct NumberKeysBody : KeyNumbering {
+  int64_t* positions;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t block) const {
+    int64_t number = starts[block] - 1;
+    for (int64_t i = block * kBlock; i < End(block); ++i) {
+      if (sorted.Starts(i)) distinct[++number] = static_cast<int64_t>(sorted.keys[i]);
+      positions[sorted.positions[i]] = sorted.keys[i] != sorted.no_key ? number : 0;
+    }
+  }
+};
+
+// A bad index has been reported, but still must not lead a later kernel out of range.
+struct PadKeysBody : KeyNumbering {
+  BACKTAPE_HOST_DEVICE void operator()(int64_t i) const {
+    const int64_t total = starts[num_blocks];
+    if (i >= total) distinct[i] = total > 0 ? distinct[total - 1] : 0;
+  }
+};
+
+void DistinctIndicesKernel(DeviceCall& call) {
+  const int64_t count = call.input(0).num_elements();
+  if (count == 0) return;
+  const int64_t size = DistinctIndicesAttributes(call.attributes()).size;
+  const int64_t num_blocks = CeilDivide(count, KeyNumbering::kBlock);
+  const KeyNumbering numbering = {GroupIndices(call, 0, size, count), num_blocks,
+                                  call.Temporary<int64_t>(num_blocks + 1),
+                                  call.output_data<int64_t>(0)};
+  ForEach(call, num_blocks, CountKeysBody{numbering}, KeyNumbering::kBlock);
+  ForEach(call, 1, CountEarlierKeysBody{numbering});
+  ForEach(call, num_blocks, NumberKeysBody{numbering, call.output_data<int64_t>(1)},
+          KeyNumbering::kBlock);
+  ForEach(call, call.output(0).num_elements(), PadKeysBody{numbering});
+}
+
 }  // namespace
 
 void AddSegmentKernels(PortableKernelSet& kernels) {
@@ -215,6 +286,7 @@ void AddSegmentKernels(PortableKernelSet& kernels) {
               SegmentKernel<RunningProdReducer, kUnsorted, ScanResult::kExclusive>);
   kernels.Add("SegmentRecurrence", SegmentRecurrenceKernel);
   kernels.Add("SegmentSpread", SegmentSpreadKernel);
+  kernels.Add("DistinctIndices", DistinctIndicesKernel);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

@@ -36,6 +36,15 @@ struct SegmentScanAttributes {
   bool reverse;
 };
 
+struct DistinctIndicesAttributes {
+  static std::vector<AttributeDef> Schema() {
+    return {AttributeDef("size", AttributeKind::kInt, "What the indices are below, 0 or more.")};
+  }
+  explicit DistinctIndicesAttributes(Attributes all) : size(all[0].AsInt()) {}
+
+  int64_t size;
+};
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_OPS_PLANS_SEGMENT_ATTRIBUTES_H_

@@ -1,7 +1,12 @@
 // Rows for the optimizers' updates.
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <vector>
 
 #include "c/testing/rows/op_table.h"
 
@@ -138,6 +143,161 @@ Row AdamRow() {
   return row;
 }
 
+// One group's part of the attribute `options`.
+struct GroupCase {
+  double decay = 0, momentum = 0, beta1 = 0, beta2 = 0, epsilon = 0;
+  int64_t nesterov = 0, decoupled = 0, centered = 0, lazy = 0;
+};
+constexpr size_t kGroupCaseSize = sizeof(GroupCase) / sizeof(int64_t);
+
+// `state` is the variable, its two moments, its step count and its velocity.
+void RmsPropReference(const GroupCase& group, double rate, const Array& gradient, Arrays& state) {
+  Array& w = state[0];
+  for (size_t i = 0; i < w.values.size(); ++i) {
+    const double g = gradient.values[i] + group.decay * w.values[i];
+    double& v = state[2].values[i];
+    v = group.beta2 * v + (1 - group.beta2) * g * g;
+    double variance = v;
+    if (group.centered != 0) {
+      double& m = state[1].values[i];
+      state[1].magnitudes.push_back(std::abs(m) + std::abs(g));
+      m = group.beta2 * m + (1 - group.beta2) * g;
+      variance -= m * m;
+    }
+    double step = g / (std::sqrt(variance) + group.epsilon);
+    double size = 1 + std::abs(step);
+    if (group.momentum != 0) {
+      double& u = state[4].values[i];
+      state[4].magnitudes.push_back(size += std::abs(u));
+      step = u = group.momentum * u + step;
+    }
+    w.magnitudes.push_back(std::abs(w.values[i]) + rate * size);
+    w.values[i] -= rate * step;
+  }
+}
+
+// Puts back the rows whose gradient is all zeros.
+void UndoIdleRows(const Array& gradient, const Array& before, Array& after) {
+  const size_t width = gradient.values.size() / gradient.shape[0];
+  for (size_t first = 0; first < gradient.values.size(); first += width) {
+    const auto row = gradient.values.begin() + first;
+    if (std::any_of(row, row + width, [](double g) { return g != 0; })) continue;
+    std::copy_n(before.values.begin() + first, width, after.values.begin() + first);
+  }
+}
+
+Arrays GroupedReference(const Arrays& in, Attributes attributes) {
+  const size_t count = in.size() / 6;
+  Arrays all(5 * count);
+  for (size_t k = 0; k < count; ++k) {
+    const auto list = [&](size_t number) { return in[1 + number * count + k]; };
+    const int64_t number = attributes[1].AsIntList()[k];
+    std::array<int64_t, kGroupCaseSize> bits = {};
+    std::copy_n(attributes[2].AsIntList().begin() + number * bits.size(), bits.size(),
+                bits.begin());
+    const auto group = std::bit_cast<GroupCase>(bits);
+    const Array rate = {DType::kFloat64, {}, {in[0].At({number})}};
+    Arrays state = {list(0), list(2), list(3), list(4), list(5)};
+    if (attributes[0].AsString() == "RMSPROP") {
+      RmsPropReference(group, rate.values[0], list(1), state);
+    } else if (attributes[0].AsString() == "ADAM") {
+      Arrays next = AdamReference(
+          {rate, list(0), list(1), list(2), list(3), list(4)},
+          {group.beta1, group.beta2, group.epsilon, group.decay, group.decoupled != 0});
+      for (size_t j = 0; group.lazy != 0 && j < 3; ++j) UndoIdleRows(list(1), state[j], next[j]);
+      std::ranges::copy(next, state.begin());
+    } else if (group.momentum == 0) {
+      state[0] = SgdReference({rate, list(0), list(1)}, {group.decay})[0];
+    } else {
+      const Arrays next = MomentumReference({rate, list(0), list(1), list(5)},
+                                            {group.momentum, group.nesterov != 0, group.decay});
+      state[0] = next[0];
+      state[4] = next[1];
+    }
+    for (size_t j = 0; j < state.size(); ++j) all[j * count + k] = state[j];
+  }
+  return all;
+}
+
+// A variable like each of `gradients`, with state of every kind. The second moments are large
+// enough for a variance to be well above 0.
+Case GroupedCall(const char* rule, const std::vector<Input>& gradients, const IntList& groups,
+                 const std::vector<GroupCase>& options, const Shape& rates = {}) {
+  IntList encoded;
+  for (const GroupCase& group : options) {
+    encoded.append(std::bit_cast<std::array<int64_t, kGroupCaseSize>>(group));
+  }
+  Case call = {{In(rates, Between(0.1, 0.5))}, {rule, groups, encoded}};
+  for (size_t list = 0; list < 6; ++list) {
+    for (const Input& gradient : gradients) {
+      call.inputs.push_back(list == 1   ? gradient
+                            : list == 3 ? In(gradient.shape, Between(8, 12))
+                            : list == 4 ? In({}, Below(20))
+                                        : In(gradient.shape));
+    }
+  }
+  return call;
+}
+
+Row GroupedRow() {
+  const std::vector<Input> three = {In({3}), In({2, 4}), In({37})};
+  const GroupCase adam = {.beta1 = 0.5, .beta2 = 0.75, .epsilon = 1e-3};
+  const GroupCase adamw = {
+      .decay = 0.3, .beta1 = 0.9, .beta2 = 0.5, .epsilon = 0.25, .decoupled = 1};
+  const GroupCase lazy = {.decay = 0.1, .beta1 = 0.5, .beta2 = 0.75, .epsilon = 1e-3, .lazy = 1};
+  const GroupCase rms = {.beta2 = 0.75, .epsilon = 1e-3};
+  const GroupCase centered = {
+      .decay = 0.1, .momentum = 0.5, .beta2 = 0.875, .epsilon = 0.25, .centered = 1};
+  const std::vector<Input> idle_rows = {Given({4, 4}, {0, 0, 0, 0, 0, 0, 0, 2}),
+                                        Given({5}, {0, 1, -1}), Given({3, 70}, {0}),
+                                        Given({2, 3}, {1, 0})};
+  Case wrong_state = GroupedCall("RMSPROP", {In({2})}, {0}, {centered});
+  wrong_state.inputs.back() = In({0});
+  Case short_options = GroupedCall("SGD", {In({2})}, {0}, {});
+  short_options.attributes.back() = IntList{0};
+  Row row = {.op = "GroupedUpdate",
+             .reference = GroupedReference,
+             .epsilons = 8,
+             .cases = {GroupedCall("SGD", three, {0, 1, 0},
+                                   {{.decay = 0.25}, {.momentum = 0.5, .nesterov = 1}}, {2}),
+                       GroupedCall("ADAM", three, {1, 1, 0}, {adam, adamw}, {2}),
+                       GroupedCall("ADAM", idle_rows, {0, 0, 0, 0}, {lazy}),
+                       GroupedCall("RMSPROP", three, {0, 1, 1}, {rms, centered})},
+             .bad_calls = {{GroupedCall("SGD", three, {0, 1, 0}, {{}}), "`groups` holds 1"},
+                           {GroupedCall("SGD", three, {0}, {{}}), "1 entries for 3 variables"},
+                           {GroupedCall("SGD", three, {0, 0, 0}, {{}}, {2}), "each of 1 groups"},
+                           {GroupedCall("RMSPROP", {In({2})}, {0}, {{.beta2 = 1}}), "`alpha` is 1"},
+                           {short_options, "9 for each group"},
+                           {wrong_state, "the same shape"}}};
+  for (const Shape& shape : VariableShapes()) {
+    row.cases.push_back(GroupedCall("RMSPROP", {In(shape)}, {0}, {rms}));
+  }
+  return row;
+}
+
+Arrays AverageReference(const Arrays& in, Attributes /*attributes*/) {
+  const size_t count = in.size() / 2;
+  Arrays averages(in.begin() + 1, in.begin() + 1 + count);
+  for (size_t k = 0; k < count; ++k) {
+    for (size_t i = 0; i < averages[k].values.size(); ++i) {
+      double& average = averages[k].values[i];
+      const double value = in[1 + count + k].values[i];
+      averages[k].magnitudes.push_back(std::abs(average) + std::abs(value));
+      average = (1 - in[0].values[0]) * average + in[0].values[0] * value;
+    }
+  }
+  return averages;
+}
+
+Row AverageRow() {
+  return {.op = "AverageUpdate",
+          .reference = AverageReference,
+          .epsilons = 2,
+          .cases = {Call({Rate(), In({}), In({2, 2}), In({}), In({2, 2})}),
+                    Call({Rate(), In({0, 2}), In({131}), In({0, 2}), In({131})})},
+          .bad_calls = {{Call({Rate(), In({2}), In({3})}), "must have the same shape"}}};
+}
+
 Row RefusalRow() {
   const auto call = [](const Input& condition, const char* reason) {
     return Call({condition}, {reason});
@@ -146,6 +306,7 @@ Row RefusalRow() {
              .reference = [](const Arrays&, Attributes) -> Arrays { return {}; },
              .bad_calls = {{call(Given({}, {1}), "norm"), "global norm is not finite"},
                            {call(Given({}, {1}), "rate"), "the schedule gave"},
+                           {call(Given({}, {1}), "swapped"), "swap them back"},
                            {call(Given({3}, {0, 1, 0}), "gradients"), "at [1], since a variable"},
                            {call(Given({}, {0}), "whim"), "`reason` is \"whim\""}}};
   for (const Shape& shape : VariableShapes()) row.cases.push_back(call(Given(shape, {0}), "norm"));
@@ -156,10 +317,7 @@ Row RefusalRow() {
 
 Rows OptimizerRows() {
   return {
-      SgdRow(),
-      MomentumRow(),
-      AdamRow(),
-      RefusalRow(),
+      SgdRow(), MomentumRow(), AdamRow(), GroupedRow(), AverageRow(), RefusalRow(),
   };
 }
 

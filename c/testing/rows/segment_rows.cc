@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <set>
 #include <vector>
 
 #include "c/testing/rows/op_table.h"
@@ -207,6 +208,33 @@ PinnedGradient SharedByTies(double sign, const std::vector<Attribute>& attribute
           {6}};
 }
 
+Arrays DistinctIndicesReference(const Arrays& in, Attributes attributes) {
+  const std::set<double> seen(in[0].values.begin(), in[0].values.end());
+  const int64_t count = std::min(attributes[0].AsInt(), Count(in[0].shape));
+  Array distinct = {DType::kInt64, {count}, {seen.begin(), seen.end()}};
+  if (count > 0) distinct.values.resize(count, *seen.rbegin());
+  Array positions = {DType::kInt64, in[0].shape, {}};
+  for (const double index : in[0].values) {
+    positions.values.push_back(std::ranges::lower_bound(distinct.values, index) -
+                               distinct.values.begin());
+  }
+  return {distinct, positions};
+}
+
+Row DistinctIndicesRow() {
+  const auto call = [](const Shape& shape, int64_t size) {
+    return Call({In(shape, Below(size))}, {size});
+  };
+  return {.op = "DistinctIndices",
+          .reference = DistinctIndicesReference,
+          .cases = {call({}, 5), call({2, 3}, 4), call({2, 0}, 3), call({600}, 7), call({512}, 700),
+                    call({700}, 5'000'000), Call({Given({3}, {2})}, {9}), Call({In({0})}, {0})},
+          .bad_calls = {{Call({Given({2}, {0, 3})}, {3}), "holds 3 at [1]"},
+                        {Call({Given({2}, {-1, 0})}, {3}), "holds -1 at [0]"},
+                        {Call({Given({1}, {0})}, {0}), "holds 0 at [0]"},
+                        {Call({Given({1}, {0})}, {-1}), "`size` -1 is negative"}}};
+}
+
 }  // namespace
 
 Rows SegmentRows() {
@@ -228,6 +256,7 @@ Rows SegmentRows() {
       SpreadRow(),
       PrefixProdRow(),
       SegmentRecurrenceRow(),
+      DistinctIndicesRow(),
   };
 }
 

@@ -1,5 +1,7 @@
 // Rows for the ops that read and assign variables.
 
+#include <algorithm>
+
 #include "c/testing/rows/op_table.h"
 
 namespace backtape::internal::op_table {
@@ -22,6 +24,22 @@ Row AssignRow(const char* op, double (*update)(double, double)) {
   return row;
 }
 
+Row SwapRow() {
+  const Input a = In({3});
+  const Input b = In({2, 2});
+  Row row = {.op = "SwapVariables",
+             .reference =
+                 [](const Arrays& in, Attributes) {
+                   Arrays swapped = in;
+                   std::rotate(swapped.begin(), swapped.begin() + in.size() / 2, swapped.end());
+                   return swapped;
+                 },
+             .cases = {Call({a, b, a, b})},
+             .bad_calls = {{Call({a, b}), "must have the same shape"}}};
+  for (const Shape& shape : VariableShapes()) row.cases.push_back(Call({In(shape), In(shape)}));
+  return row;
+}
+
 }  // namespace
 
 Rows VariableRows() {
@@ -30,6 +48,7 @@ Rows VariableRows() {
       AssignRow("AssignVariableOp", [](double /*old*/, double value) { return value; }),
       AssignRow("AssignAddVariableOp", [](double old, double value) { return old + value; }),
       AssignRow("AssignSubVariableOp", [](double old, double value) { return old - value; }),
+      SwapRow(),
   };
 }
 

@@ -19,7 +19,10 @@ namespace {
 
 // Nothing unless the node is elementwise, and gets the library's CPU kernel for a formula.
 std::optional<Formula> FormulaOfNode(const Trace& trace, const TraceNode& node, Backend& cpu) {
-  if (node.device != &CpuDevice() || !node.op->schema().elementwise) return std::nullopt;
+  if (node.device != &CpuDevice() || !node.op->schema().elementwise ||
+      MayTakeSparseRows(trace, node)) {
+    return std::nullopt;
+  }
   const KernelRegistry::Entry* entry = KernelFor(trace, node, cpu);
   return entry != nullptr ? FormulaOf(entry->kernel) : std::nullopt;
 }

@@ -23,7 +23,7 @@ constexpr size_t kMaxPlannedBytes = size_t{16} << 20;
 absl::StatusOr<TraceLayout::Step> Resolve(const Trace& trace, const TraceNode& node,
                                           const EagerContext& eager) {
   if (node.fusion) return TraceLayout::Step{.entry = &node.fusion->entry, .backend = &eager.cpu()};
-  if (node.op->takes_variables()) return TraceLayout::Step{};
+  if (node.op->takes_variables() || MayTakeSparseRows(trace, node)) return TraceLayout::Step{};
   Backend* backend = &eager.cpu();
   if (node.device != &CpuDevice()) {
     BACKTAPE_ASSIGN_OR_RETURN(backend, eager.devices().BackendOf(*node.device));

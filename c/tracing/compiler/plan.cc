@@ -14,6 +14,7 @@
 #include "c/core/host_allocator.h"
 #include "c/core/status_macros.h"
 #include "c/eager/dense_tensor.h"
+#include "c/eager/row_sparse_tensor.h"
 #include "c/tracing/compiler/fusion.h"
 #include "c/tracing/compiler/simplify.h"
 
@@ -33,6 +34,17 @@ class SlotTensor final : public DenseTensor {
       : DenseTensor(value.dtype, value.shape, *value.device, std::move(buffer)) {}
 
   void Bind(RefPtr<Buffer> buffer) { buffer_ = std::move(buffer); }
+
+  // Takes the place of the buffer while the value is row-sparse.
+  HandlePtr& sparse() { return sparse_; }
+
+  void Clear() {
+    buffer_ = nullptr;
+    sparse_ = nullptr;
+  }
+
+ private:
+  HandlePtr sparse_;
 };
 
 const RefPtr<Buffer>& BufferOf(const AbstractTensorHandle* handle) {
@@ -41,6 +53,7 @@ const RefPtr<Buffer>& BufferOf(const AbstractTensorHandle* handle) {
 
 // An ordinary tensor with the same memory.
 HandlePtr ViewOf(const AbstractTensorHandle* handle) {
+  if (const RowSparseTensor* sparse = RowSparseTensor::Of(handle)) return sparse->View();
   return HandlePtr::Adopt(
       new DenseTensor(handle->dtype(), handle->shape(), handle->device(), BufferOf(handle)));
 }
@@ -49,6 +62,21 @@ absl::StatusOr<RefPtr<Buffer>> AllocateFor(const TraceValue& value) {
   RefPtr<Buffer> buffer = MemoryOf(*value.device).Allocate(value.num_bytes());
   if (!buffer) return AllocationFailure(value.dtype, value.shape, *value.device);
   return buffer;
+}
+
+// Whether a value is row-sparse shows only in a run: a product with 2 stays so, and one with NaN
+// does not. This marks those that may be.
+void MarkSparseRows(Trace& trace, const EagerContext& eager) {
+  for (TraceValue& value : trace.values) {
+    value.may_be_row_sparse = RowSparseTensor::Of(value.known.get()) != nullptr;
+  }
+  for (const TraceNode& node : trace.nodes) {
+    if (!MayTakeSparseRows(trace, node) || !eager.MayKeepRowsSparse(*node.op)) continue;
+    for (const ValueId id : node.outputs) {
+      TraceValue& output = trace.values[id];
+      output.may_be_row_sparse = RowSparseTensor::CanHold(output.dtype, output.shape);
+    }
+  }
 }
 
 }  // namespace
@@ -89,7 +117,7 @@ class TracePlan::Frame {
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> arguments) {
     const absl::Cleanup release = [this] {
-      for (SlotTensor* slot : unplanned_) slot->Bind(nullptr);
+      for (SlotTensor* slot : unplanned_) slot->Clear();
     };
     std::vector<Tensor> results(trace_.results.size());
     for (ValueId id = 0; id < arguments.size(); ++id) {
@@ -138,6 +166,12 @@ class TracePlan::Frame {
     return known ? known.get() : &SlotOf(id);
   }
 
+  // As `HandleOf`, but for the present run, in which the value may be row-sparse.
+  AbstractTensorHandle* PresentHandleOf(ValueId id) const {
+    const bool is_sparse = !trace_.values[id].known && SlotOf(id).sparse();
+    return is_sparse ? SlotOf(id).sparse().get() : HandleOf(id);
+  }
+
   bool IsUnplanned(ValueId id) const {
     return !trace_.values[id].known &&
            layout_.slots[layout_.slot_of[id]].block == TraceLayout::kNoBlock;
@@ -145,13 +179,13 @@ class TracePlan::Frame {
 
   // A handle that others may keep. A tensor gets a fresh id, as the output of an op does.
   HandlePtr Export(ValueId id) const {
-    AbstractTensorHandle* handle = HandleOf(id);
+    AbstractTensorHandle* handle = PresentHandleOf(id);
     return handle->kind() == HandleKind::kVariable ? HandlePtr::Share(handle) : ViewOf(handle);
   }
 
   void ReleaseLastUses(const TraceNode& node) const {
     for (const ValueId id : node.last_uses) {
-      if (IsUnplanned(id)) SlotOf(id).Bind(nullptr);
+      if (IsUnplanned(id)) SlotOf(id).Clear();
     }
   }
 
@@ -199,9 +233,12 @@ class TracePlan::Frame {
     owned.reserve(node.inputs.size());
     InputMask donated = 0;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      handles[i] = HandleOf(node.inputs[i]);
+      handles[i] = PresentHandleOf(node.inputs[i]);
       if (trace_.values[node.inputs[i]].known) continue;
-      handles[i] = owned.emplace_back(ViewOf(handles[i])).get();
+      // All uses of a row-sparse value share its handle, and so any dense form that it gets.
+      const bool is_sparse = handles[i]->kind() == HandleKind::kRowSparse;
+      handles[i] =
+          owned.emplace_back(is_sparse ? HandlePtr::Share(handles[i]) : ViewOf(handles[i])).get();
       donated |= InputBit(i);
     }
     // A slot that keeps its buffer also keeps the kernel from overwriting that.
@@ -212,8 +249,12 @@ class TracePlan::Frame {
     const auto outputs = absl::MakeSpan(handles).subspan(node.inputs.size());
     BACKTAPE_RETURN_IF_ERROR(eager_.Execute(*node.op, inputs, node.attributes, outputs));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      SlotOf(node.outputs[i]).Bind(BufferOf(outputs[i]));
-      outputs[i]->Unref();
+      HandlePtr output = HandlePtr::Adopt(outputs[i]);
+      if (output->kind() == HandleKind::kRowSparse) {
+        SlotOf(node.outputs[i]).sparse() = std::move(output);
+      } else {
+        SlotOf(node.outputs[i]).Bind(BufferOf(output.get()));
+      }
     }
     return absl::OkStatus();
   }
@@ -234,8 +275,9 @@ absl::StatusOr<std::shared_ptr<TracePlan>> TracePlan::Create(const Trace& trace,
   const uint64_t kernels_version = eager.cpu().kernels().version();
   Trace simplified = Simplify(trace);
   for (const TraceValue& value : simplified.values) {
-    if (value.known && value.known->kind() > HandleKind::kVariable) return nullptr;
+    if (value.known && value.known->kind() > HandleKind::kRowSparse) return nullptr;
   }
+  MarkSparseRows(simplified, eager);
   FuseElementwise(simplified, eager.cpu());
   BACKTAPE_ASSIGN_OR_RETURN(TraceLayout layout, LayOut(simplified, num_arguments, eager));
   return std::make_shared<TracePlan>(std::move(simplified), std::move(layout), eager,

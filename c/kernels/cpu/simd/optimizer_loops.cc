@@ -59,11 +59,31 @@ template <typename T>
   });
 }
 
+template <typename T>
+[[gnu::flatten]] void RmsPropLoop(RmsPropCoefficients<T> rms, const T* gradients, T* weights,
+                                  T* first_moments, T* second_moments, T* velocities,
+                                  int64_t count) {
+  ForEachVector<T>(count, [=](auto load, auto store) {
+    Vec<T> weight = load(weights);
+    Vec<T> second_moment = load(second_moments);
+    Vec<T> first_moment = first_moments != nullptr ? load(first_moments) : Vec<T>{};
+    Vec<T> velocity = velocities != nullptr ? load(velocities) : Vec<T>{};
+    RmsPropUpdate(rms, /*centered=*/first_moments != nullptr, load(gradients), weight, first_moment,
+                  second_moment, velocity);
+    store(weights, weight);
+    store(second_moments, second_moment);
+    if (first_moments != nullptr) store(first_moments, first_moment);
+    if (velocities != nullptr) store(velocities, velocity);
+  });
+}
+
 }  // namespace
 
-void FillOptimizerLoops(OptimizerLoops<float>& loops) { loops = {SgdLoop, MomentumLoop, AdamLoop}; }
+void FillOptimizerLoops(OptimizerLoops<float>& loops) {
+  loops = {SgdLoop, MomentumLoop, AdamLoop, RmsPropLoop};
+}
 void FillOptimizerLoops(OptimizerLoops<double>& loops) {
-  loops = {SgdLoop, MomentumLoop, AdamLoop};
+  loops = {SgdLoop, MomentumLoop, AdamLoop, RmsPropLoop};
 }
 
 }  // namespace backtape::internal

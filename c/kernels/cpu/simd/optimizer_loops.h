@@ -16,6 +16,9 @@ struct OptimizerLoops {
                    int64_t count);
   void (*adam)(AdamCoefficients<T> adam, const T* gradients, T* weights, T* first_moments,
                T* second_moments, int64_t count);
+  // `first_moments` is null unless it is centered, and `velocities` unless it has momentum.
+  void (*rms_prop)(RmsPropCoefficients<T> rms, const T* gradients, T* weights, T* first_moments,
+                   T* second_moments, T* velocities, int64_t count);
 };
 
 // Defined in each variant.

@@ -1,0 +1,154 @@
+#include "c/api/optimizer_options.h"
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "c/api/attributes.h"
+#include "c/core/status_macros.h"
+
+namespace backtape::internal {
+namespace {
+
+absl::StatusOr<std::unique_ptr<Optimizer>> MakeSgd(std::vector<Variable> variables,
+                                                   NamedOptions options, const Schedule& schedule) {
+  const SgdOptions defaults;
+  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
+                            ConvertOptions({{"learning_rate", defaults.learning_rate},
+                                            {"momentum", defaults.momentum},
+                                            {"nesterov", defaults.nesterov},
+                                            {"weight_decay", defaults.weight_decay},
+                                            {"max_gradient_norm", defaults.max_gradient_norm}},
+                                           options));
+  return std::make_unique<Sgd>(std::move(variables),
+                               SgdOptions{.learning_rate = values[0].AsFloat(),
+                                          .momentum = values[1].AsFloat(),
+                                          .nesterov = values[2].AsBool(),
+                                          .weight_decay = values[3].AsFloat(),
+                                          .max_gradient_norm = values[4].AsFloat(),
+                                          .schedule = schedule});
+}
+
+template <typename Kind, typename KindOptions>
+absl::StatusOr<std::unique_ptr<Optimizer>> MakeAdam(std::vector<Variable> variables,
+                                                    NamedOptions options,
+                                                    const Schedule& schedule) {
+  const KindOptions defaults;
+  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
+                            ConvertOptions({{"learning_rate", defaults.learning_rate},
+                                            {"beta1", defaults.beta1},
+                                            {"beta2", defaults.beta2},
+                                            {"epsilon", defaults.epsilon},
+                                            {"weight_decay", defaults.weight_decay},
+                                            {"max_gradient_norm", defaults.max_gradient_norm},
+                                            {"lazy", defaults.lazy}},
+                                           options));
+  return std::make_unique<Kind>(std::move(variables),
+                                KindOptions{.learning_rate = values[0].AsFloat(),
+                                            .beta1 = values[1].AsFloat(),
+                                            .beta2 = values[2].AsFloat(),
+                                            .epsilon = values[3].AsFloat(),
+                                            .weight_decay = values[4].AsFloat(),
+                                            .max_gradient_norm = values[5].AsFloat(),
+                                            .schedule = schedule,
+                                            .lazy = values[6].AsBool()});
+}
+
+absl::StatusOr<std::unique_ptr<Optimizer>> MakeRmsProp(std::vector<Variable> variables,
+                                                       NamedOptions options,
+                                                       const Schedule& schedule) {
+  const RmsPropOptions defaults;
+  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
+                            ConvertOptions({{"learning_rate", defaults.learning_rate},
+                                            {"alpha", defaults.alpha},
+                                            {"epsilon", defaults.epsilon},
+                                            {"weight_decay", defaults.weight_decay},
+                                            {"momentum", defaults.momentum},
+                                            {"centered", defaults.centered},
+                                            {"max_gradient_norm", defaults.max_gradient_norm}},
+                                           options));
+  return std::make_unique<RmsProp>(std::move(variables),
+                                   RmsPropOptions{.learning_rate = values[0].AsFloat(),
+                                                  .alpha = values[1].AsFloat(),
+                                                  .epsilon = values[2].AsFloat(),
+                                                  .weight_decay = values[3].AsFloat(),
+                                                  .momentum = values[4].AsFloat(),
+                                                  .centered = values[5].AsBool(),
+                                                  .max_gradient_norm = values[6].AsFloat(),
+                                                  .schedule = schedule});
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Optimizer>> MakeOptimizer(absl::string_view name,
+                                                         std::vector<Variable> variables,
+                                                         NamedOptions options,
+                                                         const Schedule& schedule) {
+  if (name == "Sgd") return MakeSgd(std::move(variables), options, schedule);
+  if (name == "Adam") return MakeAdam<Adam, AdamOptions>(std::move(variables), options, schedule);
+  if (name == "AdamW")
+    return MakeAdam<AdamW, AdamWOptions>(std::move(variables), options, schedule);
+  if (name == "RmsProp") return MakeRmsProp(std::move(variables), options, schedule);
+  return absl::NotFoundError(absl::StrCat(
+      "there is no optimizer \"", name,
+      "\"; the optimizers are Adam, AdamW, ExponentialMovingAverage, Lbfgs, RmsProp, Sgd"));
+}
+
+absl::StatusOr<std::unique_ptr<Lbfgs>> MakeLbfgs(std::vector<Variable> variables,
+                                                 NamedOptions options, Runtime& runtime) {
+  const LbfgsOptions defaults;
+  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
+                            ConvertOptions({{"history_size", defaults.history_size},
+                                            {"max_iterations", defaults.max_iterations},
+                                            {"gradient_tolerance", defaults.gradient_tolerance}},
+                                           options));
+  return std::make_unique<Lbfgs>(std::move(variables),
+                                 LbfgsOptions{.history_size = values[0].AsInt(),
+                                              .max_iterations = values[1].AsInt(),
+                                              .gradient_tolerance = values[2].AsFloat(),
+                                              .registry = &runtime.gradients()});
+}
+
+absl::StatusOr<std::unique_ptr<ExponentialMovingAverage>> MakeMovingAverage(
+    const std::vector<Variable>& variables, NamedOptions options) {
+  const MovingAverageOptions defaults;
+  BACKTAPE_ASSIGN_OR_RETURN(
+      const AttributeList values,
+      ConvertOptions({{"decay", defaults.decay}, {"warm_up", defaults.warm_up}}, options));
+  return std::make_unique<ExponentialMovingAverage>(
+      variables, MovingAverageOptions{.decay = values[0].AsFloat(), .warm_up = values[1].AsBool()});
+}
+
+absl::StatusOr<GroupOptions> ToGroupOptions(NamedOptions options) {
+  // These defaults only give the kinds: an option that is left out stays empty.
+  const AttributeDef known[] = {{"learning_rate", 0.0}, {"weight_decay", 0.0}, {"momentum", 0.0},
+                                {"nesterov", false},    {"beta1", 0.0},        {"beta2", 0.0},
+                                {"alpha", 0.0},         {"epsilon", 0.0},      {"centered", false},
+                                {"lazy", false}};
+  BACKTAPE_ASSIGN_OR_RETURN(const CAttributeList given, OrderByName(known, options));
+  AttributeList values;
+  BACKTAPE_RETURN_IF_ERROR(ConvertAttributes(known, given, values));
+  const auto is_given = [&](size_t i) { return given[i].kind != BT_ATTRIBUTE_DEFAULT; };
+  const auto number = [&](size_t i) {
+    return is_given(i) ? std::optional(values[i].AsFloat()) : std::nullopt;
+  };
+  const auto flag = [&](size_t i) {
+    return is_given(i) ? std::optional(values[i].AsBool()) : std::nullopt;
+  };
+  return GroupOptions{.learning_rate = number(0),
+                      .weight_decay = number(1),
+                      .momentum = number(2),
+                      .nesterov = flag(3),
+                      .beta1 = number(4),
+                      .beta2 = number(5),
+                      .alpha = number(6),
+                      .epsilon = number(7),
+                      .centered = flag(8),
+                      .lazy = flag(9)};
+}
+
+}  // namespace backtape::internal
