@@ -69,7 +69,7 @@ Classifier ClassifierOf(DType dtype) {
 
 absl::StatusOr<Kinds> Classify(const AbstractTensorHandle& tensor) {
   const Classifier classify = ClassifierOf(tensor.dtype());
-  if (classify == nullptr || tensor.kind() > HandleKind::kVariable || IsTraced(tensor)) {
+  if (classify == nullptr || tensor.kind() > HandleKind::kRowSparse || IsTraced(tensor)) {
     return Kinds();
   }
   if (tensor.kind() == HandleKind::kDense && &tensor.device() == &CpuDevice()) {
