@@ -328,6 +328,8 @@ class Lbfgs::Descent {
     std::ranges::transform(variables, sizes.begin(), &Variable::num_elements);
     std::vector<Tensor> parts = internal::WholeList(SplitV(position, sizes));
     for (size_t i = 0; i < parts.size(); ++i) {
+      // Its gradient counts as zero, but the history may be from before it was frozen.
+      if (variables[i].frozen()) continue;
       BACKTAPE_RETURN_IF_ERROR(variables[i].Assign(
           Cast(Reshape(std::move(parts[i]), variables[i].shape()), variables[i].dtype())));
     }
@@ -339,7 +341,9 @@ class Lbfgs::Descent {
     const std::vector<Variable>& variables = owner_.distinct_;
     ++result_.evaluations;
     GradientTape tape({.watch_variables = false, .registry = owner_.options_.registry});
-    tape.Watch(variables);
+    for (const Variable& variable : variables) {
+      if (!variable.frozen()) tape.Watch(variable);
+    }
     const Tensor loss = loss_();
     if (!loss.is_null()) BACKTAPE_RETURN_IF_ERROR(loss.status());
     if (loss.num_elements() != 1 || !kFloatTypes.Contains(loss.dtype())) {
