@@ -1,7 +1,8 @@
-// Optimizers, and clipping.
+// Optimizers, clipping and freezing.
 
 #include <cstdint>
 #include <new>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -41,6 +42,15 @@ BT_Status* RunLoss(void* function, BT_Context* context, BT_Tensor** loss) {
   return status != nullptr ? status : described;
 }
 
+// Null for None.
+Owned<BT_Schedule, BT_ReleaseSchedule> ScheduleOf(nb::handle function) {
+  Owned<BT_Schedule, BT_ReleaseSchedule> schedule;
+  if (function.is_none()) return schedule;
+  Check(BT_NewCustomSchedule(RootContext(), RunSchedule, function.inc_ref().ptr(), ReleaseObject,
+                             Out(schedule)));
+  return schedule;
+}
+
 class Optimizer {
  public:
   Optimizer(const char* name, const nb::tuple& variable_objects, const nb::tuple& option_objects,
@@ -53,20 +63,43 @@ class Optimizer {
                             options.data(), std::ssize(options), Out(optimizer_)));
       return;
     }
-    Owned<BT_Schedule, BT_ReleaseSchedule> schedule;
-    Check(BT_NewCustomSchedule(RootContext(), RunSchedule, schedule_function.inc_ref().ptr(),
-                               ReleaseObject, Out(schedule)));
+    const auto schedule = ScheduleOf(schedule_function);
     Check(BT_NewScheduledOptimizer(CurrentContext(), name, variables.data(), std::ssize(variables),
                                    options.data(), std::ssize(options), schedule.get(),
                                    Out(optimizer_)));
   }
 
+  void AddGroup(const nb::tuple& variable_objects, const nb::tuple& option_objects,
+                nb::handle schedule_function) {
+    // A step runs without the interpreter's lock, and must not see its groups change.
+    if (steps_running_ > 0) throw std::runtime_error("a group cannot be added during a step");
+    const std::vector<BT_Tensor*> variables = UnwrapAll(variable_objects);
+    AttributeStorage storage;
+    const std::vector<BT_NamedAttribute> options =
+        storage.ConvertOptions(option_objects, "add_group");
+    const auto schedule = ScheduleOf(schedule_function);
+    Check(BT_OptimizerAddGroup(optimizer_.get(), CurrentContext(), variables.data(),
+                               std::ssize(variables), options.data(), std::ssize(options),
+                               schedule.get()));
+  }
+
   void Step(const nb::tuple& gradient_objects) {
     const std::vector<BT_Tensor*> gradients = UnwrapAll(gradient_objects);
     BT_Context* const context = CurrentContext();
+    const RunningStep running(steps_running_);
     CheckWithoutGil([&] {
       return BT_OptimizerStep(optimizer_.get(), context, gradients.data(), std::ssize(gradients));
     });
+  }
+
+  void AverageUpdate() {
+    BT_Context* const context = CurrentContext();
+    CheckWithoutGil([&] { return BT_AverageUpdate(optimizer_.get(), context); });
+  }
+
+  void AverageSwap() {
+    BT_Context* const context = CurrentContext();
+    CheckWithoutGil([&] { return BT_AverageSwap(optimizer_.get(), context); });
   }
 
   nb::tuple LbfgsStep(nb::handle loss) {
@@ -78,8 +111,9 @@ class Optimizer {
                           BT_LbfgsIsStuck(&result) != 0);
   }
 
-  void SetLearningRate(double learning_rate) {
-    Check(BT_OptimizerSetLearningRate(optimizer_.get(), CurrentContext(), learning_rate));
+  void SetLearningRate(int64_t group, double learning_rate) {
+    Check(
+        BT_OptimizerSetGroupLearningRate(optimizer_.get(), CurrentContext(), group, learning_rate));
   }
 
   // By name, as instances of `variable_type`, a subclass of Handle.
@@ -97,7 +131,17 @@ class Optimizer {
   }
 
  private:
+  struct RunningStep {
+    explicit RunningStep(int& count) : count(++count) {}
+    RunningStep(const RunningStep&) = delete;
+    ~RunningStep() { --count; }
+
+    int& count;
+  };
+
   Owned<BT_Optimizer, BT_ReleaseOptimizer> optimizer_;
+  // Guarded by the interpreter's lock.
+  int steps_running_ = 0;
 };
 
 nb::tuple ClipByGlobalNorm(const nb::tuple& gradient_objects, double max_norm) {
@@ -118,11 +162,19 @@ void BindOptimizers(nb::module_& module) {
   nb::class_<Optimizer>(module, "Optimizer")
       .def(nb::init<const char*, const nb::tuple&, const nb::tuple&, nb::handle>(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg().none())
+      .def("add_group", &Optimizer::AddGroup, nb::arg(), nb::arg(), nb::arg().none())
+      .def("average_update", &Optimizer::AverageUpdate)
+      .def("average_swap", &Optimizer::AverageSwap)
       .def("step", &Optimizer::Step)
       .def("lbfgs_step", &Optimizer::LbfgsStep)
       .def("set_learning_rate", &Optimizer::SetLearningRate)
       .def("state", &Optimizer::State);
   module.def("clip_by_global_norm", ClipByGlobalNorm);
+  module.def("set_trainable", [](const Handle& variable, bool trainable) {
+    Check(BT_VariableSetTrainable(variable.tensor.get(), trainable ? 1 : 0));
+  });
+  module.def("is_frozen",
+             [](const Handle& variable) { return BT_TensorIsFrozen(variable.tensor.get()) != 0; });
 }
 
 }  // namespace backtape::internal
