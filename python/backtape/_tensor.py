@@ -340,8 +340,15 @@ class Variable(TensorBase):
 
     @property
     def trainable(self) -> bool:
-        """Whether tapes watch it by themselves."""
+        """Whether tapes watch it by themselves.
+
+        Setting it to False freezes the variable: optimizers then leave it alone too.
+        """
         return self._is_trainable()
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        _native.set_trainable(self, bool(value))
 
     def read_value(self) -> Tensor:
         """The present value, which later assignments leave as it is."""
@@ -372,7 +379,8 @@ class Variable(TensorBase):
     def __reduce__(self) -> tuple[Any, ...]:
         self._refuse_if_followed("a copy or a pickle")
         value = backtape.constant(self, self.dtype)
-        return _new_variable, (type(self), value, self.trainable), self.__dict__
+        arguments = type(self), value, self.trainable, _native.is_frozen(self)
+        return _new_variable, arguments, self.__dict__
 
     def __copy__(self) -> Variable:
         """A new variable on the same device, with this value and these attributes."""
@@ -388,10 +396,12 @@ class Variable(TensorBase):
         return twin
 
 
-def _new_variable(kind: type[Variable], value: Tensor, trainable: bool) -> Variable:
+def _new_variable(kind: type[Variable], value: Tensor, trainable: bool, frozen: bool) -> Variable:
     """A variable of a class whose own constructor may take other arguments. Pickles name this."""
     variable = kind.__new__(kind)
     Variable.__init__(variable, value, trainable)
+    if frozen:
+        variable.trainable = False
     return variable
 
 
