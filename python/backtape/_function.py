@@ -127,22 +127,23 @@ class Function:
             name = getattr(self, "__qualname__", type(self.python_function).__qualname__)
             warnings.warn(f"the traced function {name} {complaint}", RuntimeWarning, stacklevel=2)
         entry = entry or self._traces.add(key, signature.identities, Entry())
-        recorded: list[Any] = []
+        recorded = False
 
-        def record(parameters: list[Tensor]) -> list[Tensor]:
-            nonlocal key
+        def record(parameters: list[Tensor]) -> list[Tensor | None]:
+            nonlocal key, recorded
             if recorded:
                 # The first run has made variables. The trace that is kept is this second one, and
                 # so belongs to the arguments as that run has left them.
                 self._traces.remove(key)
                 key, later = self._describe(bound)
                 self._traces.add(key, later.identities, entry)
-            entry.results, outputs = self._record(entry, bound, parameters)
-            recorded.append(entry.results)
-            return outputs
+            results, outputs = self._record(entry, bound, parameters)
+            recorded = True
+            # So that a replay tells which structure is its own, it gives that many Nones.
+            return [*outputs, *[None] * _position_among(entry.structures, results)]
 
         try:
-            outputs = iter(entry.trace.call(record, tuple(signature.inputs)))
+            outputs = entry.trace.call(record, tuple(signature.inputs))
         finally:
             if recorded and self._instance is not None:
                 self._definition.instances.avoid_keeping_alive(self._instance, entry)
@@ -150,9 +151,13 @@ class Function:
         if recorded and self._describe(bound)[0] != key:
             self._traces.remove(key)
         _keepers.share(entry)
-        # After two recordings, this call has run the first.
-        results = recorded[0] if recorded else entry.results
-        return map_leaves(lambda leaf: next(outputs) if leaf is _RESULT else leaf, results)
+        position = 0
+        while outputs and outputs[-1] is None:
+            outputs.pop()
+            position += 1
+        tensors = iter(outputs)
+        results = entry.structures[position]
+        return map_leaves(lambda leaf: next(tensors) if leaf is _RESULT else leaf, results)
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         definition = self._definition
@@ -224,6 +229,22 @@ def _contents_of(value: Any) -> list[object]:
     if parts is None:
         return [value]
     return [value, *parts[0], *(each for item in parts[1] for each in _contents_of(item)), None]
+
+
+def _outline(value: Any) -> object:
+    """Nested containers in a form that compares their types and the order of their keys too."""
+    parts = parts_of(value)
+    return value if parts is None else (type(value), list(parts[0]), list(map(_outline, parts[1])))
+
+
+def _position_among(structures: list[Any], results: Any) -> int:
+    """Where `structures` has that of `results`, which is added if it is new."""
+    for position, known in enumerate(structures):
+        if _outline(known) == _outline(results):
+            structures[position] = results
+            return position
+    structures.append(results)
+    return len(structures) - 1
 
 
 def _conform(args: tuple[Any, ...], specs: Sequence[TensorSpec]) -> tuple[Any, ...]:

@@ -19,13 +19,14 @@ from backtape._signature import NoPartOfSignature, first_difference
 
 
 class Entry(Keeper):
-    """One signature's trace, and the structure of its results."""
+    """One signature's trace, and the structures that its results have had."""
 
     def __init__(self) -> None:
         """Nothing is recorded yet."""
         self.trace = _native.Trace()
         self.is_recording = False
-        self.results: Any = None
+        # A function is recorded again when a variable is frozen, and may then return None for it.
+        self.structures: list[Any] = []
         self.last_use = 0
         # The objects whose ids are in the signature, weakly where they allow that.
         self.guards: list[object] = []
