@@ -36,7 +36,7 @@ sample_tests(
 
 sample_tests(
     name = "training_python_samples",
-    count = 1,
+    count = 3,
     language = "python",
     page = "training.md",
     test_rule = backtape_python_program_test,
