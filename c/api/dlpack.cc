@@ -21,6 +21,7 @@
 #include "c/c_api.h"
 #include "c/core/fork.h"
 #include "c/core/status_macros.h"
+#include "c/eager/deferred_value.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/placement.h"
 #include "c/eager/row_sparse_tensor.h"
@@ -258,7 +259,7 @@ absl::StatusOr<RefPtr<Buffer>> BufferToExport(const AbstractTensorHandle& tensor
   BACKTAPE_RETURN_IF_ERROR(NoteHostRead(tensor));
   std::unique_lock<ForkSafeMutex> lock;
   if (tensor.kind() == HandleKind::kVariable) {
-    lock = std::unique_lock(static_cast<const VariableHandle&>(tensor).mutex());
+    BACKTAPE_ASSIGN_OR_RETURN(lock, LockValue(static_cast<const VariableHandle&>(tensor)));
   }
   BACKTAPE_RETURN_IF_ERROR(MemoryOf(tensor.device())
                                .Copy(*static_cast<const DenseTensor&>(tensor).buffer(),

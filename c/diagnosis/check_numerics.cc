@@ -12,6 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "c/core/status_macros.h"
 #include "c/diagnosis/non_finite.h"
+#include "c/eager/deferred_value.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/owned_handles.h"
 
@@ -40,22 +41,26 @@ GradientStep* CurrentStep() {
 // which has the update go to a copy.
 class FormerInputs {
  public:
-  FormerInputs(const OpDef& op, HandleSpan inputs, bool has_outputs)
-      : inputs_(inputs), handles_(inputs.begin(), inputs.end()) {
-    for (size_t i = 0; op.takes_variables() && i < inputs.size(); ++i) {
-      const InputDef* argument = op.ArgumentOf(i, inputs.size());
-      if (argument == nullptr || inputs[i] == nullptr ||
-          inputs[i]->kind() != HandleKind::kVariable ||
+  explicit FormerInputs(HandleSpan inputs)
+      : inputs_(inputs), handles_(inputs.begin(), inputs.end()) {}
+
+  absl::Status TakeSnapshots(const OpDef& op, bool has_outputs) {
+    for (size_t i = 0; op.takes_variables() && i < inputs_.size(); ++i) {
+      const InputDef* argument = op.ArgumentOf(i, inputs_.size());
+      if (argument == nullptr || inputs_[i] == nullptr ||
+          inputs_[i]->kind() != HandleKind::kVariable ||
           (argument->kind != InputKind::kUpdatedVariable && has_outputs)) {
         continue;
       }
       const VariableHandle& variable = VariableAt(i);
-      const std::scoped_lock lock(variable.mutex());
+      const auto lock = LockValue(variable);
+      if (!lock.ok()) return WithPrefix(op.name(), lock.status());
       auto value = RefPtr<DenseTensor>::Adopt(new DenseTensor(
           variable.dtype(), variable.shape(), variable.device(), variable.buffer()));
       handles_[i] = value.get();
       snapshots_.push_back({i, std::move(value)});
     }
+    return absl::OkStatus();
   }
 
   struct Snapshot {
@@ -113,7 +118,8 @@ absl::Status NumericsContext::Execute(const OpDef& op, const OpInputs& inputs,
       if (!origin.ok()) return WithPrefix(op.name(), origin.status());
       OpCallScope::set_origin(*std::move(origin));
     }
-    const FormerInputs former(op, inputs.handles, !outputs.empty());
+    FormerInputs former(inputs.handles);
+    BACKTAPE_RETURN_IF_ERROR(former.TakeSnapshots(op, !outputs.empty()));
     // The inputs are read again if a result is not finite.
     OpInputs kept = inputs;
     kept.donated = 0;

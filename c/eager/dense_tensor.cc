@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "c/core/status_macros.h"
+#include "c/eager/deferred_value.h"
 #include "c/eager/following.h"
 #include "c/eager/host_reads.h"
 #include "c/eager/row_sparse_tensor.h"
@@ -109,7 +109,7 @@ absl::Status VariableHandle::SetTrainable(bool trainable) {
 
 absl::Status VariableHandle::CopyToHost(void* destination) const {
   if (TraceRecording* recording = TraceRecording::Current()) return recording->RefuseRead(*this);
-  const std::lock_guard lock(mutex_);
+  BACKTAPE_ASSIGN_OR_RETURN(const auto lock, LockValue(*this));
   return DenseTensor::CopyToHost(destination);
 }
 

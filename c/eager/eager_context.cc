@@ -123,7 +123,7 @@ struct Launch {
     }
     if (!op.takes_variables()) return Compute(*entry, specs);
     VariableLocks locks;
-    BACKTAPE_RETURN_IF_ERROR(locks.Acquire(op, inputs.handles));
+    BACKTAPE_RETURN_IF_ERROR(locks.Acquire(op, inputs.handles, context));
     return Compute(*entry, specs);
   }
 
@@ -149,7 +149,7 @@ struct Launch {
   // Runs the CPU's kernel on copies of the inputs, and copies what it wrote back to `device`.
   absl::Status RunThroughHost(const Device& device, absl::Span<const TensorSpec> specs) const {
     VariableLocks locks;
-    BACKTAPE_RETURN_IF_ERROR(locks.Acquire(op, inputs.handles));
+    BACKTAPE_RETURN_IF_ERROR(locks.Acquire(op, inputs.handles, context));
     PooledVector<HandlePtr> copies;
     PooledVector<AbstractTensorHandle*> handles;
     for (AbstractTensorHandle* input : inputs.handles) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "c/core/status_macros.h"
+#include "c/eager/deferred_value.h"
 
 namespace backtape::internal {
 namespace {
@@ -20,13 +21,24 @@ absl::Status CopyBuffer(VariableHandle& variable) {
 
 }  // namespace
 
-VariableLocks::~VariableLocks() {
-  for (const Slot& slot : slots_) {
-    if (slot.locked) slot.variable->mutex().unlock();
+VariableLocks::~VariableLocks() { UnlockAll(); }
+
+bool VariableLocks::LockAll() {
+  for (Slot& slot : slots_) {
+    slot.variable->mutex().lock();
+    slot.locked = true;
+    if (IsDeferred(*slot.variable)) return false;
+  }
+  return true;
+}
+
+void VariableLocks::UnlockAll() {
+  for (Slot& slot : slots_) {
+    if (std::exchange(slot.locked, false)) slot.variable->mutex().unlock();
   }
 }
 
-absl::Status VariableLocks::Acquire(const OpDef& op, HandleSpan inputs) {
+absl::Status VariableLocks::Acquire(const OpDef& op, HandleSpan inputs, AbstractContext& context) {
   slots_.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const InputKind kind = op.ArgumentOf(i, inputs.size())->kind;
@@ -40,9 +52,13 @@ absl::Status VariableLocks::Acquire(const OpDef& op, HandleSpan inputs) {
   if (std::ranges::adjacent_find(slots_, {}, &Slot::variable) != slots_.end()) {
     return InvalidArgument("the same variable is passed twice");
   }
+  while (!LockAll()) [[unlikely]] {
+    UnlockAll();
+    for (const Slot& slot : slots_) {
+      BACKTAPE_RETURN_IF_ERROR(ComputeDeferredValue(*slot.variable, &context));
+    }
+  }
   for (Slot& slot : slots_) {
-    slot.variable->mutex().lock();
-    slot.locked = true;
     if (slot.updated && slot.variable->buffer()->IsExclusive()) continue;
     slot.old_buffer = slot.variable->buffer();
     if (slot.updated) BACKTAPE_RETURN_IF_ERROR(CopyBuffer(*slot.variable));

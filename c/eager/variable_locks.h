@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "c/core/buffer.h"
 #include "c/core/host_allocator.h"
+#include "c/eager/abstract_context.h"
 #include "c/eager/dense_tensor.h"
 #include "c/eager/op_def.h"
 
@@ -21,7 +22,8 @@ class VariableLocks {
 
   // Locks the variables of a checked call, and gives each one that `op` updates a buffer that no
   // snapshot shares. Everything that can fail happens here, before the kernel changes any value.
-  absl::Status Acquire(const OpDef& op, HandleSpan inputs);
+  // That includes computing deferred values, in the eager context `context`.
+  absl::Status Acquire(const OpDef& op, HandleSpan inputs, AbstractContext& context);
 
  private:
   struct Slot {
@@ -31,6 +33,10 @@ class VariableLocks {
     // Kept until the locks are gone, because its last release may run a user's deleter.
     RefPtr<Buffer> old_buffer;
   };
+
+  // Returns whether every variable has its value.
+  bool LockAll();
+  void UnlockAll();
 
   // An assignment allocates nothing here, so one that ends a step cannot fail for want of memory.
   absl::InlinedVector<Slot, 2, PoolAllocator<Slot>> slots_;
