@@ -57,6 +57,7 @@ backtape_library(
     srcs = [
         "affine.cc",
         "affine.h",
+        "distribution.h",
         "initializers.cc",
         "key_value_cache.cc",
         "layer_variables.cc",
@@ -77,6 +78,7 @@ backtape_library(
 backtape_test(
     name = "layers_test",
     srcs = [
+        "deferred_weights_test.cc",
         "initializers_test.cc",
         "key_value_cache_test.cc",
     ] + glob(["*layers_test.cc"]),

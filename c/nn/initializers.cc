@@ -3,81 +3,116 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <optional>
 
 #include "c/core/status_macros.h"
+#include "c/nn/distribution.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/random_ops.h"
 
-namespace backtape::nn {
+namespace backtape {
+namespace internal {
 namespace {
 
-// The variance is `gain` over the fan-in, or over the mean of both fans.
-struct Scaling {
+using InitializerFunction = Tensor (*)(const Shape&, DType, const Generator&);
+
+// An initializer whose variance is `gain` over the fan-in, or over the mean of both fans.
+struct FanScaled {
+  // `shape` has rank 2 or more.
+  Distribution For(const Shape& shape) const {
+    auto fan = static_cast<double>(shape[1]);
+    if (averages_fans) fan = (fan + static_cast<double>(shape[0])) / 2;
+    for (size_t i = 2; i < shape.size(); ++i) fan *= static_cast<double>(shape[i]);
+    const double deviation = std::sqrt(gain / std::max(1.0, fan));
+    return {is_normal, is_normal ? deviation : std::sqrt(3.0) * deviation};
+  }
+
+  InitializerFunction function;
+  const char* name;
   double gain;
   bool averages_fans;
+  bool is_normal;
 };
-constexpr Scaling kGlorot = {1, true};
-constexpr Scaling kHe = {2, false};
-constexpr Scaling kLeCun = {1, false};
 
-Initializer UniformOfDeviation(double deviation) { return Uniform(std::sqrt(3.0) * deviation); }
+constexpr FanScaled kFanScaled[] = {
+    {nn::GlorotUniform, "GlorotUniform", 1, true, false},
+    {nn::GlorotNormal, "GlorotNormal", 1, true, true},
+    {nn::HeUniform, "HeUniform", 2, false, false},
+    {nn::HeNormal, "HeNormal", 2, false, true},
+    {nn::LeCunUniform, "LeCunUniform", 1, false, false},
+    {nn::LeCunNormal, "LeCunNormal", 1, false, true},
+};
 
-Tensor Draw(const char* name, Scaling scaling, Initializer (*distribution)(double deviation),
-            const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::CatchOutOfMemory([&] {
-    if (shape.size() < 2) {
-      return Tensor(internal::InvalidArgument(name, ": `shape` is ", shape.ToString(),
-                                              ", but must have rank 2 or more"));
-    }
-    auto fan = static_cast<double>(shape[1]);
-    if (scaling.averages_fans) fan = (fan + static_cast<double>(shape[0])) / 2;
-    for (size_t i = 2; i < shape.size(); ++i) fan *= static_cast<double>(shape[i]);
-    return distribution(std::sqrt(scaling.gain / std::max(1.0, fan)))(shape, dtype, generator);
+Tensor DrawFanScaled(InitializerFunction function, const Shape& shape, DType dtype,
+                     const Generator& generator) {
+  const FanScaled& rule = *std::ranges::find(kFanScaled, function, &FanScaled::function);
+  return CatchOutOfMemory([&] {
+    if (shape.size() >= 2) return rule.For(shape)(shape, dtype, generator);
+    return Tensor(InvalidArgument(rule.name, ": `shape` is ", shape.ToString(),
+                                  ", but must have rank 2 or more"));
   });
-}
-
-Tensor BadScale(const char* name, const char* argument, double value) {
-  return Tensor(internal::InvalidArgument(name, ": `", argument, "` is ", value,
-                                          ", but must be finite and not negative"));
 }
 
 }  // namespace
 
+Tensor Distribution::operator()(const Shape& shape, DType dtype, const Generator& generator) const {
+  if (is_valid()) return NumbersOf(NextRandomKey(generator.state().resource()), shape, dtype);
+  return Tensor(InvalidArgument(is_normal ? "Normal: `standard_deviation`" : "Uniform: `limit`",
+                                " is ", scale, ", but must be finite and not negative"));
+}
+
+Tensor Distribution::NumbersOf(const Tensor& key, const Shape& shape, DType dtype) const {
+  if (is_normal) return KeyedRandomNormal(key, shape, dtype) * scale;
+  return (KeyedRandomUniform(key, shape, dtype) * 2 - 1) * scale;
+}
+
+std::optional<Distribution> DistributionOf(const nn::Initializer& initializer, const Shape& shape) {
+  if (const auto* distribution = initializer.target<Distribution>()) {
+    return distribution->is_valid() ? std::optional(*distribution) : std::nullopt;
+  }
+  const auto* function = initializer.target<InitializerFunction>();
+  if (function == nullptr || shape.size() < 2) return std::nullopt;
+  for (const FanScaled& rule : kFanScaled) {
+    if (rule.function == *function) return rule.For(shape);
+  }
+  return std::nullopt;
+}
+
+}  // namespace internal
+
+namespace nn {
+
 Tensor GlorotUniform(const Shape& shape, DType dtype, const Generator& generator) {
-  return Draw("GlorotUniform", kGlorot, UniformOfDeviation, shape, dtype, generator);
+  return internal::DrawFanScaled(GlorotUniform, shape, dtype, generator);
 }
 
 Tensor GlorotNormal(const Shape& shape, DType dtype, const Generator& generator) {
-  return Draw("GlorotNormal", kGlorot, Normal, shape, dtype, generator);
+  return internal::DrawFanScaled(GlorotNormal, shape, dtype, generator);
 }
 
 Tensor HeUniform(const Shape& shape, DType dtype, const Generator& generator) {
-  return Draw("HeUniform", kHe, UniformOfDeviation, shape, dtype, generator);
+  return internal::DrawFanScaled(HeUniform, shape, dtype, generator);
 }
 
 Tensor HeNormal(const Shape& shape, DType dtype, const Generator& generator) {
-  return Draw("HeNormal", kHe, Normal, shape, dtype, generator);
+  return internal::DrawFanScaled(HeNormal, shape, dtype, generator);
 }
 
 Tensor LeCunUniform(const Shape& shape, DType dtype, const Generator& generator) {
-  return Draw("LeCunUniform", kLeCun, UniformOfDeviation, shape, dtype, generator);
+  return internal::DrawFanScaled(LeCunUniform, shape, dtype, generator);
 }
 
 Tensor LeCunNormal(const Shape& shape, DType dtype, const Generator& generator) {
-  return Draw("LeCunNormal", kLeCun, Normal, shape, dtype, generator);
+  return internal::DrawFanScaled(LeCunNormal, shape, dtype, generator);
 }
 
 Initializer Uniform(double limit) {
-  return [limit](const Shape& shape, DType dtype, const Generator& generator) {
-    if (!std::isfinite(limit) || limit < 0) return BadScale("Uniform", "limit", limit);
-    return (generator.Uniform(shape, dtype) * 2 - 1) * limit;
-  };
+  return internal::Distribution{.is_normal = false, .scale = limit};
 }
 
 Initializer Normal(double standard_deviation) {
-  return [scale = standard_deviation](const Shape& shape, DType dtype, const Generator& generator) {
-    if (!std::isfinite(scale) || scale < 0) return BadScale("Normal", "standard_deviation", scale);
-    return generator.Normal(shape, dtype) * scale;
-  };
+  return internal::Distribution{.is_normal = true, .scale = standard_deviation};
 }
 
-}  // namespace backtape::nn
+}  // namespace nn
+}  // namespace backtape

@@ -4,6 +4,10 @@
 //
 //   Variable weight(nn::HeNormal({256, 784}));
 //   nn::Dense layer(784, 256, {.initializer = nn::HeNormal, .generator = Generator(7)});
+//
+// A layer that is given one of these takes its random key when it is made, but computes a large
+// weight only when that is first used. So a weight that a load replaces costs nothing. An
+// initializer of your own runs at once.
 
 #ifndef BACKTAPE_C_NN_INITIALIZERS_H_
 #define BACKTAPE_C_NN_INITIALIZERS_H_

@@ -18,7 +18,8 @@ namespace backtape::internal {
 
 Variable NewVariable(const char* layer, const Tensor& value, bool trainable = true);
 
-// It is an error if the initializer is null, or gives another dtype or shape.
+// It is an error if the initializer is null, or gives another dtype or shape. One of the library's
+// own takes its random key now, but computes a large weight only when that is first used.
 Variable NewWeight(const char* layer, const Shape& shape, const nn::Initializer& initializer,
                    DType dtype, const Generator& generator);
 
