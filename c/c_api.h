@@ -898,7 +898,8 @@ const char* BT_TensorMapMetadataKey(const BT_TensorMap* map, int64_t index);
 /* NULL if there is no such key. */
 const char* BT_TensorMapGetMetadata(const BT_TensorMap* map, const char* key);
 
-/* Load reads a file, and Parse a file's contents, to the context's device. */
+/* Load reads a file, and Parse a file's contents, to the context's device. The path of a
+ * safetensors file may also be that of an index of shards, such as model.safetensors.index.json. */
 BT_Status* BT_LoadSafetensors(BT_Context* context, const char* path, BT_TensorMap** map);
 BT_Status* BT_ParseSafetensors(BT_Context* context, const void* data, int64_t num_bytes,
                                BT_TensorMap** map);
@@ -911,6 +912,8 @@ BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor);
 
 /* NumPy's archives of named arrays, compressed or not. They hold no metadata. */
 BT_Status* BT_LoadNpz(BT_Context* context, const char* path, BT_TensorMap** map);
+BT_Status* BT_ParseNpz(BT_Context* context, const void* data, int64_t num_bytes,
+                       BT_TensorMap** map);
 BT_Status* BT_SaveNpz(const char* path, const BT_TensorMap* map);
 
 /* Leaves alone the variables for which there is no value. */
@@ -918,10 +921,10 @@ BT_Status* BT_SaveNpz(const char* path, const BT_TensorMap* map);
 /* Ignores the values for which there is no variable. */
 #define BT_LOAD_ALLOW_EXTRA 2U
 
-/* These give each variable of `model` the value of its name, from a map or a safetensors file. That
- * has its shape, and its dtype or a narrower floating one. A variable under several names needs a
- * value under one. An error lists every name at fault, and changes no variable. With any flags,
- * it is an error if no name matches. */
+/* These give each variable of `model` the value of its name, from a map, or from a safetensors or
+ * .npz file. That has its shape, and its dtype or a narrower floating one. A variable under several
+ * names needs a value under one. An error lists every name at fault, and changes no variable. With
+ * any flags, it is an error if no name matches. */
 BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,
                             const BT_TensorMap* values, uint32_t flags);
 BT_Status* BT_LoadWeights(BT_Context* context, const char* path, const BT_TensorMap* model,
