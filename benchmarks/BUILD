@@ -77,3 +77,9 @@ backtape_binary(
         "//:distributed",
     ],
 )
+
+backtape_binary(
+    name = "loading",
+    srcs = ["loading.cc"],
+    deps = ["//:backtape"],
+)

@@ -78,6 +78,7 @@
 // Files.
 #include "c/io/checkpoint.h"
 #include "c/io/npy.h"
+#include "c/io/npz.h"
 #include "c/io/safetensors.h"
 #include "c/io/weights.h"
 

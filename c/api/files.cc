@@ -1,4 +1,4 @@
-// safetensors and .npy files, weights and checkpoints.
+// safetensors, .npy and .npz files, weights and checkpoints.
 
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +16,7 @@
 #include "c/core/status_macros.h"
 #include "c/io/checkpoint.h"
 #include "c/io/npy.h"
+#include "c/io/npz.h"
 #include "c/io/safetensors.h"
 #include "c/io/weights.h"
 #include "c/tensor/current_context.h"
@@ -39,6 +40,11 @@ absl::Status Give(absl::StatusOr<TensorFile> file, BT_TensorMap*& map) {
   map =
       new BT_TensorMap{IndexedMap(std::move(file->tensors)), IndexedMap(std::move(file->metadata))};
   return absl::OkStatus();
+}
+
+absl::Status Give(absl::StatusOr<TensorMap> tensors, BT_TensorMap*& map) {
+  BACKTAPE_RETURN_IF_ERROR(tensors.status());
+  return Give(TensorFile{.tensors = *std::move(tensors)}, map);
 }
 
 // Runs `load(variables, options, names)`. `skipped` may be null.
@@ -131,6 +137,31 @@ BT_Status* BT_SaveNpy(const char* path, const BT_Tensor* tensor) {
   BACKTAPE_REQUIRE(path);
   BACKTAPE_REQUIRE(tensor);
   return Guard([&] { return SaveNpy(path, ShareTensor(tensor)); });
+}
+
+BT_Status* BT_LoadNpz(BT_Context* context, const char* path, BT_TensorMap** map) {
+  Clear(map);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(map);
+  const ContextScope scope(context);
+  return Guard([&] { return Give(LoadNpz(path), *map); });
+}
+
+BT_Status* BT_ParseNpz(BT_Context* context, const void* data, int64_t num_bytes,
+                       BT_TensorMap** map) {
+  Clear(map);
+  BACKTAPE_REQUIRE(context);
+  BACKTAPE_REQUIRE_ARRAY(data, num_bytes);
+  BACKTAPE_REQUIRE(map);
+  const ContextScope scope(context);
+  return Guard([&] { return Give(ParseNpz(Bytes(data, num_bytes)), *map); });
+}
+
+BT_Status* BT_SaveNpz(const char* path, const BT_TensorMap* map) {
+  BACKTAPE_REQUIRE(path);
+  BACKTAPE_REQUIRE(map);
+  return Guard([&] { return SaveNpz(path, map->tensors.map()); });
 }
 
 BT_Status* BT_AssignWeights(BT_Context* context, const BT_TensorMap* model,

@@ -83,6 +83,23 @@ TEST_F(Files, NpyComesBack) {
   EXPECT_INVALID(BT_SaveNpy(path_, nullptr), "tensor");
 }
 
+TEST_F(Files, NpzComesBack) {
+  Owned<BT_TensorMap> map;
+  EXPECT_TRUE(Fails(BT_LoadNpz(context_, path_, map.out()), BT_NOT_FOUND, path_));
+  EXPECT_OK(BT_SaveNpz(path_, model_));
+  EXPECT_OK(BT_LoadNpz(context_, path_, map.out()));
+  EXPECT_EQ(Read(BT_TensorMapGet(map, "w")), (Values{1, 2}));
+  const std::string bytes = Contents();
+  EXPECT_OK(BT_ParseNpz(context_, bytes.data(), bytes.size(), map.out()));
+  EXPECT_EQ(Read(BT_TensorMapGet(map, "w")), (Values{1, 2}));
+  const Owned<BT_Tensor> other = NewVariable({0, 0});
+  EXPECT_OK(BT_LoadWeights(context_, path_, MapOf("w", other), 0));
+  EXPECT_EQ(Read(other), (Values{1, 2}));
+  EXPECT_INVALID(BT_LoadNpz(context_, nullptr, map.out()), "path");
+  EXPECT_INVALID(BT_ParseNpz(context_, bytes.data(), -1, map.out()), "num_bytes");
+  EXPECT_INVALID(BT_SaveNpz(path_, nullptr), "map");
+}
+
 TEST_F(Files, WeightsGoToVariables) {
   const Owned<BT_TensorMap> other = MapOf("x", Vector({5, 6}));
   EXPECT_OK(BT_SaveSafetensors(path_, model_));

@@ -22,9 +22,6 @@ namespace {
 constexpr mode_t kNewFileMode = 0666;
 constexpr int kMaxLinks = 40;
 
-// Up to and with the last slash.
-std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
-
 // Unlike realpath, this also follows a link to a file that is yet to be made.
 absl::StatusOr<std::string> FollowLinks(std::string path) {
   for (int i = 0; i < kMaxLinks; ++i) {

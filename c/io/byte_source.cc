@@ -8,7 +8,6 @@
 #include <bit>
 #include <cerrno>
 
-#include "absl/strings/match.h"
 #include "c/core/status_macros.h"
 #include "c/io/errors.h"
 
@@ -17,18 +16,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little,
               "numbers are read and written as they lie in memory");
-
-// What people get hold of in place of the file that they want.
-struct Lookalike {
-  absl::string_view start, description;
-};
-constexpr Lookalike kLookalikes[] = {
-    {"\x93NUMPY", "a .npy file"},
-    {"PK\x03\x04", "a zip archive, as .npz files and PyTorch's own are"},
-    {"\x1F\x8B\x08", "a gzip archive"},
-    {"version https://git-lfs", "a Git LFS pointer, whose content has not been fetched"},
-};
-constexpr uint64_t kLookalikeBytes = 32;
 
 }  // namespace
 
@@ -78,15 +65,9 @@ absl::StatusOr<uint64_t> ByteSource::ReadNumber(uint64_t offset, size_t count) c
   return number;
 }
 
-absl::Status ByteSource::NotA(absl::string_view format, absl::string_view reason) const {
-  BACKTAPE_ASSIGN_OR_RETURN(const std::string start,
-                            ReadString(0, std::min(size_, kLookalikeBytes)));
-  for (const Lookalike& other : kLookalikes) {
-    if (absl::StartsWith(start, other.start)) {
-      return Damaged("this is not a ", format, " file: it looks like ", other.description);
-    }
-  }
-  return Damaged("this is not a whole ", format, " file: ", size_ == 0 ? "it is empty" : reason);
+absl::StatusOr<std::string> ByteSource::ReadStart() const {
+  constexpr uint64_t kStartBytes = 512;
+  return ReadString(0, std::min(size_, kStartBytes));
 }
 
 }  // namespace backtape::internal

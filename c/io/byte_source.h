@@ -8,12 +8,16 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "c/io/posix.h"
 
 namespace backtape::internal {
+
+// Reads the `count` bytes that follow those of its last call.
+using ReadNext = absl::FunctionRef<absl::Status(size_t count, void* destination)>;
 
 // Files are read and not mapped: a mapped file that shrinks kills the process, and one that is
 // rewritten would change tensors.
@@ -32,8 +36,15 @@ class ByteSource {
   // An unsigned little-endian number of up to eight bytes.
   absl::StatusOr<uint64_t> ReadNumber(uint64_t offset, size_t count) const;
 
-  // DataLoss that says that this is not `format`, and why, or what it looks like instead.
-  absl::Status NotA(absl::string_view format, absl::string_view reason) const;
+  // Enough of the first bytes to tell one format from another.
+  absl::StatusOr<std::string> ReadStart() const;
+
+  // A `ReadNext` that starts at `offset`, and moves that on.
+  auto ReaderAt(uint64_t& offset) const {
+    return [this, &offset](size_t count, void* destination) {
+      return Read(std::exchange(offset, offset + count), count, destination);
+    };
+  }
 
  private:
   ByteSource(FileDescriptor file, uint64_t size) : file_(std::move(file)), size_(size) {}

@@ -14,10 +14,12 @@
 #include "absl/strings/strip.h"
 #include "c/core/status_macros.h"
 #include "c/io/byte_source.h"
+#include "c/io/catalog.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/io/matching.h"
 #include "c/io/safetensors_file.h"
+#include "c/io/shards.h"
 #include "c/runtime/runtime.h"
 #include "c/tensor/device_scope.h"
 
@@ -136,27 +138,35 @@ absl::StatusOr<Tensor> OnThisRank(const Tensor& state, const ProcessStream& stre
   return BytesOn(CpuDevice(), DType::kInt64, {2}, values.data(), 2 * sizeof(int64_t));
 }
 
+// NotFound only if there is nothing at `path`, since a program then starts its run anew.
+absl::StatusOr<Catalog> ListCheckpoint(const std::string& path) {
+  BACKTAPE_ASSIGN_OR_RETURN(ByteSource source, ByteSource::Open(path));
+  absl::StatusOr<Catalog> catalog = ListSafetensorsOrShards(path, std::move(source));
+  if (absl::IsNotFound(catalog.status())) return Damaged(catalog.status().message());
+  return catalog;
+}
+
 absl::StatusOr<FileMetadata> ReadCheckpoint(const std::string& path, const TrainingState& state) {
-  BACKTAPE_ASSIGN_OR_RETURN(const ByteSource source, ByteSource::Open(path));
-  BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
-  BACKTAPE_RETURN_IF_ERROR(CheckVersion(header.metadata));
+  BACKTAPE_ASSIGN_OR_RETURN(Catalog catalog, ListCheckpoint(path));
+  BACKTAPE_RETURN_IF_ERROR(CheckVersion(catalog.metadata));
   BACKTAPE_ASSIGN_OR_RETURN(const Contents contents, ContentsOf(state));
-  BACKTAPE_RETURN_IF_ERROR(CheckOrder(contents.order, header.metadata));
-  BACKTAPE_ASSIGN_OR_RETURN(const uint64_t num_children, NumChildren(header.metadata));
+  BACKTAPE_RETURN_IF_ERROR(CheckOrder(contents.order, catalog.metadata));
+  BACKTAPE_ASSIGN_OR_RETURN(const uint64_t num_children, NumChildren(catalog.metadata));
   const auto erase = [](auto& map, const char* prefix) {
     std::erase_if(map, [&](const auto& entry) { return absl::StartsWith(entry.first, prefix); });
   };
-  erase(header.metadata, kReservedPrefix);
-  if (state.optimizer.empty()) erase(header.arrays, kOptimizerPrefix);
+  erase(catalog.metadata, kReservedPrefix);
+  if (state.optimizer.empty()) erase(catalog.tensors, kOptimizerPrefix);
   ProcessStream* const stream = ProcessStreamOf(GeneratorOf(state));
-  const auto fetch = [&](const std::string& name) -> absl::StatusOr<Tensor> {
-    BACKTAPE_ASSIGN_OR_RETURN(Tensor value, ReadArray(source, header.arrays.at(name)));
+  const auto fetch = [&](const std::string& name, DType dtype) -> absl::StatusOr<Tensor> {
+    BACKTAPE_ASSIGN_OR_RETURN(Tensor value, ReadTensor(catalog.tensors.at(name), dtype));
     if (name == kRandomName && stream != nullptr) return OnThisRank(value, *stream);
     return value;
   };
-  BACKTAPE_RETURN_IF_ERROR(AssignByName(contents.variables, TypesIn(header), fetch, {}, nullptr));
+  BACKTAPE_RETURN_IF_ERROR(AssignByName(contents.variables, ValueTypesOf(catalog), fetch,
+                                        ValuesFrom::kFile, {}, nullptr));
   if (stream != nullptr) stream->set_num_children(num_children);
-  return std::move(header.metadata);
+  return std::move(catalog.metadata);
 }
 
 absl::Status WriteCheckpoint(const std::string& path, const TrainingState& state,

@@ -45,6 +45,7 @@ struct StoredArray {
   Shape shape;
   uint64_t offset = 0;
   bool big_endian = false;
+  bool fortran_order = false;
   // Without an `encoding`, the array can only be skipped. These say why, and how far.
   absl::Status unsupported = {};
   uint64_t unsupported_bytes = 0;
@@ -54,8 +55,10 @@ struct StoredArray {
   }
 };
 
-// On the current device. The caller has checked that the source is long enough.
-absl::StatusOr<Tensor> ReadArray(const ByteSource& source, const StoredArray& array);
+// Reads the array's elements to the current device, and converts them a small piece at a time.
+// `dtype` is that of its encoding, or a wider floating one. The caller has checked that the file is
+// long enough.
+absl::StatusOr<Tensor> ReadArray(ReadNext read, const StoredArray& array, DType dtype);
 
 // The present value of a tensor or a variable on `device`, without a copy if it is there already.
 absl::StatusOr<RefPtr<DenseTensor>> ValueOn(const Device& device, const Tensor& tensor);

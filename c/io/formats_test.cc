@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "c/backtape.h"
+#include "c/io/test_archives.h"
 #include "c/io/test_files.h"
 #include "gmock/gmock.h"
 
@@ -18,10 +19,6 @@ using Formats = FileTest;
 constexpr auto kDataLoss = absl::StatusCode::kDataLoss;
 constexpr auto kUnimplemented = absl::StatusCode::kUnimplemented;
 
-std::string LittleEndian(uint64_t number, size_t width) {
-  return {reinterpret_cast<const char*>(&number), width};
-}
-
 std::string Safetensors(const std::string& header, const std::string& data = "") {
   return LittleEndian(header.size(), 8) + header + data;
 }
@@ -29,16 +26,6 @@ std::string Safetensors(const std::string& header, const std::string& data = "")
 std::string Entry(const char* name, const char* dtype, const char* shape, const char* offsets) {
   return absl::StrCat("\"", name, R"(":{"dtype":")", dtype, R"(","shape":[)", shape,
                       R"(],"data_offsets":[)", offsets, "]}");
-}
-
-std::string Npy(const std::string& header, const std::string& data, char version = 1) {
-  return "\x93NUMPY"s + version + '\0' + LittleEndian(header.size(), version == 1 ? 2 : 4) +
-         header + data;
-}
-
-std::string Dictionary(const char* descr, const char* shape, const char* fortran = "False") {
-  return absl::StrCat("{'descr': '", descr, "', 'fortran_order': ", fortran, ", 'shape': (", shape,
-                      "), }\n");
 }
 
 TEST_F(Formats, EveryDTypeAndShapeComesBack) {

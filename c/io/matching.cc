@@ -1,7 +1,6 @@
 #include "c/io/matching.h"
 
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 #include <utility>
@@ -13,10 +12,6 @@
 #include "c/eager/traced_handle.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
-#include "c/ops/array_ops.h"
-#include "c/ops/elementwise_ops.h"
-#include "c/ops/formula_ops.h"
-#include "c/tensor/device_scope.h"
 
 namespace backtape::internal {
 namespace {
@@ -69,25 +64,10 @@ absl::StatusOr<SkippedNames> CheckMatch(const TensorMap& variables, const ValueT
   return skipped;
 }
 
-// The value of `name`, with the dtype of `variable` and on its device.
-absl::StatusOr<RefPtr<DenseTensor>> Prepare(const std::string& name, const Tensor& variable,
-                                            FetchValue fetch) {
-  const DeviceScope beside(variable.device());
-  BACKTAPE_ASSIGN_OR_RETURN(Tensor value, fetch(name));
-  if (value.dtype() != variable.dtype()) value = Cast(StopGradient(value), variable.dtype());
-  return ValueOn(variable.device(), value);
-}
-
-absl::StatusOr<bool> AreEqual(const RefPtr<DenseTensor>& a, const RefPtr<DenseTensor>& b) {
-  BACKTAPE_ASSIGN_OR_RETURN(const auto x, ValueOn(CpuDevice(), Tensor(HandlePtr::Share(a.get()))));
-  BACKTAPE_ASSIGN_OR_RETURN(const auto y, ValueOn(CpuDevice(), Tensor(HandlePtr::Share(b.get()))));
-  return BytesOf(*x) == BytesOf(*y);
-}
-
 }  // namespace
 
 absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, FetchValue fetch,
-                          const LoadOptions& options, SkippedNames* skipped) {
+                          ValuesFrom origin, const LoadOptions& options, SkippedNames* skipped) {
   if (TraceRecording::Current() != nullptr) {
     return absl::FailedPreconditionError(
         "cannot load weights while tracing, since a replay would not; load them outside the "
@@ -96,36 +76,13 @@ absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, 
   BACKTAPE_ASSIGN_OR_RETURN(const TensorMap variables, ResourcesByName(model));
   BACKTAPE_ASSIGN_OR_RETURN(SkippedNames passed_over, CheckMatch(variables, types, options));
 
-  struct Update {
-    const std::string* name;
-    RefPtr<DenseTensor> value;
-    RefPtr<Buffer> buffer;
-  };
-  std::map<VariableHandle*, Update> updates;
+  Replacement replacement(fetch, origin);
   for (const auto& [name, variable] : variables) {
-    if (!types.contains(name)) continue;
-    const absl::StatusOr<RefPtr<DenseTensor>> value = Prepare(name, variable, fetch);
-    if (!value.ok()) return WithPrefix(Quoted(name), value.status());
-    const auto [earlier, is_first] =
-        updates.emplace(static_cast<VariableHandle*>(variable.handle()), Update{&name, *value});
-    if (is_first) {
-      BACKTAPE_ASSIGN_OR_RETURN(earlier->second.buffer, VariableHandle::BufferFor(**value));
-      continue;
-    }
-    BACKTAPE_ASSIGN_OR_RETURN(const bool equal, AreEqual(earlier->second.value, *value));
-    if (!equal) {
-      return InvalidArgument(Quoted(*earlier->second.name), " and ", Quoted(name),
-                             " are one variable, but their values differ");
-    }
+    const auto type = types.find(name);
+    if (type == types.end()) continue;
+    replacement.Add(*static_cast<VariableHandle*>(variable.handle()), name, type->second->dtype);
   }
-  // Unlike AssignVariableOp, which allocates on a GPU, this cannot fail halfway through the model.
-  for (const auto& [variable, update] : updates) {
-    // Its last release may run a user's deleter, so it outlasts the lock.
-    RefPtr<Buffer> old_buffer;
-    const std::scoped_lock lock(variable->mutex());
-    old_buffer = variable->buffer();
-    variable->set_buffer(update.buffer);
-  }
+  BACKTAPE_RETURN_IF_ERROR(replacement.Run());
   if (skipped != nullptr) *skipped = std::move(passed_over);
   return absl::OkStatus();
 }
@@ -142,9 +99,10 @@ absl::StatusOr<TensorMap> ResourcesByName(const NamedVariables& model) {
   return resources;
 }
 
-ValueTypes TypesIn(const SafetensorsHeader& header) {
+ValueTypes ValueTypesOf(const Catalog& catalog) {
   ValueTypes types;
-  for (const auto& [name, array] : header.arrays) {
+  for (const auto& [name, stored] : catalog.tensors) {
+    const StoredArray& array = stored.array;
     if (array.unsupported.ok()) {
       types.emplace(name, TensorSpec{array.encoding->dtype, array.shape});
     } else {

@@ -6,12 +6,12 @@
 #include <map>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/eager/op_def.h"
+#include "c/io/catalog.h"
+#include "c/io/replacement.h"
 #include "c/io/safetensors.h"
-#include "c/io/safetensors_header.h"
 #include "c/io/weights.h"
 #include "c/runtime/named_variable.h"
 
@@ -22,14 +22,13 @@ absl::StatusOr<TensorMap> ResourcesByName(const NamedVariables& model);
 
 // The dtype and shape of each value, or why the value cannot be loaded.
 using ValueTypes = std::map<std::string, absl::StatusOr<TensorSpec>>;
-using FetchValue = absl::FunctionRef<absl::StatusOr<Tensor>(const std::string& name)>;
 
-ValueTypes TypesIn(const SafetensorsHeader& header);
+ValueTypes ValueTypesOf(const Catalog& catalog);
 
 // Keeps the promises of `AssignWeights`. It fetches only the values that it assigns, and only once
 // all `types` have been checked.
 absl::Status AssignByName(const NamedVariables& model, const ValueTypes& types, FetchValue fetch,
-                          const LoadOptions& options, SkippedNames* skipped);
+                          ValuesFrom origin, const LoadOptions& options, SkippedNames* skipped);
 
 }  // namespace backtape::internal
 

@@ -19,9 +19,9 @@
 #include "c/io/byte_source.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
+#include "c/io/lookalikes.h"
 #include "c/io/npy_dtypes.h"
-#include "c/ops/array_ops.h"
-#include "c/ops/transpose_ops.h"
+#include "c/io/npy_file.h"
 
 namespace backtape {
 namespace internal {
@@ -133,10 +133,10 @@ class HeaderParser {
 };
 
 // Also sets `end` to the offset at which the header ends.
-absl::StatusOr<std::string> ReadHeaderText(const ByteSource& source, uint64_t& end) {
-  BACKTAPE_ASSIGN_OR_RETURN(const std::string start,
-                            source.ReadString(0, std::min<uint64_t>(source.size(), kLengthOffset)));
-  if (!absl::StartsWith(start, kMagic)) return source.NotA(".npy", "it does not start like one");
+absl::StatusOr<std::string> ReadHeaderText(ReadNext read, uint64_t size, uint64_t& end) {
+  std::string start(std::min<uint64_t>(size, kLengthOffset), '\0');
+  BACKTAPE_RETURN_IF_ERROR(read(start.size(), start.data()));
+  if (!absl::StartsWith(start, kMagic)) return absl::UnimplementedError("it is not a .npy file");
   if (start.size() < kLengthOffset) return Damaged("the file is cut short before its header");
   const int major = static_cast<uint8_t>(start[kMagic.size()]);
   const int minor = static_cast<uint8_t>(start[kMagic.size() + 1]);
@@ -145,60 +145,31 @@ absl::StatusOr<std::string> ReadHeaderText(const ByteSource& source, uint64_t& e
         absl::StrCat("the format's version is ", major, ".", minor, ", and not 1.0, 2.0 or 3.0"));
   }
   const size_t width = major == 1 ? 2 : 4;
-  BACKTAPE_ASSIGN_OR_RETURN(const uint64_t length, source.ReadNumber(kLengthOffset, width));
+  uint64_t length = 0;
+  BACKTAPE_RETURN_IF_ERROR(read(width, &length));
   if (length > kMaxNpyHeaderBytes) {
     return Damaged("the header claims ", length, " bytes; the limit is ", kMaxNpyHeaderBytes);
   }
   end = kLengthOffset + width + length;
-  return source.ReadString(kLengthOffset + width, length);
+  std::string text(length, '\0');
+  BACKTAPE_RETURN_IF_ERROR(read(length, text.data()));
+  return text;
 }
 
 absl::StatusOr<Tensor> ReadNpy(const ByteSource& source) {
-  StoredArray array;
-  BACKTAPE_ASSIGN_OR_RETURN(const std::string text, ReadHeaderText(source, array.offset));
-  BACKTAPE_ASSIGN_OR_RETURN(const Header header, HeaderParser(text).Parse());
-  const NpyDType type = NormalizeNpyDType(header.descr.value_or(""));
-  array.big_endian = type.big_endian;
-  BACKTAPE_ASSIGN_OR_RETURN(array.encoding, FindEncoding(&Encoding::npy_name, type.name));
-  array.shape = header.shape.value_or(Shape());
-  if (array.num_bytes() != source.size() - array.offset) {
-    return Damaged("an array of ", type.name, array.shape.ToString(), " takes ", array.num_bytes(),
-                   " bytes, but the file has ", source.size() - array.offset, " after its header");
-  }
-  if (header.fortran_order == false) return ReadArray(source, array);
-
-  std::ranges::reverse(array.shape);
-  BACKTAPE_ASSIGN_OR_RETURN(Tensor reversed, ReadArray(source, array));
-  IntList axes;
-  for (int axis = reversed.rank() - 1; axis >= 0; --axis) axes.push_back(axis);
-  Tensor tensor = Transpose(std::move(reversed), axes);
-  BACKTAPE_RETURN_IF_ERROR(tensor.status());
-  return tensor;
-}
-
-// All that comes before the data, in version 1.0, which has room for any of our shapes.
-std::string Preamble(const Encoding& encoding, const Shape& shape) {
-  std::string header =
-      absl::StrCat("{'descr': '", encoding.size == 1 ? "|" : "<", encoding.npy_name,
-                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(shape, ", "),
-                   shape.size() == 1 ? "," : "", "), }");
-  const size_t unpadded = kLengthOffset + 2 + header.size();
-  header.append(kNpyAlignment - 1 - unpadded % kNpyAlignment, ' ').push_back('\n');
-  const char version_and_length[] = {1, 0, static_cast<char>(header.size()),
-                                     static_cast<char>(header.size() >> 8)};
-  return absl::StrCat(kMagic, absl::string_view(version_and_length, 4), header);
+  BACKTAPE_ASSIGN_OR_RETURN(const std::string start, source.ReadStart());
+  if (!absl::StartsWith(start, kMagic)) return NotA(source, ".npy", "it does not start like one");
+  uint64_t offset = 0;
+  const auto read = source.ReaderAt(offset);
+  BACKTAPE_ASSIGN_OR_RETURN(const StoredArray array, ReadNpyHeader(read, source.size()));
+  return ReadArray(read, array, array.encoding->dtype);
 }
 
 absl::Status WriteNpy(const std::string& path, const Tensor& tensor) {
-  BACKTAPE_RETURN_IF_ERROR(tensor.status());
-  const Encoding& encoding = EncodingOf(tensor.dtype());
-  if (encoding.npy_name.empty()) {
-    return InvalidArgument(".npy has no ", DTypeName(tensor.dtype()),
-                           "; cast the tensor to float32, or use safetensors");
-  }
+  BACKTAPE_ASSIGN_OR_RETURN(const std::string preamble, NpyPreamble(tensor));
   AtomicFile file;
   BACKTAPE_RETURN_IF_ERROR(file.Open(path));
-  BACKTAPE_RETURN_IF_ERROR(file.Append(Preamble(encoding, tensor.shape())));
+  BACKTAPE_RETURN_IF_ERROR(file.Append(preamble));
   BACKTAPE_RETURN_IF_ERROR(WriteArray(tensor, file));
   return file.Commit();
 }
@@ -208,6 +179,45 @@ Tensor ValueOrError(absl::StatusOr<Tensor> result) {
 }
 
 }  // namespace
+
+absl::StatusOr<StoredArray> ReadNpyHeader(ReadNext read, uint64_t size) {
+  StoredArray array;
+  BACKTAPE_ASSIGN_OR_RETURN(const std::string text, ReadHeaderText(read, size, array.offset));
+  BACKTAPE_ASSIGN_OR_RETURN(const Header header, HeaderParser(text).Parse());
+  const NpyDType type = NormalizeNpyDType(header.descr.value_or(""));
+  if (absl::StartsWith(type.name, "O")) {
+    return absl::UnimplementedError(
+        absl::StrCat("the dtype ", Quoted(type.name),
+                     " cannot be loaded: its Python objects are a pickle, which can run any code"));
+  }
+  BACKTAPE_ASSIGN_OR_RETURN(array.encoding, FindEncoding(&Encoding::npy_name, type.name));
+  array.big_endian = type.big_endian;
+  array.fortran_order = header.fortran_order == true;
+  array.shape = header.shape.value_or(Shape());
+  if (array.num_bytes() == size - array.offset) return array;
+  return Damaged("an array of ", type.name, array.shape.ToString(), " takes ", array.num_bytes(),
+                 " bytes, but the file has ", size - array.offset, " after its header");
+}
+
+// It writes version 1.0, which has room for any of our shapes.
+absl::StatusOr<std::string> NpyPreamble(const Tensor& tensor) {
+  BACKTAPE_RETURN_IF_ERROR(tensor.status());
+  const Encoding& encoding = EncodingOf(tensor.dtype());
+  if (encoding.npy_name.empty()) {
+    return InvalidArgument(".npy has no ", DTypeName(tensor.dtype()),
+                           "; cast the tensor to float32, or use safetensors");
+  }
+  std::string header =
+      absl::StrCat("{'descr': '", encoding.size == 1 ? "|" : "<", encoding.npy_name,
+                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(tensor.shape(), ", "),
+                   tensor.rank() == 1 ? "," : "", "), }");
+  const size_t unpadded = kLengthOffset + 2 + header.size();
+  header.append(kNpyAlignment - 1 - unpadded % kNpyAlignment, ' ').push_back('\n');
+  const char version_and_length[] = {1, 0, static_cast<char>(header.size()),
+                                     static_cast<char>(header.size() >> 8)};
+  return absl::StrCat(kMagic, absl::string_view(version_and_length, 4), header);
+}
+
 }  // namespace internal
 
 Tensor LoadNpy(const std::string& path) {

@@ -41,6 +41,9 @@ inline absl::Status SystemError(absl::string_view what, int number = errno) {
   return number == EFBIG ? absl::ResourceExhaustedError(status.message()) : status;
 }
 
+// Up to and with the last slash.
+inline std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
 inline absl::Status CheckPath(const std::string& path) {
   if (!path.empty() && !absl::StrContains(path, '\0')) return absl::OkStatus();
   return absl::InvalidArgumentError("the path is empty or holds a zero byte");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -14,7 +15,9 @@
 #include "c/io/checksum.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
+#include "c/io/lookalikes.h"
 #include "c/io/safetensors_file.h"
+#include "c/io/shards.h"
 
 namespace backtape {
 namespace internal {
@@ -37,32 +40,19 @@ absl::Status VerifyChecksum(const ByteSource& source, absl::string_view expected
                  ", but should be ", Quoted(expected));
 }
 
-absl::StatusOr<TensorFile> ReadSafetensors(const ByteSource& source) {
-  BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
-  for (const auto& [name, array] : header.arrays) {
-    if (!array.unsupported.ok()) return WithPrefix(Quoted(name), array.unsupported);
-  }
-  TensorFile file = {.metadata = std::move(header.metadata)};
-  for (const auto& [name, array] : header.arrays) {
-    absl::StatusOr<Tensor> tensor = ReadArray(source, array);
-    if (!tensor.ok()) return WithPrefix(Quoted(name), tensor.status());
-    file.tensors.emplace(name, *std::move(tensor));
-  }
-  return file;
-}
-
-}  // namespace
-
+// With offsets that count from the start of the file.
 absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source) {
-  if (source.size() < kLengthBytes) return source.NotA("safetensors", "it is too short");
+  if (source.size() < kLengthBytes) return NotA(source, "safetensors", "it is too short");
   BACKTAPE_ASSIGN_OR_RETURN(const uint64_t length, source.ReadNumber(0, kLengthBytes));
   if (length > source.size() - kLengthBytes) {
-    return source.NotA("safetensors", absl::StrCat("its header claims ", length,
-                                                   " bytes, but the file has ", source.size()));
+    return NotA(
+        source, "safetensors",
+        absl::StrCat("its header claims ", length, " bytes, but the file has ", source.size()));
   }
   if (length > kMaxJsonHeaderBytes) {
-    return source.NotA("safetensors", absl::StrCat("its header claims ", length,
-                                                   " bytes; the limit is ", kMaxJsonHeaderBytes));
+    return NotA(
+        source, "safetensors",
+        absl::StrCat("its header claims ", length, " bytes; the limit is ", kMaxJsonHeaderBytes));
   }
   BACKTAPE_ASSIGN_OR_RETURN(const std::string text, source.ReadString(kLengthBytes, length));
   const uint64_t data_offset = kLengthBytes + length;
@@ -76,6 +66,16 @@ absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source
     return Damaged("the checkpoint has lost its checksum");
   }
   return header;
+}
+
+}  // namespace
+
+absl::StatusOr<Catalog> ListSafetensors(ByteSource source) {
+  BACKTAPE_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadSafetensorsHeader(source));
+  const auto shared = std::make_shared<const ByteSource>(std::move(source));
+  Catalog catalog = {.metadata = std::move(header.metadata)};
+  for (auto& [name, array] : header.arrays) catalog.tensors[name] = {shared, std::move(array)};
+  return catalog;
 }
 
 absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
@@ -130,14 +130,17 @@ absl::Status WriteSafetensors(const std::string& path, const TensorMap& tensors,
 
 absl::StatusOr<TensorFile> LoadSafetensors(const std::string& path) {
   return internal::FileFunction("LoadSafetensors", path, [&]() -> absl::StatusOr<TensorFile> {
-    BACKTAPE_ASSIGN_OR_RETURN(const auto source, internal::ByteSource::Open(path));
-    return internal::ReadSafetensors(source);
+    BACKTAPE_ASSIGN_OR_RETURN(auto source, internal::ByteSource::Open(path));
+    BACKTAPE_ASSIGN_OR_RETURN(auto catalog,
+                              internal::ListSafetensorsOrShards(path, std::move(source)));
+    return internal::ReadAll(std::move(catalog));
   });
 }
 
 absl::StatusOr<TensorFile> ParseSafetensors(absl::string_view bytes) {
-  return internal::FileFunction("ParseSafetensors", "", [&] {
-    return internal::ReadSafetensors(internal::ByteSource(bytes));
+  return internal::FileFunction("ParseSafetensors", "", [&]() -> absl::StatusOr<TensorFile> {
+    BACKTAPE_ASSIGN_OR_RETURN(auto catalog, internal::ListSafetensors(internal::ByteSource(bytes)));
+    return internal::ReadAll(std::move(catalog));
   });
 }
 

@@ -26,7 +26,8 @@ struct TensorFile {
   FileMetadata metadata;
 };
 
-// Reads every tensor to the current device. They do not depend on the file afterwards.
+// Reads every tensor to the current device. They do not depend on the file afterwards. `path`
+// may also name an index of shards, such as model.safetensors.index.json, which loads as one file.
 //
 // int8, int16 and uint16 become int32. uint32 becomes int64, and so does uint64 if its values fit.
 // Any other dtype that we lack is Unimplemented. A damaged file is DataLoss, before any tensor is

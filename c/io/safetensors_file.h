@@ -9,14 +9,14 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "c/io/byte_source.h"
+#include "c/io/catalog.h"
 #include "c/io/safetensors.h"
 #include "c/io/safetensors_header.h"
 
 namespace backtape::internal {
 
-// With offsets that count from the start of the file, for `ReadArray`. If the file has a
-// checksum, this reads all of it and verifies that.
-absl::StatusOr<SafetensorsHeader> ReadSafetensorsHeader(const ByteSource& source);
+// If the file has a checksum, this reads all of it and verifies that.
+absl::StatusOr<Catalog> ListSafetensors(ByteSource source);
 
 // `tensors` may hold variables' resources. If `metadata` has `kChecksumKey`, with any value, the
 // file gets a checksum.

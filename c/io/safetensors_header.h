@@ -36,6 +36,9 @@ absl::StatusOr<SafetensorsHeader> ParseSafetensorsHeader(absl::string_view text,
 
 absl::StatusOr<std::string> FormatSafetensorsHeader(const SafetensorsHeader& header);
 
+// InvalidArgument unless `text` is UTF-8 without zero bytes, as names and metadata are.
+absl::Status CheckText(const std::string& text);
+
 }  // namespace backtape::internal
 
 #endif  // BACKTAPE_C_IO_SAFETENSORS_HEADER_H_

@@ -5,10 +5,14 @@
 
 #include "c/core/status_macros.h"
 #include "c/io/byte_source.h"
+#include "c/io/catalog.h"
 #include "c/io/elements.h"
 #include "c/io/errors.h"
 #include "c/io/matching.h"
+#include "c/io/npy_file.h"
 #include "c/io/safetensors_file.h"
+#include "c/io/shards.h"
+#include "c/io/zip_directory.h"
 
 namespace backtape {
 namespace internal {
@@ -21,23 +25,30 @@ absl::Status AssignFromTensors(const NamedVariables& model, const TensorMap& val
     if (!value.ok()) return WithPrefix(Quoted(name), value.status());
     types.emplace(name, TensorSpec{value.dtype(), value.shape()});
   }
-  const auto fetch = [&](const std::string& name) -> absl::StatusOr<Tensor> {
+  const auto fetch = [&](const std::string& name, DType /*dtype*/) -> absl::StatusOr<Tensor> {
     // The C API's values may be variables.
     const Tensor& value = values.at(name);
     BACKTAPE_ASSIGN_OR_RETURN(HandlePtr snapshot, ValueOn(value.device(), value));
     return Tensor(std::move(snapshot));
   };
-  return AssignByName(model, types, fetch, options, skipped);
+  return AssignByName(model, types, fetch, ValuesFrom::kTensors, options, skipped);
+}
+
+// The file's first bytes tell its format, whatever its name.
+absl::StatusOr<Catalog> ListWeights(const std::string& path) {
+  BACKTAPE_ASSIGN_OR_RETURN(ByteSource source, ByteSource::Open(path));
+  BACKTAPE_ASSIGN_OR_RETURN(const std::string start, source.ReadStart());
+  if (StartsLikeZip(start)) return ListNpz(std::move(source));
+  return ListSafetensorsOrShards(path, std::move(source));
 }
 
 absl::Status AssignFromFile(const std::string& path, const NamedVariables& model,
                             const LoadOptions& options, SkippedNames* skipped) {
-  BACKTAPE_ASSIGN_OR_RETURN(const ByteSource source, ByteSource::Open(path));
-  BACKTAPE_ASSIGN_OR_RETURN(const SafetensorsHeader header, ReadSafetensorsHeader(source));
-  const auto fetch = [&](const std::string& name) {
-    return ReadArray(source, header.arrays.at(name));
+  BACKTAPE_ASSIGN_OR_RETURN(const Catalog catalog, ListWeights(path));
+  const auto fetch = [&](const std::string& name, DType dtype) {
+    return ReadTensor(catalog.tensors.at(name), dtype);
   };
-  return AssignByName(model, TypesIn(header), fetch, options, skipped);
+  return AssignByName(model, ValueTypesOf(catalog), fetch, ValuesFrom::kFile, options, skipped);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A model's variables, saved to and loaded from safetensors files by name.
+// A model's variables, saved to and loaded from files by name.
 //
 //   NamedVariables model = {{"dense.weight", w}, {"dense.bias", b}};
 //   absl::Status status = LoadWeights("model.safetensors", model);
@@ -39,7 +39,9 @@ struct SkippedNames {
 absl::Status AssignWeights(const NamedVariables& model, const TensorMap& values,
                            const LoadOptions& options = {}, SkippedNames* skipped = nullptr);
 
-// Likewise from a file, whose names and types are checked before any tensor is allocated.
+// Likewise from a safetensors file, an index of safetensors shards, or a .npz file. The names and
+// types are checked before any tensor is allocated. A model whose layers have not been used yet
+// needs little more memory than its weights; docs/files.md says what other loads need.
 absl::Status LoadWeights(const std::string& path, const NamedVariables& model,
                          const LoadOptions& options = {}, SkippedNames* skipped = nullptr);
 

@@ -1,4 +1,4 @@
-"""safetensors and .npy files, a model's weights, and checkpoints.
+"""safetensors, .npy and .npz files, a model's weights, and checkpoints.
 
 Saving is atomic: after an error or a crash the file is as it was. Loading raises
 `errors.NotFoundError` if there is no file, and `errors.DataLossError` if it is damaged. Integer
@@ -22,12 +22,15 @@ __all__ = [
     "assign_weights",
     "load_checkpoint",
     "load_npy",
+    "load_npz",
     "load_safetensors",
     "load_weights",
     "parse_npy",
+    "parse_npz",
     "parse_safetensors",
     "save_checkpoint",
     "save_npy",
+    "save_npz",
     "save_safetensors",
 ]
 
@@ -101,7 +104,10 @@ def _handles(
 
 
 def load_safetensors(path: _Path) -> TensorFile:
-    """The file's tensors, on the current device, and its metadata."""
+    """The file's tensors, on the current device, and its metadata.
+
+    `path` may also name an index of shards, such as `model.safetensors.index.json`.
+    """
     return TensorFile(*_native.load_safetensors(_path(path)))
 
 
@@ -130,6 +136,21 @@ def parse_npy(contents: _Contents) -> Tensor:
 def save_npy(path: _Path, tensor: TensorLike) -> None:
     """Saves to just this path, without adding a suffix. The format has no bfloat16."""
     _native.save_npy(_path(path), _handle(tensor))
+
+
+def load_npz(path: _Path) -> dict[str, Tensor]:
+    """The arrays that `numpy.savez` or `numpy.savez_compressed` saved, on the current device."""
+    return _native.load_npz(_path(path))
+
+
+def parse_npz(contents: _Contents) -> dict[str, Tensor]:
+    """As `load_npz`, from a file's contents."""
+    return _native.parse_npz(contents)
+
+
+def save_npz(path: _Path, tensors: Mapping[str, TensorLike]) -> None:
+    """Saves to just this path, without compression. The format has no bfloat16."""
+    _native.save_npz(_path(path), _handles(tensors))
 
 
 def assign_weights(
@@ -163,7 +184,7 @@ def load_weights(
     allow_missing: bool = False,
     allow_extra: bool = False,
 ) -> SkippedNames:
-    """As `assign_weights`, from a safetensors file."""
+    """As `assign_weights`, from a safetensors file, an index of shards or a .npz file."""
     flags = bool(allow_missing), bool(allow_extra)
     return _skipped(_native.load_weights(_path(path), _handles(model), *flags))
 

@@ -43,14 +43,16 @@ nb::dict MetadataOf(const MapPtr& map) {
 
 namespace {
 
-nb::object Unpack(const MapPtr& map) {
+nb::dict TensorsOf(const MapPtr& map) {
   nb::dict tensors;
   for (int64_t i = 0; i < BT_TensorMapSize(map.get()); ++i) {
     const char* const name = BT_TensorMapName(map.get(), i);
     tensors[name] = WrapBorrowed(BT_TensorMapGet(map.get(), name));
   }
-  return nb::make_tuple(tensors, MetadataOf(map));
+  return tensors;
 }
+
+nb::object Unpack(const MapPtr& map) { return nb::make_tuple(TensorsOf(map), MetadataOf(map)); }
 
 // Calls a function of the C API whose first parameter is the context.
 template <typename Function, typename... Arguments>
@@ -95,6 +97,22 @@ void BindFormats(nb::module_& module) {
   module.def("save_npy", [](const nb::bytes& path, const Handle& handle) {
     const char* const file = path.c_str();
     CheckWithoutGil([&] { return BT_SaveNpy(file, handle.tensor.get()); });
+  });
+  module.def("load_npz", [](const nb::bytes& path) {
+    MapPtr map;
+    Run(BT_LoadNpz, path.c_str(), Out(map));
+    return TensorsOf(map);
+  });
+  module.def("parse_npz", [](nb::handle buffer) {
+    const BufferView view(buffer);
+    MapPtr map;
+    Run(BT_ParseNpz, view.data(), view.size(), Out(map));
+    return TensorsOf(map);
+  });
+  module.def("save_npz", [](const nb::bytes& path, const nb::dict& tensors) {
+    const MapPtr map = ToMap(tensors);
+    const char* const file = path.c_str();
+    CheckWithoutGil([&] { return BT_SaveNpz(file, map.get()); });
   });
 }
 

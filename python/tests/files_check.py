@@ -1,9 +1,12 @@
 """Checks that files pass both ways with safetensors, NumPy and PyTorch, for tools/check_release."""
 
+import contextlib
 import tempfile
+import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 import safetensors
 import safetensors.numpy
 import safetensors.torch
@@ -76,7 +79,27 @@ def check_tied_model(path: Path) -> None:
     )
 
 
+def check_pickles(path: Path) -> None:
+    """Every loader refuses both of PyTorch's formats, and the recipe in the error works."""
+    tied = torch.randn(3, 2)
+    weights = {"a": tied, "b": tied, "transposed": tied.T}
+    loaders = [bt.io.load_safetensors, bt.io.load_npy, bt.io.load_npz]
+    loaders += [lambda file: bt.io.load_weights(file, {})]
+    loaders += [lambda file: bt.io.load_checkpoint(file, {})]
+    with contextlib.chdir(path.parent):
+        for as_zip in True, False:
+            torch.save(weights, "model.pt", _use_new_zipfile_serialization=as_zip)
+            for load in loaders:
+                with pytest.raises(bt.errors.DataLossError, match="pickle") as refusal:
+                    load("model.pt")
+                exec(textwrap.dedent(str(refusal.value).partition("PyTorch:\n")[2]), {})
+                converted = bt.io.load_safetensors("model.safetensors").tensors
+                Path("model.safetensors").unlink()
+                for name, value in weights.items():
+                    np.testing.assert_array_equal(converted[name].numpy(), value.numpy())
+
+
 torch.manual_seed(0)
 with tempfile.TemporaryDirectory() as folder:
-    for check in check_numpy, check_rounding, check_tied_model:
+    for check in check_numpy, check_rounding, check_tied_model, check_pickles:
         check(Path(folder, f"{check.__name__}.safetensors"))

@@ -1,6 +1,8 @@
 """Files, and the storage dtypes."""
 
+import json
 import pickle
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +50,52 @@ def test_npy_passes_both_ways_with_numpy(dtype: str, tmp_path: Path) -> None:
     assert np.load(path).shape == (2, 0, 4)
     bt.io.save_npy(path, values.astype(tensor.dtype.name))
     np.testing.assert_array_equal(np.load(path), values)
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_passes_both_ways_with_numpy(save, tmp_path: Path) -> None:
+    path = tmp_path / "x.npz"
+    arrays = {"é/empty": np.zeros((2, 0)), "scalar": np.array(2.5), "zeros": np.zeros(100_000)}
+    for dtype in [*OURS, "complex128", *WIDENED]:
+        values = np.random.default_rng(0).uniform(0, 120, (70, 41, 50)).astype(dtype)
+        arrays[dtype] = values[:2, :3]
+        arrays[f"{dtype}.swapped"] = values.astype(values.dtype.newbyteorder()).T
+    save(path, **arrays)
+    tensors = bt.io.parse_npz(path.read_bytes())
+    bt.io.save_npz(path, bt.io.load_npz(path))
+    with zipfile.ZipFile(path) as archive:
+        assert archive.testzip() is None
+    with np.load(path) as back:
+        assert tensors.keys() == arrays.keys() == set(back)
+        for name, array in arrays.items():
+            expected = array.astype(WIDENED.get(array.dtype.name, array.dtype.name))
+            np.testing.assert_array_equal(np.asarray(tensors[name]), expected, strict=True)
+            np.testing.assert_array_equal(back[name], expected, strict=True)
+    bt.io.save_npz(path, {})
+    with np.load(path) as back:
+        assert list(back) == []
+
+
+def test_weights_load_from_npz_but_objects_do_not(tmp_path: Path) -> None:
+    path = tmp_path / "x.npz"
+    np.savez_compressed(path, w=np.float16([5, 6]), config=np.array({"a": 1}))
+    model = {"w": bt.Variable([1.0, 2.0])}
+    assert bt.io.load_weights(path, model, allow_extra=True).extra == ["config"]
+    assert model["w"].numpy().tolist() == [5, 6]
+    with pytest.raises(bt.errors.UnimplementedError, match=r'"config".*Python objects'):
+        bt.io.load_npz(path)
+
+
+def test_shards_load_by_their_index(tmp_path: Path) -> None:
+    bt.io.save_safetensors(tmp_path / "1.safetensors", {"w": np.float16([5, 6])})
+    bt.io.save_safetensors(tmp_path / "2.safetensors", {"b": np.float32(7)})
+    index = tmp_path / "model.safetensors.index.json"
+    weight_map = {"w": "1.safetensors", "b": "2.safetensors"}
+    index.write_text(json.dumps({"metadata": {"total_size": 8}, "weight_map": weight_map}))
+    model = {"w": bt.Variable([1.0, 2.0]), "b": bt.Variable(3.0)}
+    bt.io.load_weights(index, model)
+    assert (model["w"].numpy().tolist(), float(model["b"])) == ([5, 6], 7)
+    assert bt.io.load_safetensors(index).tensors.keys() == {"w", "b"}
 
 
 def test_safetensors_come_back(tmp_path: Path) -> None:

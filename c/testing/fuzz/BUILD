@@ -12,6 +12,7 @@ backtape_library(
     deps = [
         "//:backtape",
         "//:c_api",
+        "//c/io:test_archives",
         "//c/testing/rows",
         "//c/testing/suites",
         "//examples/data",

@@ -3,8 +3,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+#include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -12,6 +16,7 @@
 #include "absl/strings/str_split.h"
 #include "c/backtape.h"
 #include "c/core/status_macros.h"
+#include "c/io/test_archives.h"
 #include "c/testing/fuzz/targets.h"
 #include "examples/data/idx.h"
 
@@ -19,12 +24,6 @@ namespace backtape::internal {
 namespace {
 
 using Seeds = std::vector<std::string>;
-
-std::string LittleEndian(uint64_t value, int size) {
-  std::string bytes;
-  for (int i = 0; i < size; ++i) bytes.push_back(static_cast<char>(value >> (8 * i)));
-  return bytes;
-}
 
 // Reads every element, so that a sanitizer sees a buffer that is too short.
 absl::Status ReadWhole(const Tensor& tensor) {
@@ -63,15 +62,65 @@ Seeds NpySeeds() {
                                                 {"<u8", 8}, {"<f4", 4}, {">c16", 16}};
   for (const auto& [dtype, size] : dtypes) {
     for (const int version : {1, 2, 3}) {
-      const std::string header = absl::StrCat(
-          "{'descr': '", dtype, "', 'fortran_order': ", version == 2 ? "True" : "False",
-          ", 'shape': (2, 1, 3), }\n");
-      seeds.push_back("\x93NUMPY" + LittleEndian(version, 2) +
-                      LittleEndian(header.size(), version == 1 ? 2 : 4) + header +
-                      std::string(6 * size, '\1'));
+      seeds.push_back(Npy(Dictionary(dtype, "2, 1, 3", version == 2 ? "True" : "False"),
+                          std::string(6 * size, '\1'), static_cast<char>(version)));
     }
   }
   return seeds;
+}
+
+// A temporary folder. If it cannot be made, no seed is accepted.
+class FolderOfShards {
+ public:
+  FolderOfShards() {
+    if (mkdtemp(folder_.data()) == nullptr) return;
+    SaveSafetensors(Path("a"), {{"x", Ones({})}, {"y", Ones({})}}).IgnoreError();
+    SaveSafetensors(Path("b"), {{"z", Ones({})}}).IgnoreError();
+  }
+  ~FolderOfShards() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+
+  std::string Path(const char* name) const { return folder_ + "/" + name; }
+
+ private:
+  std::string folder_ = std::filesystem::temp_directory_path() / "backtape-fuzz-XXXXXX";
+};
+
+absl::Status FuzzNpz(absl::string_view input) {
+  BACKTAPE_ASSIGN_OR_RETURN(const TensorMap tensors, ParseNpz(input));
+  for (const auto& [name, tensor] : tensors) BACKTAPE_RETURN_IF_ERROR(ReadWhole(tensor));
+  return absl::OkStatus();
+}
+
+Seeds NpzSeeds() {
+  const std::string zeros = Npy(Dictionary("<f4", "500,"), std::string(2000, '\0'));
+  Seeds seeds = {Zip({}), Zip({{"folder/", ""}, {"zeros.npy", zeros, 8}}, false, "comment")};
+  for (const std::string& array : NpySeeds()) {
+    seeds.push_back(Zip({{"a.npy", array}, {"b.npy", array, 8}}, seeds.size() % 2 == 0));
+  }
+  // The library's own archives have ZIP64's end records too.
+  const FolderOfShards folder;
+  const std::string path = folder.Path("seed.npz");
+  std::ostringstream own;
+  if (SaveNpz(path, {{"a", Ones({2})}}).ok()) own << std::ifstream(path).rdbuf();
+  seeds.push_back(own.str());
+  return seeds;
+}
+
+// The input is an index, beside the shards "a" and "b".
+absl::Status FuzzShardIndex(absl::string_view input) {
+  static const FolderOfShards folder;
+  std::ofstream(folder.Path("index"), std::ios::binary) << input;
+  BACKTAPE_ASSIGN_OR_RETURN(const TensorFile file, LoadSafetensors(folder.Path("index")));
+  for (const auto& [name, tensor] : file.tensors) BACKTAPE_RETURN_IF_ERROR(ReadWhole(tensor));
+  return absl::OkStatus();
+}
+
+Seeds ShardIndexSeeds() {
+  return {R"({"metadata":{"total_size":12,"k":[1.5,null]},"weight_map":{"x":"a","y":"a","z":"b"}})",
+          R"( {"weight_map": {"z": "./b"}})"};
 }
 
 // As labels, or else as images of 2 by 3.
@@ -132,6 +181,8 @@ Seeds EinsumSeeds() {
 std::vector<FuzzTarget> ParserFuzzTargets() {
   return {{"safetensors", FuzzSafetensors, SafetensorsSeeds},
           {"npy", [](absl::string_view input) { return ReadWhole(ParseNpy(input)); }, NpySeeds},
+          {"npz", FuzzNpz, NpzSeeds},
+          {"shard_index", FuzzShardIndex, ShardIndexSeeds},
           {"idx", FuzzIdx, IdxSeeds},
           {"einsum", FuzzEinsum, EinsumSeeds}};
 }

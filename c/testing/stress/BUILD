@@ -26,6 +26,16 @@ backtape_test(
 )
 
 backtape_test(
+    name = "loading_test",
+    any_device = True,
+    deps = [
+        ":failing_allocation",
+        "//c/testing:tensor_matchers",
+        "@com_google_absl//absl/base:config",
+    ],
+)
+
+backtape_test(
     name = "broken_rules_test",
     size = "large",
     tags = ["no_sanitizer"],
