@@ -24,25 +24,26 @@ constexpr int kMaxDepth = 16;
 
 // Takes the parser's events. A document tree would hide repeated names, and would be built in full
 // before its depth or its size could be refused.
-class HeaderReader final : public nlohmann::json::json_sax_t {
+class HeaderReader {
  public:
   SafetensorsHeader& header() { return header_; }
   const absl::Status& status() const { return status_; }
 
-  bool null() override { return (depth_ == 1 && in_metadata()) || OtherValue(); }
-  bool boolean(bool /*value*/) override { return OtherValue(); }
-  bool number_integer(int64_t /*value*/) override { return OtherValue(); }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return OtherValue(); }
-  bool binary(nlohmann::json::binary_t& /*value*/) override { return OtherValue(); }
+  // NOLINTBEGIN(readability-identifier-naming): the JSON library chooses these names.
+  bool null() { return (depth_ == 1 && in_metadata()) || OtherValue(); }
+  bool boolean(bool /*value*/) { return OtherValue(); }
+  bool number_integer(int64_t /*value*/) { return OtherValue(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return OtherValue(); }
+  bool binary(nlohmann::json::binary_t& /*value*/) { return OtherValue(); }
 
-  bool number_unsigned(uint64_t value) override {
+  bool number_unsigned(uint64_t value) {
     if (list_ == nullptr || value > std::numeric_limits<int64_t>::max()) return OtherValue();
     if (list_->size() == kMaxRank) return Fail(Where(), " has more than ", kMaxRank, " numbers");
     list_->push_back(static_cast<int64_t>(value));
     return true;
   }
 
-  bool string(std::string& value) override {
+  bool string(std::string& value) {
     if (depth_ == 2 && in_metadata()) {
       if (absl::StrContains(value, '\0')) return Fail(Where(), " holds a zero byte");
       return header_.metadata.emplace(field_, std::move(value)).second || Repeated();
@@ -53,7 +54,7 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool key(std::string& text) override {
+  bool key(std::string& text) {
     if (depth_ > 2) return true;
     if (absl::StrContains(text, '\0')) return Fail("the name ", Quoted(text), " holds a zero byte");
     (depth_ == 1 ? name_ : field_) = std::move(text);
@@ -62,10 +63,10 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
                          : !header_.arrays.contains(name_) || Repeated();
   }
 
-  bool start_object(size_t /*size*/) override { return (depth_ < 2 || OtherValue()) && Descend(); }
-  bool end_object() override { return --depth_ != 1 || in_metadata() || FinishEntry(); }
+  bool start_object(size_t /*size*/) { return (depth_ < 2 || OtherValue()) && Descend(); }
+  bool end_object() { return --depth_ != 1 || in_metadata() || FinishEntry(); }
 
-  bool start_array(size_t /*size*/) override {
+  bool start_array(size_t /*size*/) {
     if (depth_ != 2 || in_metadata() || (field_ != "shape" && field_ != "data_offsets")) {
       return OtherValue() && Descend();
     }
@@ -75,16 +76,17 @@ class HeaderReader final : public nlohmann::json::json_sax_t {
     return Descend();
   }
 
-  bool end_array() override {
+  bool end_array() {
     list_ = nullptr;
     --depth_;
     return true;
   }
 
   bool parse_error(size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
+                   const nlohmann::json::exception& /*error*/) {
     return Fail("the header is not valid JSON, at its byte ", position);
   }
+  // NOLINTEND(readability-identifier-naming)
 
  private:
   struct Entry {
@@ -193,9 +195,7 @@ absl::Status CheckText(const std::string& text) { return JsonString(text).status
 absl::StatusOr<SafetensorsHeader> ParseSafetensorsHeader(absl::string_view text,
                                                          uint64_t data_bytes) {
   HeaderReader reader;
-  // Through the base class, one copy of the parser's code serves every reader.
-  nlohmann::json::json_sax_t* const events = &reader;
-  if (!nlohmann::json::sax_parse(text.begin(), text.end(), events)) return reader.status();
+  if (!nlohmann::json::sax_parse(text.begin(), text.end(), &reader)) return reader.status();
   BACKTAPE_RETURN_IF_ERROR(CheckCoverage(reader.header(), data_bytes));
   return std::move(reader.header());
 }

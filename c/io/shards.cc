@@ -28,29 +28,29 @@ using WeightMap = std::map<std::string, std::string>;
 
 // Takes the parser's events, and skips all but the weight map. The index's own metadata is not
 // checked: published sizes count tied weights in different ways.
-class IndexReader final : public nlohmann::json::json_sax_t {
+class IndexReader {
  public:
   static absl::StatusOr<WeightMap> Parse(absl::string_view text) {
     IndexReader reader;
-    nlohmann::json::json_sax_t* const events = &reader;
-    if (!nlohmann::json::sax_parse(text.begin(), text.end(), events)) return reader.status_;
+    if (!nlohmann::json::sax_parse(text.begin(), text.end(), &reader)) return reader.status_;
     if (reader.has_map_) return std::move(reader.map_);
     return Damaged("this JSON file is not an index of shards: it has no ", Quoted(kWeightMapKey));
   }
 
-  bool null() override { return OtherValue(); }
-  bool boolean(bool /*value*/) override { return OtherValue(); }
-  bool number_integer(int64_t /*value*/) override { return OtherValue(); }
-  bool number_unsigned(uint64_t /*value*/) override { return OtherValue(); }
-  bool number_float(double /*value*/, const std::string& /*text*/) override { return OtherValue(); }
-  bool binary(nlohmann::json::binary_t& /*value*/) override { return OtherValue(); }
+  // NOLINTBEGIN(readability-identifier-naming): the JSON library chooses these names.
+  bool null() { return OtherValue(); }
+  bool boolean(bool /*value*/) { return OtherValue(); }
+  bool number_integer(int64_t /*value*/) { return OtherValue(); }
+  bool number_unsigned(uint64_t /*value*/) { return OtherValue(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return OtherValue(); }
+  bool binary(nlohmann::json::binary_t& /*value*/) { return OtherValue(); }
 
-  bool string(std::string& value) override {
+  bool string(std::string& value) {
     if (!in_map_ || depth_ != 2) return OtherValue();
     return map_.emplace(name_, std::move(value)).second || Repeated(name_);
   }
 
-  bool key(std::string& text) override {
+  bool key(std::string& text) {
     if (depth_ == 1) {
       in_map_ = text == kWeightMapKey;
       if (in_map_ && std::exchange(has_map_, true)) return Repeated(text);
@@ -59,15 +59,16 @@ class IndexReader final : public nlohmann::json::json_sax_t {
     return true;
   }
 
-  bool start_object(size_t /*size*/) override { return (depth_ < 2 || OtherValue()) && Descend(); }
-  bool start_array(size_t /*size*/) override { return OtherValue() && Descend(); }
-  bool end_object() override { return Ascend(); }
-  bool end_array() override { return Ascend(); }
+  bool start_object(size_t /*size*/) { return (depth_ < 2 || OtherValue()) && Descend(); }
+  bool start_array(size_t /*size*/) { return OtherValue() && Descend(); }
+  bool end_object() { return Ascend(); }
+  bool end_array() { return Ascend(); }
 
   bool parse_error(size_t position, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) override {
+                   const nlohmann::json::exception& /*error*/) {
     return Fail(absl::StrCat("the index is not valid JSON, at its byte ", position));
   }
+  // NOLINTEND(readability-identifier-naming)
 
  private:
   bool Fail(absl::string_view message) {
