@@ -32,7 +32,7 @@ backtape_library(
         "layer_adapter.h",
         "layer_kinds.cc",
         "layers.cc",
-        "named_options.h",
+        "option_values.h",
         "norms.cc",
         "optimizer_options.cc",
         "optimizer_options.h",

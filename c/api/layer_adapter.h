@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "c/api/attributes.h"
 #include "c/api/layer.h"
-#include "c/api/named_options.h"
+#include "c/api/option_values.h"
 #include "c/core/status_macros.h"
 #include "c/nn/attention_layers.h"
 #include "c/nn/key_value_cache.h"
@@ -63,8 +63,8 @@ LayerResults CallLayer(const Layer& layer, const LayerCall& call) {
 }
 
 inline LayerResults CallLayer(const nn::BatchNorm& layer, const LayerCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions options,
-                            NamedOptions::Read({{"training", AttributeKind::kBool}}, call.options));
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues options,
+                            OptionValues::Read({{"training", AttributeKind::kBool}}, call.options));
   return std::vector{layer(call.inputs[0], options["training"].AsBool())};
 }
 
@@ -76,8 +76,8 @@ inline absl::StatusOr<AttentionOptions> AttentionOptionsOf(const LayerCall& call
       AttributeDef("causal_alignment", "").OneOf(kCausalAlignmentNames),
       {"dropout", 0.0}};
   if (has_layout) defs.emplace_back("positions_first", false);
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions options,
-                            NamedOptions::Read(std::move(defs), call.options));
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues options,
+                            OptionValues::Read(std::move(defs), call.options));
   return AttentionOptions{
       .mask = call.inputs[3],
       .causal = options["causal"].AsBool(),
@@ -108,8 +108,8 @@ inline LayerResults CallLayer(const nn::KeyValueCache& cache, const LayerCall& c
 }
 
 inline absl::StatusOr<std::optional<bool>> TrainingOptionOf(const LayerCall& call) {
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions options,
-                            NamedOptions::Read({{"training", false}}, call.options));
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues options,
+                            OptionValues::Read({{"training", false}}, call.options));
   return options.IsGiven("training") ? std::optional(options["training"].AsBool()) : std::nullopt;
 }
 

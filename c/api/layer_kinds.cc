@@ -14,7 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "c/api/layer.h"
 #include "c/api/layer_adapter.h"
-#include "c/api/named_options.h"
+#include "c/api/option_values.h"
 #include "c/core/status_macros.h"
 #include "c/nn/attention_layers.h"
 #include "c/nn/convolution_layers.h"
@@ -38,24 +38,24 @@ MadeLayer Adapt(Layer layer) {
 }
 
 // For a layer whose first values are fixed. It adds "dtype" to the layer's own options.
-absl::StatusOr<NamedOptions> ReadFixedLayer(const LayerRequest& request,
+absl::StatusOr<OptionValues> ReadFixedLayer(const LayerRequest& request,
                                             std::vector<AttributeDef> own) {
   if (request.initializer != nullptr) return InvalidArgument("it takes no `initializer`");
   own.emplace_back("dtype", DType::kFloat32);
-  return NamedOptions::Read(std::move(own), request.options);
+  return OptionValues::Read(std::move(own), request.options);
 }
 
 // For a layer that draws its first values. It adds "dtype" and "seed".
-absl::StatusOr<NamedOptions> ReadRandomLayer(const LayerRequest& request,
+absl::StatusOr<OptionValues> ReadRandomLayer(const LayerRequest& request,
                                              std::vector<AttributeDef> own) {
   own.emplace_back("dtype", DType::kFloat32);
   own.emplace_back("seed", int64_t{0});
-  return NamedOptions::Read(std::move(own), request.options);
+  return OptionValues::Read(std::move(own), request.options);
 }
 
 // The C++ options of such a layer, with the members that all of them have filled in.
 template <typename Options>
-Options RandomLayerOptions(const LayerRequest& request, const NamedOptions& given) {
+Options RandomLayerOptions(const LayerRequest& request, const OptionValues& given) {
   Options options = {
       .dtype = given["dtype"].AsDType(),
       .generator = given.IsGiven("seed") ? Generator(given["seed"].AsInt()) : request.generator};
@@ -66,7 +66,7 @@ Options RandomLayerOptions(const LayerRequest& request, const NamedOptions& give
 
 MadeLayer MakeDense(const LayerRequest& request) {
   BACKTAPE_ASSIGN_OR_RETURN(
-      const NamedOptions given,
+      const OptionValues given,
       ReadRandomLayer(request,
                       {{"inputs", kRequiredInt}, {"outputs", kRequiredInt}, {"bias", true}}));
   return Adapt(nn::Dense(given["inputs"].AsInt(), given["outputs"].AsInt(),
@@ -75,7 +75,7 @@ MadeLayer MakeDense(const LayerRequest& request) {
 
 MadeLayer MakeEmbedding(const LayerRequest& request) {
   BACKTAPE_ASSIGN_OR_RETURN(
-      const NamedOptions given,
+      const OptionValues given,
       ReadRandomLayer(request, {{"count", kRequiredInt}, {"width", kRequiredInt}}));
   return Adapt(nn::Embedding(given["count"].AsInt(), given["width"].AsInt(),
                              RandomLayerOptions<nn::EmbeddingOptions>(request, given)));
@@ -92,7 +92,7 @@ MadeLayer MakeConvolution(const LayerRequest& request, size_t rank, bool transpo
                                    {"groups", int64_t{1}},
                                    {"bias", true}};
   if (transposed) own.emplace_back("output_padding", IntList());
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions given, ReadRandomLayer(request, std::move(own)));
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues given, ReadRandomLayer(request, std::move(own)));
   const IntList& window = given["window"].AsIntList();
   if (window.size() != rank) {
     return InvalidArgument("`window` has ", window.size(), " sizes, but must have ", rank);
@@ -117,7 +117,7 @@ MadeLayer MakeConvolutionOfRank(const LayerRequest& request) {
 // For LayerNorm and RmsNorm.
 template <typename Layer, typename Options>
 MadeLayer MakeLastAxesNorm(const LayerRequest& request) {
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions given,
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues given,
                             ReadFixedLayer(request, {{"shape", AttributeKind::kIntList},
                                                      {"epsilon", Options().epsilon}}));
   return Adapt(
@@ -126,7 +126,7 @@ MadeLayer MakeLastAxesNorm(const LayerRequest& request) {
 }
 
 MadeLayer MakeGroupNorm(const LayerRequest& request) {
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions given,
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues given,
                             ReadFixedLayer(request, {{"groups", kRequiredInt},
                                                      {"channels", kRequiredInt},
                                                      {"epsilon", nn::GroupNormOptions().epsilon}}));
@@ -137,7 +137,7 @@ MadeLayer MakeGroupNorm(const LayerRequest& request) {
 
 MadeLayer MakeBatchNorm(const LayerRequest& request) {
   const nn::BatchNormOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions given,
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues given,
                             ReadFixedLayer(request, {{"channels", kRequiredInt},
                                                      {"momentum", defaults.momentum},
                                                      {"epsilon", defaults.epsilon}}));
@@ -148,7 +148,7 @@ MadeLayer MakeBatchNorm(const LayerRequest& request) {
 
 MadeLayer MakeMultiHeadAttention(const LayerRequest& request) {
   BACKTAPE_ASSIGN_OR_RETURN(
-      const NamedOptions given,
+      const OptionValues given,
       ReadRandomLayer(request, {{"width", kRequiredInt}, {"heads", kRequiredInt}, {"bias", true}}));
   return Adapt(
       nn::MultiHeadAttention(given["width"].AsInt(), given["heads"].AsInt(),
@@ -156,7 +156,7 @@ MadeLayer MakeMultiHeadAttention(const LayerRequest& request) {
 }
 
 MadeLayer MakeKeyValueCache(const LayerRequest& request) {
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions given,
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues given,
                             ReadFixedLayer(request, {{"batch", kRequiredInt},
                                                      {"heads", kRequiredInt},
                                                      {"capacity", kRequiredInt},
@@ -170,7 +170,7 @@ MadeLayer MakeKeyValueCache(const LayerRequest& request) {
 
 template <typename Layer>
 MadeLayer MakeRecurrent(const LayerRequest& request) {
-  BACKTAPE_ASSIGN_OR_RETURN(const NamedOptions given,
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues given,
                             ReadRandomLayer(request, {{"inputs", kRequiredInt},
                                                       {"width", kRequiredInt},
                                                       {"layers", int64_t{1}},

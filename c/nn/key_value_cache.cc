@@ -60,10 +60,10 @@ absl::Status CheckCacheRows(const char* name, const Tensor& rows, const Variable
 
 KeyValueCache::KeyValueCache(int64_t batch, int64_t heads, int64_t capacity, int64_t depth,
                              const KeyValueCacheOptions& options)
-    : keys_(NewCacheVariable({batch, heads, capacity, depth}, options.dtype)),
-      values_(NewCacheVariable({batch, heads, capacity, options.value_depth.value_or(depth)},
+    : keys(NewCacheVariable({batch, heads, capacity, depth}, options.dtype)),
+      values(NewCacheVariable({batch, heads, capacity, options.value_depth.value_or(depth)},
                                options.dtype)),
-      length_(NewCacheLength()) {}
+      length(NewCacheLength()) {}
 
 Tensor KeyValueCache::Attend(Operand query, Operand key, Operand value,
                              const AttentionOptions& options) const {
@@ -73,8 +73,8 @@ Tensor KeyValueCache::Attend(Operand query, Operand key, Operand value,
     const bool swaps = options.positions_first;
     const Tensor new_keys = std::move(key).ToTensor();
     const Tensor new_values = std::move(value).ToTensor();
-    BACKTAPE_RETURN_IF_ERROR(CheckCacheRows("key", new_keys, keys_, swaps));
-    BACKTAPE_RETURN_IF_ERROR(CheckCacheRows("value", new_values, values_, swaps));
+    BACKTAPE_RETURN_IF_ERROR(CheckCacheRows("key", new_keys, keys, swaps));
+    BACKTAPE_RETURN_IF_ERROR(CheckCacheRows("value", new_values, values, swaps));
     const int64_t positions = new_keys.size(swaps ? 1 : 2);
     if (const int64_t of_values = new_values.size(swaps ? 1 : 2); of_values != positions) {
       return internal::InvalidArgument(kCacheName, ": `key` has ", positions,
@@ -88,9 +88,9 @@ Tensor KeyValueCache::Attend(Operand query, Operand key, Operand value,
     // What lies beyond the length is never read, so only the last step changes what it holds.
     const Tensor start = Length();
     BACKTAPE_RETURN_IF_ERROR(
-        internal::WriteToCache(keys_.resource(), SwapIf(swaps, new_keys), start));
+        internal::WriteToCache(keys.resource(), SwapIf(swaps, new_keys), start));
     BACKTAPE_RETURN_IF_ERROR(
-        internal::WriteToCache(values_.resource(), SwapIf(swaps, new_values), start));
+        internal::WriteToCache(values.resource(), SwapIf(swaps, new_values), start));
     AttentionOptions in_cache = options;
     in_cache.positions_first = false;
     if (options.causal_alignment == CausalAlignment::kUnspecified) {
@@ -98,36 +98,36 @@ Tensor KeyValueCache::Attend(Operand query, Operand key, Operand value,
     }
     const Tensor end = start + positions;
     result = SwapIf(swaps, internal::PrefixAttention(SwapIf(swaps, std::move(query).ToTensor()),
-                                                     keys_, values_, end, in_cache));
+                                                     keys, values, end, in_cache));
     BACKTAPE_RETURN_IF_ERROR(result.status());
-    return length_.Assign(end);
+    return length.Assign(end);
   });
   return status.ok() ? result : Tensor(status);
 }
 
-absl::Status KeyValueCache::Truncate(Operand length) const {
-  const internal::CallerScope caller(length.place());
+absl::Status KeyValueCache::Truncate(Operand count) const {
+  const internal::CallerScope caller(count.place());
   return internal::CatchOutOfMemory([&] {
-    const Tensor wanted = std::move(length).ToTensor(DType::kInt64);
+    const Tensor wanted = std::move(count).ToTensor(DType::kInt64);
     BACKTAPE_RETURN_IF_ERROR(wanted.status());
     if (wanted.rank() != 0 || !kIndexTypes.Contains(wanted.dtype())) {
-      return internal::InvalidArgument(kCacheName, ": `length` is ", wanted.handle()->TypeString(),
+      return internal::InvalidArgument(kCacheName, ": the new length is ", wanted.handle()->TypeString(),
                                        ", but must be an integer scalar");
     }
-    const Tensor kept = Minimum(length_, Cast(wanted, DType::kInt64));
+    const Tensor kept = Minimum(length, Cast(wanted, DType::kInt64));
     // A write of no rows refuses a negative position, also in a trace, where no value can be read.
-    const DeviceScope beside(keys_.device());
-    BACKTAPE_RETURN_IF_ERROR(keys_.status());
-    Shape no_rows = keys_.shape();
+    const DeviceScope beside(keys.device());
+    BACKTAPE_RETURN_IF_ERROR(keys.status());
+    Shape no_rows = keys.shape();
     no_rows[2] = 0;
     BACKTAPE_RETURN_IF_ERROR(
-        internal::WriteToCache(keys_.resource(), Zeros(no_rows, keys_.dtype()), kept));
-    return length_.Assign(kept);
+        internal::WriteToCache(keys.resource(), Zeros(no_rows, keys.dtype()), kept));
+    return length.Assign(kept);
   });
 }
 
 NamedVariables KeyValueCache::State() const {
-  return Collect({{"keys", keys_}, {"values", values_}, {"length", length_}});
+  return Collect({{"keys", keys}, {"values", values}, {"length", length}});
 }
 
 }  // namespace backtape::nn

@@ -34,8 +34,7 @@ struct KeyValueCacheOptions {
   DType dtype = DType::kFloat32;
 };
 
-class KeyValueCache {
- public:
+struct KeyValueCache {
   // An empty cache on the current device, with room for `capacity` positions of `heads` key heads.
   // A bad argument leaves its error in the variables, and so in every result.
   KeyValueCache(int64_t batch, int64_t heads, int64_t capacity, int64_t depth,
@@ -51,17 +50,16 @@ class KeyValueCache {
                 const AttentionOptions& options = {}) const;
 
   // How many positions it holds: an int64 scalar on the CPU.
-  Tensor Length() const { return length_.Read(); }
+  Tensor Length() const { return length.Read(); }
 
-  // Forgets all but the first `length` positions, which is an integer scalar. So 0 empties it.
-  absl::Status Truncate(Operand length) const;
+  // Forgets all but the first `count` positions, which is an integer scalar. So 0 empties it.
+  absl::Status Truncate(Operand count) const;
 
-  // "keys" and "values" of [batch, heads, capacity, depth], and "length". None is trainable. While
-  // a snapshot of the first two is alive, appending copies them.
   NamedVariables State() const;
 
- private:
-  Variable keys_, values_, length_;
+  // None is trainable. While a snapshot of the keys or the values is alive, appending copies them.
+  Variable keys, values;  // [batch, heads, capacity, depth]
+  Variable length;
 };
 
 }  // namespace backtape::nn

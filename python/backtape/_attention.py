@@ -12,6 +12,15 @@ from backtape.random import _next_key
 __all__ = ["rotary_embedding", "scaled_dot_product_attention"]
 
 
+def as_mask(mask: TensorLike, like: TensorBase) -> Tensor:
+    """A mask as a tensor. A new one is beside `like`, and has its dtype if it is floating."""
+    if isinstance(mask, TensorBase):
+        return convert_to_tensor(mask)
+    # Integers stay integers, and are refused: ones and zeros are not meant to be added.
+    plain = convert_to_tensor(mask)
+    return convert_like(mask, like) if plain.dtype.is_floating else to_device(plain, like.device)
+
+
 def scaled_dot_product_attention(
     query: TensorLike,
     key: TensorLike,
@@ -42,12 +51,7 @@ def scaled_dot_product_attention(
     query = convert_to_tensor(query)
     if scale is None:
         scale = 1 / math.sqrt(max((1, *query.shape[-1:])))
-    if mask is None:
-        mask = True
-    else:
-        # Integers stay integers, and are refused: ones and zeros are not meant to be added.
-        plain = convert_to_tensor(mask)
-        mask = convert_like(mask, query) if plain.dtype.is_floating else plain
+    mask = True if mask is None else as_mask(mask, query)
     attributes = scale, causal, positions_first, causal_alignment.upper()
     if dropout == 0:
         return raw_ops.ScaledDotProductAttention(query, key, value, mask, *attributes)

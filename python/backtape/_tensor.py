@@ -411,3 +411,11 @@ _variables: weakref.WeakValueDictionary[int, TensorBase] = weakref.WeakValueDict
 def variable_of(handle: TensorBase) -> TensorBase:
     """The `Variable` behind a handle that the library gave, or the handle if that has gone."""
     return _variables.get(_native.address_of(handle), handle)
+
+
+def adopt_variables(variables: dict[str, Variable]) -> dict[str, Variable]:
+    """Does the rest of the constructor's work for variables that the library has made."""
+    for name, variable in variables.items():
+        variable.name = name
+        _variables[_native.address_of(variable)] = variable
+    return variables

@@ -1,7 +1,6 @@
 // Optimizers, clipping and freezing.
 
 #include <cstdint>
-#include <new>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -120,12 +119,8 @@ class Optimizer {
   nb::dict State(nb::handle variable_type) const {
     nb::dict state;
     for (int64_t i = 0; i < BT_OptimizerStateSize(optimizer_.get()); ++i) {
-      const nb::object object = nb::inst_alloc(variable_type);
-      BT_Tensor* const variable = BT_OptimizerStateVariable(optimizer_.get(), i);
-      BT_RetainTensor(variable);
-      new (nb::inst_ptr<Handle>(object)) Handle{TensorPtr(variable)};
-      nb::inst_mark_ready(object);
-      state[BT_OptimizerStateName(optimizer_.get(), i)] = object;
+      state[BT_OptimizerStateName(optimizer_.get(), i)] =
+          WrapAs(variable_type, BT_OptimizerStateVariable(optimizer_.get(), i));
     }
     return state;
   }

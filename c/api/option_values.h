@@ -1,7 +1,7 @@
 // A C caller's options, checked against their definitions and read by name.
 
-#ifndef BACKTAPE_C_API_NAMED_OPTIONS_H_
-#define BACKTAPE_C_API_NAMED_OPTIONS_H_
+#ifndef BACKTAPE_C_API_OPTION_VALUES_H_
+#define BACKTAPE_C_API_OPTION_VALUES_H_
 
 #include <algorithm>
 #include <utility>
@@ -19,10 +19,10 @@
 
 namespace backtape::internal {
 
-class NamedOptions {
+class OptionValues {
  public:
   // The result borrows `given`.
-  static absl::StatusOr<NamedOptions> Read(std::vector<AttributeDef> defs,
+  static absl::StatusOr<OptionValues> Read(std::vector<AttributeDef> defs,
                                            absl::Span<const BT_NamedAttribute> given) {
     BACKTAPE_ASSIGN_OR_RETURN(AttributeList values, ConvertOptions(defs, given));
     for (const AttributeDef& def : defs) {
@@ -33,7 +33,7 @@ class NamedOptions {
                                absl::StrJoin(def.choices, "\", \""), "\"");
       }
     }
-    return NamedOptions(std::move(defs), std::move(values), given);
+    return OptionValues(std::move(defs), std::move(values), given);
   }
 
   // The given value, or else the default. Requires that `name` is among the definitions.
@@ -48,7 +48,7 @@ class NamedOptions {
   }
 
  private:
-  NamedOptions(std::vector<AttributeDef> defs, AttributeList values,
+  OptionValues(std::vector<AttributeDef> defs, AttributeList values,
                absl::Span<const BT_NamedAttribute> given)
       : defs_(std::move(defs)), values_(std::move(values)), given_(given) {}
 
@@ -59,4 +59,4 @@ class NamedOptions {
 
 }  // namespace backtape::internal
 
-#endif  // BACKTAPE_C_API_NAMED_OPTIONS_H_
+#endif  // BACKTAPE_C_API_OPTION_VALUES_H_
