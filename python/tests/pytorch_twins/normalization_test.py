@@ -15,9 +15,11 @@ def channels_first(function, x):
 
 def test_group_norm():
     def ours(x, num_groups, weight=None, bias=None, eps=1e-5):
+        if eps < 0:
+            raise Inexpressible("a negative epsilon is refused")
         return channels_first(lambda x: bt.nn.group_norm(x, num_groups, weight, bias, eps), x)
 
-    compare("nn.functional.group_norm", ours)
+    compare("nn.functional.group_norm", ours, inexpressible=4)
 
 
 def test_instance_norm():
