@@ -1,16 +1,25 @@
-load("//tools:rules.bzl", "backtape_binary", "backtape_library")
+load("//tools:rules.bzl", "backtape_binary", "backtape_library", "backtape_test")
 
 backtape_library(
     name = "language_model",
     srcs = [
+        "fine_tuning.cc",
+        "llama_config.cc",
+        "projection.cc",
         "training.cc",
         "transformer.cc",
     ],
     hdrs = [
+        "fine_tuning.h",
+        "llama_config.h",
+        "projection.h",
         "training.h",
         "transformer.h",
     ],
-    deps = ["//:backtape"],
+    deps = [
+        ":arguments",
+        "//:backtape",
+    ],
 )
 
 backtape_library(
@@ -42,6 +51,26 @@ backtape_binary(
     name = "distilgpt2",
     srcs = ["distilgpt2.cc"],
     deps = DEPS,
+)
+
+backtape_binary(
+    name = "smollm2",
+    srcs = ["smollm2.cc"],
+    deps = DEPS,
+)
+
+backtape_test(
+    name = "transformer_test",
+    size = "small",
+    data = [":smollm2"],
+    env = {
+        "BACKTAPE_DEVICE": "CPU:0",
+        "SMOLLM2": "$(rootpath :smollm2)",
+    },
+    deps = [
+        ":language_model",
+        "//c/testing:tensor_matchers",
+    ],
 )
 
 # buildifier: disable=native-sh-test

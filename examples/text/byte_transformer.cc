@@ -18,6 +18,7 @@
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "examples/command_line.h"
 #include "examples/text/arguments.h"
 #include "examples/text/training.h"
@@ -113,6 +114,11 @@ absl::Status ApplyFlags() {
   status.Update(CheckRange(FLAGS_dropout, 0.0, 1.0));
   status.Update(CheckRange(FLAGS_sample, 0, 10'000'000));
   status.Update(CheckRange(FLAGS_temperature, 0.0, 100.0));
+  if (status.ok() && absl::GetFlag(FLAGS_width) % absl::GetFlag(FLAGS_heads) != 0) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot split a --width of ",
+                                                   absl::GetFlag(FLAGS_width), " into ",
+                                                   absl::GetFlag(FLAGS_heads), " equal --heads"));
+  }
   status.Update(SetNumThreads(absl::GetFlag(FLAGS_threads)));
   status.Update(SetSeed(absl::GetFlag(FLAGS_seed)));
   return status;
@@ -135,7 +141,8 @@ absl::Status Run() {
                                    .batch = batch,
                                    .learning_rate = absl::GetFlag(FLAGS_learning_rate),
                                    .dropout = absl::GetFlag(FLAGS_dropout)};
-  if (auto status = Train(model, corpus->training, options); !status.ok()) return status;
+  if (auto status = Train(model, model.State(), corpus->training, options); !status.ok())
+    return status;
 
   const auto training = BitsPerToken(model, corpus->training, batch, kScoredWindows);
   if (!training.ok()) return training.status();

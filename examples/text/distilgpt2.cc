@@ -3,18 +3,15 @@
 
 #include <backtape/backtape.h>
 
-#include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <string>
-#include <vector>
 
 #include "absl/flags/flag.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "examples/command_line.h"
 #include "examples/text/arguments.h"
+#include "examples/text/fine_tuning.h"
 #include "examples/text/training.h"
 #include "examples/text/transformer.h"
 
@@ -34,9 +31,8 @@ namespace backtape::examples {
 namespace {
 
 // From the model's config.json.
-constexpr TransformerSize kSize = {
+constexpr TransformerConfig kConfig = {
     .vocabulary = 50257, .context = 1024, .width = 768, .heads = 12, .layers = 6};
-constexpr int64_t kScoredWindows = 8;
 
 // Converts to or from the file's layout, in which the blocks' matrices are [inputs, outputs].
 Tensor SwapLayout(const std::string& name, const Tensor& value) {
@@ -66,50 +62,10 @@ absl::Status Save(const std::string& path, const Transformer& model) {
 // Each gradient has its weight's name and layout, so that another framework can check it.
 absl::Status SaveGradients(const std::string& path, const Transformer& model,
                            const Tensor& windows) {
-  const NamedVariables state = model.State();
-  std::vector<Variable> variables;
-  for (const NamedVariable& named : state) variables.push_back(named.variable);
-  GradientTape tape;
-  const Tensor loss = Loss(model, windows);
-  const absl::StatusOr<std::vector<Tensor>> gradients = tape.Gradient(loss, variables);
-  if (!gradients.ok()) return gradients.status();
-  TensorMap tensors = {{"windows", windows}, {"loss", loss}};
-  for (size_t i = 0; i < state.size(); ++i) {
-    tensors[state[i].name] = SwapLayout(state[i].name, (*gradients)[i]);
-  }
-  return SaveSafetensors(path, tensors);
-}
-
-absl::Status CheckIds(const Tensor& ids) {
-  if (ids.rank() != 1 || (ids.dtype() != DType::kInt32 && ids.dtype() != DType::kInt64)) {
-    return absl::InvalidArgumentError(absl::StrCat("it holds ", DTypeName(ids.dtype()),
-                                                   ids.shape().ToString(),
-                                                   ", but must hold a vector of token ids"));
-  }
-  const auto values = Cast(ids, DType::kInt64).ToVector<int64_t>();
-  if (!values.ok()) return values.status();
-  for (const int64_t id : *values) {
-    if (id >= 0 && id < kSize.vocabulary) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("it holds the id ", id, ", but ids are from 0 to ", kSize.vocabulary - 1));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Corpus> LoadCorpus(const std::string& path, int64_t context) {
-  const Tensor ids = LoadNpy(path);
-  if (!ids.ok()) return ids.status();
-  if (auto status = CheckIds(ids); !status.ok()) return InFile(path, status);
-  absl::StatusOr<Corpus> corpus = SplitCorpus(ids, context);
-  if (!corpus.ok()) return InFile(path, corpus.status());
-  return corpus;
-}
-
-absl::Status Report(const char* when, const Transformer& model, const Tensor& ids,
-                    BatchSize batch) {
-  const absl::StatusOr<double> bits = BitsPerToken(model, ids, batch, kScoredWindows);
-  if (bits.ok()) std::printf("held-out bits per token %s: %.3f\n", when, *bits);
-  return bits.status();
+  absl::StatusOr<TensorMap> tensors = LossAndGradients(model, model.State(), windows);
+  if (!tensors.ok()) return tensors.status();
+  for (auto& [name, value] : *tensors) value = SwapLayout(name, value);
+  return SaveSafetensors(path, *tensors);
 }
 
 absl::Status ApplyFlags() {
@@ -119,7 +75,7 @@ absl::Status ApplyFlags() {
   }
   absl::Status status = CheckRange(FLAGS_steps, 0, 1'000'000'000);
   status.Update(CheckRange(FLAGS_batch, 1, 4096));
-  status.Update(CheckRange(FLAGS_context, 1, int{kSize.context}));
+  status.Update(CheckRange(FLAGS_context, 1, int{kConfig.context}));
   status.Update(CheckRange(FLAGS_learning_rate, 0.0, 1.0));
   status.Update(SetNumThreads(absl::GetFlag(FLAGS_threads)));
   status.Update(SetSeed(absl::GetFlag(FLAGS_seed)));
@@ -130,9 +86,9 @@ absl::Status Run() {
   if (auto status = ApplyFlags(); !status.ok()) return status;
   const BatchSize batch = {absl::GetFlag(FLAGS_batch), absl::GetFlag(FLAGS_context)};
   const absl::StatusOr<Corpus> corpus =
-      LoadCorpus(TypedPath(absl::GetFlag(FLAGS_tokens)), batch.context);
+      LoadCorpus(TypedPath(absl::GetFlag(FLAGS_tokens)), kConfig.vocabulary, batch.context);
   if (!corpus.ok()) return corpus.status();
-  const Transformer model(kSize);
+  const Transformer model(kConfig);
   if (auto status = Load(TypedPath(absl::GetFlag(FLAGS_weights)), model); !status.ok())
     return status;
   if (const std::string path = TypedPath(absl::GetFlag(FLAGS_gradients)); !path.empty()) {
@@ -145,9 +101,7 @@ absl::Status Run() {
   const TrainingOptions options = {.steps = absl::GetFlag(FLAGS_steps),
                                    .batch = batch,
                                    .learning_rate = absl::GetFlag(FLAGS_learning_rate)};
-  if (auto status = Report("before", model, corpus->held_out, batch); !status.ok()) return status;
-  if (auto status = Train(model, corpus->training, options); !status.ok()) return status;
-  if (auto status = Report("after", model, corpus->held_out, batch); !status.ok()) return status;
+  if (auto status = FineTune(model, model.State(), *corpus, options); !status.ok()) return status;
   const std::string output = TypedPath(absl::GetFlag(FLAGS_output));
   return output.empty() ? absl::OkStatus() : Save(output, model);
 }

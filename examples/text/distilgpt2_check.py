@@ -3,73 +3,15 @@
 tools/check_release runs it.
 """
 
-import math
-import re
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import torch
+from checking import CONTEXT, HERE, TEXT, check_gradients, check_scores, output_of
 from safetensors.torch import load_file
 from transformers import GPT2LMHeadModel
 
 MODEL = "distilbert/distilgpt2"
-HERE = Path(__file__).resolve().parent
-TEXT = HERE.parents[1] / "third_party/licenses/abseil.txt"
-# Relative to the loss, or to a gradient's norm.
-TOLERANCE = 1e-3
-CONTEXT = 64
-
-
-def output_of(*command: str | Path) -> str:
-    """Runs a command that must succeed."""
-    return subprocess.check_output(command, text=True).strip()
-
-
-def verdict(passed: bool, claim: str) -> bool:
-    """Prints it, and passes it on."""
-    print(f"{'ok' if passed else 'FAILED'}: {claim}")
-    return passed
-
-
-def loss_of(model: GPT2LMHeadModel, windows: torch.Tensor) -> torch.Tensor:
-    """The model's own loss would narrow the logits to float32."""
-    logits = model(windows[:, :-1].long()).logits
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten().long())
-
-
-def check_gradients(model: GPT2LMHeadModel, path: Path) -> list[bool]:
-    """Compares the loss and all gradients on the batch in the file."""
-    ours = load_file(path)
-    loss = loss_of(model, ours.pop("windows"))
-    loss.backward()
-    loss_error = abs(ours.pop("loss").item() / loss.item() - 1)
-    theirs = {name: parameter.grad for name, parameter in model.named_parameters()}
-    if ours.keys() != theirs.keys():
-        return [verdict(False, f"only one side has {sorted(ours.keys() ^ theirs.keys())}")]
-    errors = [((ours[name] - g).norm() / g.norm()).item() for name, g in theirs.items()]
-    # A NaN counts as the greatest.
-    worst = int(np.argmax(errors))
-    return [
-        verdict(loss_error <= TOLERANCE, f"the loss {loss.item():.6f} has error {loss_error:.1e}"),
-        verdict(
-            errors[worst] <= TOLERANCE,
-            f"the worst of {len(errors)} gradients has error {errors[worst]:.1e}: "
-            f"{list(theirs)[worst]}",
-        ),
-    ]
-
-
-def held_out_bits(model: GPT2LMHeadModel, tokens: Path) -> float:
-    """Over the windows that the program scores in a text as short as this."""
-    ids = torch.from_numpy(np.load(tokens))
-    ids = ids[-(len(ids) // 10) :]
-    count = (len(ids) - 1) // CONTEXT
-    windows = ids.unfold(0, CONTEXT + 1, (len(ids) - 1) // count)[:count]
-    with torch.no_grad():
-        return float(loss_of(model, windows)) / math.log(2)
 
 
 def check(program: str, folder: Path) -> list[bool]:
@@ -84,18 +26,15 @@ def check(program: str, folder: Path) -> list[bool]:
         f"--gradients={gradients}",
         f"--output={folder}/model.safetensors",
     )
-    before, after = map(float, re.findall(r"held-out bits per token \w+: (\S+)", report))
 
     # In float32, PyTorch's own rounding would take up most of the tolerance.
     published = GPT2LMHeadModel.from_pretrained(MODEL).double().eval()
     published.config.save_pretrained(folder)
     tuned = GPT2LMHeadModel.from_pretrained(folder).eval()
-    results = check_gradients(published, gradients)
-    for name, model, ours in ("published", published, before), ("saved", tuned, after):
-        theirs = held_out_bits(model, tokens)
-        claim = f"the {name} weights score {ours:.3f} bits here, and {theirs:.3f} in PyTorch"
-        results.append(verdict(abs(ours / theirs - 1) <= TOLERANCE, claim))
-    return [*results, verdict(after < before, "fine-tuning lowers the held-out loss")]
+    return [
+        *check_gradients(published, dict(published.named_parameters()), load_file(gradients)),
+        *check_scores(report, published, tuned, tokens),
+    ]
 
 
 if __name__ == "__main__":

@@ -63,16 +63,19 @@ absl::StatusOr<double> BitsPerToken(const Transformer& model, const Tensor& ids,
   return total / count / std::numbers::ln2;
 }
 
-absl::Status Train(const Transformer& model, const Tensor& ids, const TrainingOptions& options) {
+absl::Status Train(const Transformer& model, const NamedVariables& variables, const Tensor& ids,
+                   const TrainingOptions& options) {
   const int warm_up = options.steps / 20;
-  AdamW adamw(nn::Trainable(model.State()),
+  AdamW adamw(nn::Trainable(variables),
               {.learning_rate = options.learning_rate,
                .weight_decay = 0.1,
                .max_gradient_norm = 1,
                .schedule = WarmUp(warm_up, CosineDecay(options.steps - warm_up, 0.1))});
   const int steps_per_report = std::max(options.steps / kReports, 1);
   for (int done = 1; done <= options.steps; ++done) {
-    GradientTape tape;
+    // The tape saves nothing for the sake of the other variables.
+    GradientTape tape({.watch_variables = false});
+    tape.Watch(adamw.variables());
     const Tensor loss = Loss(model, DrawWindows(ids, options.batch), options.dropout);
     if (auto status = adamw.Step(tape.Gradient(loss, adamw.variables())); !status.ok()) {
       return status;

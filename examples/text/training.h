@@ -47,8 +47,9 @@ struct TrainingOptions {
   double dropout = 0;
 };
 
-// Shows its progress on stderr.
-absl::Status Train(const Transformer& model, const Tensor& ids, const TrainingOptions& options);
+// Trains `variables`, which are some or all of the model's. Shows its progress on stderr.
+absl::Status Train(const Transformer& model, const NamedVariables& variables, const Tensor& ids,
+                   const TrainingOptions& options);
 
 }  // namespace backtape::examples
 

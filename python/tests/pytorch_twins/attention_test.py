@@ -51,7 +51,6 @@ def test_samples():
     compare(NAME, attend)
 
 
-@pytest.mark.filterwarnings("ignore:Dropout mask")
 @pytest.mark.parametrize("dropout_p", [0.0, 0.3])
 @pytest.mark.parametrize("queries", [1, 45])
 @pytest.mark.parametrize("key_heads", [1, 3])
