@@ -23,6 +23,7 @@ class Adapted(torch.nn.Module):  # type: ignore[misc]
     """A linear layer with a low-rank adapter."""
 
     def __init__(self, layer: torch.nn.Linear, down: torch.Tensor, up: torch.Tensor) -> None:
+        """`down` is LoRA's A, and `up` its B."""
         super().__init__()
         self.layer, self.down, self.up = layer, down, up
 
