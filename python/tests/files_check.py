@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -83,9 +84,13 @@ def check_pickles(path: Path) -> None:
     """Every loader refuses both of PyTorch's formats, and the recipe in the error works."""
     tied = torch.randn(3, 2)
     weights = {"a": tied, "b": tied, "transposed": tied.T}
-    loaders = [bt.io.load_safetensors, bt.io.load_npy, bt.io.load_npz]
-    loaders += [lambda file: bt.io.load_weights(file, {})]
-    loaders += [lambda file: bt.io.load_checkpoint(file, {})]
+    loaders: list[Callable[[str], object]] = [
+        bt.io.load_safetensors,
+        bt.io.load_npy,
+        bt.io.load_npz,
+        lambda file: bt.io.load_weights(file, {}),
+        lambda file: bt.io.load_checkpoint(file, {}),
+    ]
     with contextlib.chdir(path.parent):
         for as_zip in True, False:
             torch.save(weights, "model.pt", _use_new_zipfile_serialization=as_zip)
