@@ -1,12 +1,14 @@
 #include "c/ops/image_ops.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include "c/core/status_macros.h"
 #include "c/ops/array_ops.h"
+#include "c/ops/grid_sampling.h"
 #include "c/ops/plans/image_attributes.h"
 #include "c/ops/plans/shape_rules.h"
 #include "c/ops/standard_ops.h"
@@ -17,12 +19,9 @@ namespace backtape {
 namespace internal {
 namespace {
 
-// Up to here float32 holds the coordinate of every pixel.
-constexpr int64_t kMaxSide = int64_t{1} << 24;
-
 bool AreSides(absl::Span<const int64_t> sides, int64_t least) {
   return sides.size() == 2 && std::ranges::all_of(sides, [&](int64_t side) {
-           return side >= least && side <= kMaxSide;
+           return side >= least && side <= kMaxImageSide;
          });
 }
 
@@ -33,7 +32,7 @@ absl::Status RequireImages(const ShapeCall& call, size_t input, int64_t least_si
   }
   if (AreSides(Sizes(call.input(input).shape(), 1, 3), least_side)) return absl::OkStatus();
   return InvalidArgument(call.Describe(input), " must have a height and a width from ", least_side,
-                         " to ", kMaxSide);
+                         " to ", kMaxImageSide);
 }
 
 // Makes the output like the first input, but with the height and width in `sides`.
@@ -42,7 +41,7 @@ absl::Status SetResampledOutput(const ShapeCall& call, const char* name, const I
   if (!AreSides(sides, least_side)) {
     return InvalidArgument("`", name, "` is ", sides.ToString(),
                            ", but must be a height and a width from ", least_side, " to ",
-                           kMaxSide);
+                           kMaxImageSide);
   }
   const Shape& shape = call.input(0).shape();
   call.SetOutput(0, call.input(0).dtype(), {shape[0], sides[0], sides[1], shape[3]});
@@ -136,10 +135,12 @@ const OpDef& TransformGradOp() {
   return op;
 }
 
+constexpr char kTwoAlignments[] = "`align_corners` and `half_pixel_centers` cannot both be true";
+
 absl::Status RequireOneAlignment(const ShapeCall& call) {
   const ResizeAttributes attributes(call.attributes());
   if (!attributes.align_corners || !attributes.half_pixel_centers) return absl::OkStatus();
-  return InvalidArgument("`align_corners` and `half_pixel_centers` cannot both be true");
+  return InvalidArgument(kTwoAlignments);
 }
 
 absl::Status ResizeShape(const ShapeCall& call) {
@@ -208,6 +209,81 @@ const OpDef& ResizeBilinearGradOp() {
   return op;
 }
 
+// `before` and `after` are the shapes of the images and of their resized copies.
+absl::Status CheckResizeScales(const Resampling& how, const Shape& before, const Shape& after) {
+  for (size_t i = 0; i < kMaxImageAxes; ++i) {
+    const double scale = ResamplingAttributes::ScaleOf(how, i);
+    if (scale == 0) continue;
+    const auto refuse = [&](const auto&... reason) {
+      return InvalidArgument("`", ResamplingAttributes::kScaleNames[i], "` is ", scale, ", but ",
+                             reason...);
+    };
+    if (i + 2 >= before.size()) return refuse("the images have no such axis");
+    if (how.alignment == PixelAlignment::kCorners) return refuse("aligned corners fix the scale");
+    const int64_t from = before[before.size() - 2 - i];
+    const int64_t to = after[before.size() - 2 - i];
+    // The size may have been rounded up. The bound also limits the work of a widened filter.
+    if (!std::isfinite(scale) ||
+        scale * static_cast<double>(from) < std::max(static_cast<double>(to - 1), 0.5)) {
+      return refuse("must be finite, and large enough to make ", to, " pixels of ", from);
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <bool kIsAdjoint>
+absl::Status ResizeImagesShape(const ShapeCall& call) {
+  const IntList& size = ResamplingAttributes::SizeOf(call.attributes());
+  const Resampling how = ResamplingAttributes(call.attributes()).how;
+  const Shape& input = call.input(0).shape();
+  BACKTAPE_RETURN_IF_ERROR(RequireSides("size", size));
+  BACKTAPE_RETURN_IF_ERROR(RequireSpatialAxes(call, 0));
+  if (size.size() + 2 != input.size()) {
+    return InvalidArgument("`size` is ", size.ToString(),
+                           ", but must have an entry for each spatial axis of ", call.Describe(0));
+  }
+  if (how.method != ResizeMethod::kNearest && !kFloatTypes.Contains(call.input(0).dtype())) {
+    return InvalidArgument(call.Describe(0), " must be float32 or float64, except for NEAREST");
+  }
+  const Shape output = WithSides(input, size);
+  call.SetOutput(0, call.input(0).dtype(), output);
+  return kIsAdjoint ? CheckResizeScales(how, output, input) : CheckResizeScales(how, input, output);
+}
+
+const OpDef& ResizeImagesOp() {
+  static const OpDef& op = DefineOp({
+      .name = "ResizeImages",
+      .summary = "Signals, images or volumes stretched to `size`, by any method.",
+      .inputs = {{.name = "images",
+                  .dtypes = kRealTypes,
+                  .summary = "[batch, ..., channels], with one to three spatial axes."}},
+      .attributes = ResamplingAttributes::Schema(),
+      .outputs = {"resized_images"},
+      .shape_rule = ResizeImagesShape</*kIsAdjoint=*/false>,
+      .linearity = LinearIn({"images"}),
+  });
+  return op;
+}
+
+const OpDef& ResizeImagesGradOp() {
+  static const OpDef& op = DefineOp({
+      .name = "ResizeImagesGrad",
+      .summary = "The adjoint of ResizeImages for images of `size`.",
+      .inputs = {ImageGradsInput()},
+      .attributes = ResamplingAttributes::Schema(),
+      .outputs = {"output"},
+      .shape_rule = ResizeImagesShape</*kIsAdjoint=*/true>,
+      .linearity = LinearIn({"grads"}),
+      .helper = true,
+  });
+  return op;
+}
+
+Tensor RunResampling(const OpDef& op, Operand images, const IntList& size, const Resampling& how) {
+  return CatchOutOfMemory(
+      [&] { return RunOp(op, {&images, 1}, ResamplingAttributes::Encode(size, how)); });
+}
+
 Tensor RunTransform(const OpDef& op, absl::Span<const Operand> inputs, const IntList& sides,
                     const ImageSampling& sampling) {
   return CatchOutOfMemory([&] {
@@ -226,9 +302,12 @@ Tensor RunResize(const OpDef& op, Operand images, const IntList& size,
 }  // namespace
 
 OpList ImageOps() {
-  return {&TransformV2Op(),   &TransformV3Op(),      &TransformSlopeOp(),
-          &TransformGradOp(), &ResizeBilinearOp(),   &ResizeBilinearGradOp(),
-          &ResizeNearestOp(), &ResizeNearestGradOp()};
+  OpList ops = {&TransformV2Op(),     &TransformV3Op(),       &TransformSlopeOp(),
+                &TransformGradOp(),   &ResizeBilinearOp(),    &ResizeBilinearGradOp(),
+                &ResizeNearestOp(),   &ResizeNearestGradOp(), &ResizeImagesOp(),
+                &ResizeImagesGradOp()};
+  for (const OpDef* op : GridSamplingOps()) ops.push_back(op);
+  return ops;
 }
 
 Tensor SampleImages(Operand images, Operand transforms, Operand fill_value,
@@ -255,6 +334,10 @@ Tensor ResizeNearestNeighborGrad(Operand grads, const IntList& size, const Resiz
   return RunResize(ResizeNearestGradOp(), std::move(grads), size, options);
 }
 
+Tensor ResizeImagesGrad(Operand grads, const IntList& size, const Resampling& how) {
+  return RunResampling(ResizeImagesGradOp(), std::move(grads), size, how);
+}
+
 }  // namespace internal
 
 Tensor ImageProjectiveTransformV3(Operand images, Operand transforms, const IntList& output_shape,
@@ -277,6 +360,23 @@ Tensor ResizeBilinear(Operand images, const IntList& size, const ResizeOptions& 
 
 Tensor ResizeNearestNeighbor(Operand images, const IntList& size, const ResizeOptions& options) {
   return internal::RunResize(internal::ResizeNearestOp(), std::move(images), size, options);
+}
+
+Tensor ResizeBicubic(Operand images, const IntList& size, const ResizeOptions& options) {
+  if (options.align_corners && options.half_pixel_centers) {
+    return Tensor(internal::InvalidArgument("ResizeBicubic: ", internal::kTwoAlignments));
+  }
+  if (options.half_pixel_centers) {
+    return ResizeImages(std::move(images), size, {.method = ResizeMethod::kCubic});
+  }
+  return ResizeImages(
+      std::move(images), size,
+      {.method = ResizeMethod::kPyTorchCubic,
+       .alignment = options.align_corners ? PixelAlignment::kCorners : PixelAlignment::kFirst});
+}
+
+Tensor ResizeImages(Operand images, const IntList& size, const Resampling& how) {
+  return internal::RunResampling(internal::ResizeImagesOp(), std::move(images), size, how);
 }
 
 }  // namespace backtape

@@ -1,8 +1,8 @@
 // Ops that resample batches of images, whose axes are [batch, height, width, channels].
+// `ResizeImages` and `GridSample` also take signals and volumes, with one or three spatial axes.
 //
-//   Tensor turned = ImageProjectiveTransformV2(images, RotationTransforms(angles, 28, 28), {28,
-//   28},
-//                                              Interpolation::kBilinear);
+//   Tensor turned = ImageProjectiveTransformV2(images, RotationTransforms(angles, 28, 28),
+//                                              {28, 28}, Interpolation::kBilinear);
 //
 // A transform is a row `a0 a1 a2 b0 b1 b2 c0 c1`. With it, output pixel (x, y) reads the input at
 // ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = c0 x + c1 y + 1. docs/images.md has
@@ -14,7 +14,8 @@
 #include <cstdint>
 
 #include "c/core/shape.h"
-#include "c/ops/plans/image_modes.h"  // IWYU pragma: export
+#include "c/ops/plans/image_modes.h"       // IWYU pragma: export
+#include "c/ops/plans/resampling_modes.h"  // IWYU pragma: export
 #include "c/tensor/operand.h"
 #include "c/tensor/tensor.h"
 
@@ -59,6 +60,22 @@ Tensor ResizeBilinear(Operand images, const IntList& size, const ResizeOptions& 
 Tensor ResizeNearestNeighbor(Operand images, const IntList& size,
                              const ResizeOptions& options = {});
 
+// As TensorFlow's op: its cubic is kCubic with `half_pixel_centers`, and otherwise kPyTorchCubic.
+Tensor ResizeBicubic(Operand images, const IntList& size, const ResizeOptions& options = {});
+
+// The general form of those three. `size` has an entry for each spatial axis. Only kNearest takes
+// integers.
+//
+//   Tensor small = ResizeImages(images, {64, 64}, {.method = ResizeMethod::kCubic, .antialias =
+//   true});
+Tensor ResizeImages(Operand images, const IntList& size, const Resampling& how = {});
+
+// Reads each image at its own points. `grid` is [batch, ..., coordinates], in the images' dtype,
+// and the result is [batch, ..., channels]. A point is (x), (x, y) or (x, y, z), where x goes along
+// the last spatial axis, and -1 to 1 spans the image. A point with a NaN reads 0, and so does one
+// with an infinity unless the padding is kBorder.
+Tensor GridSample(Operand images, Operand grid, const GridSampleOptions& options = {});
+
 namespace internal {
 
 // The transform, or its derivative by the coordinates that `sampling` names; and the adjoint of
@@ -68,9 +85,10 @@ Tensor SampleImages(Operand images, Operand transforms, Operand fill_value,
 Tensor ScatterImages(Operand grads, Operand transforms, const IntList& image_shape,
                      const ImageSampling& sampling);
 
-// The adjoints of resizing images whose height and width are `size`.
+// The adjoints of resizing images whose spatial axes have `size`.
 Tensor ResizeBilinearGrad(Operand grads, const IntList& size, const ResizeOptions& options);
 Tensor ResizeNearestNeighborGrad(Operand grads, const IntList& size, const ResizeOptions& options);
+Tensor ResizeImagesGrad(Operand grads, const IntList& size, const Resampling& how);
 
 // Rows of transforms as [rows, 3, 3] matrices, and the first eight entries of those as rows.
 Tensor TransformMatrices(const Tensor& transforms);

@@ -1,18 +1,24 @@
+// The rules of the image family.
+//
 // Sampling is linear in the images and the fill value, and scattering is its adjoint. By the
 // coordinates, the derivative of either is the same op with one more slope. So these rules lead
 // only to each other, at any order.
 
 #include "c/experimental/gradients/image_grad.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "c/experimental/gradients/gradient_rule.h"
 #include "c/experimental/gradients/rule_helpers.h"
 #include "c/ops/array_ops.h"
 #include "c/ops/elementwise_ops.h"
 #include "c/ops/formula_ops.h"
+#include "c/ops/grid_sampling.h"
 #include "c/ops/image_ops.h"
 #include "c/ops/join_ops.h"
 #include "c/ops/plans/image_attributes.h"
@@ -29,7 +35,9 @@ using internal::ImageTransformAttributes;
 using internal::SampleImages;
 using internal::ScatterImages;
 
-IntList SidesOf(const Shape& images) { return {images[1], images[2]}; }
+IntList SidesOf(const Shape& images) {
+  return IntList(internal::Sizes(images, 1, images.size() - 1));
+}
 
 // The gradient of `transforms`, from `g`: that of the coordinates that each pixel reads, as
 // [rows, 2, height, width].
@@ -137,6 +145,91 @@ GradientFunction* ResizeNearestNeighborGradRegisterer(const ForwardOperation& op
   return MakeGradient(op, ResizeRule(op, ResizeNearestNeighbor));
 }
 
+template <Tensor (*kPartner)(Operand, const IntList&, const Resampling&)>
+GradientFunction* ResamplingRegisterer(const ForwardOperation& op) {
+  return MakeGradient(op, [sides = SidesOf(op.inputs[0]->shape()),
+                           how = internal::ResamplingAttributes(op.attrs).how](Tensor g) {
+    return kPartner(std::move(g), sides, how);
+  });
+}
+
+// The four ops of grid sampling are all derivatives of one sum, of gradients times samples. This
+// gives that sum's gradient by each of its three arguments.
+struct SavedGrid {
+  explicit SavedGrid(const ForwardOperation& op)
+      : grid(SavedInput(op, 1)),
+        options(internal::GridSampleAttributes(op.attrs).options),
+        orders(internal::GridSampleAttributes::OrdersOf(op.attrs, grid.shape().back())) {}
+
+  Tensor ByGrads(Tensor images) const {
+    return internal::GridSampleSlope(std::move(images), grid, options, orders);
+  }
+  Tensor ByImages(Tensor grads, const IntList& sides) const {
+    return internal::GridSampleGrad(std::move(grads), grid, options, orders, sides);
+  }
+  Tensor ByGrid(Tensor images, Tensor grads) const {
+    return internal::GridSampleGridGrad(std::move(images), grid, std::move(grads), options, orders);
+  }
+
+  // Adds up `term(steeper, part)` over the coordinates, where `steeper` is this with one more
+  // derivative by that coordinate, and `part` is that coordinate's part of `g`.
+  Tensor SumOverCoordinates(const Tensor& g,
+                            absl::FunctionRef<Tensor(const SavedGrid&, const Tensor&)> term) const {
+    const std::vector<Tensor> parts = internal::WholeList(Split(g, std::ssize(orders), -1));
+    Tensor sum;
+    for (size_t axis = 0; axis < orders.size(); ++axis) {
+      SavedGrid steeper = *this;
+      steeper.orders[axis] = std::min(orders[axis], internal::kVanishingGridOrder) + 1;
+      sum = internal::AddGradients(std::move(sum), term(steeper, parts[axis]));
+    }
+    return sum;
+  }
+
+  Tensor grid;
+  GridSampleOptions options;
+  IntList orders;
+};
+
+GradientFunction* GridSampleRegisterer(const ForwardOperation& op) {
+  const SavedGrid saved(op);
+  return MakeGradient(
+      op,
+      [saved, sides = SidesOf(op.inputs[0]->shape())](Tensor g) {
+        return saved.ByImages(std::move(g), sides);
+      },
+      [saved, images = SavedInput(op, 0)](Tensor g) { return saved.ByGrid(images, std::move(g)); });
+}
+
+GradientFunction* GridSampleGradRegisterer(const ForwardOperation& op) {
+  const SavedGrid saved(op);
+  return MakeGradient(
+      op, [saved](Tensor g) { return saved.ByGrads(std::move(g)); },
+      [saved, grads = SavedInput(op, 0)](Tensor g) { return saved.ByGrid(std::move(g), grads); });
+}
+
+GradientFunction* GridSampleGridGradRegisterer(const ForwardOperation& op) {
+  const SavedGrid saved(op);
+  const Tensor images = SavedInput(op, 0);
+  const Tensor grads = SavedInput(op, 2);
+  return MakeGradient(
+      op,
+      [saved, grads, sides = SidesOf(images.shape())](const Tensor& g) {
+        return saved.SumOverCoordinates(g, [&](const SavedGrid& steeper, const Tensor& part) {
+          return steeper.ByImages(grads * part, sides);
+        });
+      },
+      [saved, images, grads](const Tensor& g) {
+        return saved.SumOverCoordinates(g, [&](const SavedGrid& steeper, const Tensor& part) {
+          return steeper.ByGrid(images, grads * part);
+        });
+      },
+      [saved, images](const Tensor& g) {
+        return saved.SumOverCoordinates(g, [&](const SavedGrid& steeper, const Tensor& part) {
+          return steeper.ByGrads(images) * part;
+        });
+      });
+}
+
 }  // namespace
 
 GradientFunction* ImageProjectiveTransformV2Registerer(const ForwardOperation& op) {
@@ -158,12 +251,18 @@ GradientFunction* ResizeNearestNeighborRegisterer(const ForwardOperation& op) {
 absl::Status internal::RegisterImageGradients(GradientRegistry* registry) {
   return RegisterRows(
       registry, {
+                    {"GridSample", GridSampleRegisterer},
+                    {"GridSampleGrad", GridSampleGradRegisterer},
+                    {"GridSampleGridGrad", GridSampleGridGradRegisterer},
+                    {"GridSampleSlope", GridSampleRegisterer},
                     {"ImageProjectiveTransformGrad", TransformGradRegisterer},
                     {"ImageProjectiveTransformSlope", ImageProjectiveTransformV3Registerer},
                     {"ImageProjectiveTransformV2", ImageProjectiveTransformV2Registerer},
                     {"ImageProjectiveTransformV3", ImageProjectiveTransformV3Registerer},
                     {"ResizeBilinear", ResizeBilinearRegisterer, kAllInputs},
                     {"ResizeBilinearGrad", ResizeBilinearGradRegisterer, kAllInputs},
+                    {"ResizeImages", ResamplingRegisterer<ResizeImagesGrad>, kAllInputs},
+                    {"ResizeImagesGrad", ResamplingRegisterer<ResizeImages>, kAllInputs},
                     {"ResizeNearestNeighbor", ResizeNearestNeighborRegisterer, kAllInputs},
                     {"ResizeNearestNeighborGrad", ResizeNearestNeighborGradRegisterer, kAllInputs},
                 });

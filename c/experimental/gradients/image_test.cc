@@ -1,4 +1,4 @@
-// What the op table cannot say about the projective transform, and the functions that build them.
+// What the op table cannot say about the image ops, and the functions that build transforms.
 
 #include <backtape/backtape.h>
 
@@ -221,6 +221,26 @@ TEST(TransformBuildersTest, NameWhatIsWrong) {
   EXPECT_THAT(ComposeTransforms(Ones({2, 8}), Ones({3, 8})).status(), IsInvalid("as many rows"));
   EXPECT_THAT(ComposeTransforms(Ones({8}), Ones({2}) + Ones({3})).status(),
               IsInvalid("do not broadcast"));
+}
+
+TEST(ResizeBicubicTest, HasTensorFlowsConventions) {
+  const Tensor image = Constant({0.0, 0.0, 32.0, 0.0, 0.0}, {1, 1, 5, 1});
+  EXPECT_THAT(ResizeBicubic(image, {1, 9}, {.align_corners = true}),
+              HasValues({0, -3, 0, 19, 32, 19, 0, -3, 0}));
+  EXPECT_THAT(ResizeBicubic(image, {1, 10}), HasValues({0, -3, 0, 19, 32, 19, 0, -3, 0, 0}));
+  // The weights are 9/16, 9/16 and -1/16, over their sum.
+  EXPECT_THAT(ResizeBicubic(Constant({0.0, 0.0, 17.0, 0.0}, {1, 1, 4, 1}), {1, 2},
+                            {.half_pixel_centers = true}),
+              HasValues({-1, 9}));
+  EXPECT_THAT(ResizeBicubic(image, {1, 9}, {true, true}).status(), IsInvalid("cannot both be"));
+}
+
+TEST(GridSampleTest, SumsManyGradientsOfOnePixelWithoutDrift) {
+  const Tensor image = Zeros({1, 1, 1, 1});
+  GradientTape tape;
+  tape.Watch(image);
+  const Tensor y = GridSample(image, Zeros({1, 20'000, 2}));
+  EXPECT_FLOAT_EQ(tape.Gradient(y * 0.1F, {image}).value()[0].Item<float>().value(), 2'000);
 }
 
 }  // namespace

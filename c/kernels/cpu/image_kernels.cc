@@ -1,4 +1,5 @@
-// The projective transform and its adjoint. Threads share out bands of rows of the result.
+// The projective transform and its adjoint, and the adjoint of grid sampling. Threads share out
+// bands of the result.
 
 #include <algorithm>
 #include <cstdint>
@@ -6,9 +7,13 @@
 
 #include "absl/status/status.h"
 #include "c/core/dtype_dispatch.h"
+#include "c/core/host_allocator.h"
 #include "c/kernels/cpu/cpu_backend.h"
 #include "c/kernels/cpu/cpu_kernels.h"
 #include "c/kernels/cpu/simd/simd_kernels.h"
+#include "c/kernels/math/grid_taps.h"
+#include "c/kernels/math/wide_sum.h"
+#include "c/kernels/plans/grid_plan.h"
 #include "c/kernels/plans/image_plan.h"
 #include "c/kernels/plans/strided_layout.h"
 
@@ -76,9 +81,69 @@ absl::Status ScatterKernel(const KernelCall& call) {
   return absl::OkStatus();
 }
 
+template <int kCount, typename T>
+[[gnu::always_inline]] inline void AddWeighted(T weight, const T* __restrict terms,
+                                               WideSum<T>* __restrict sums) {
+  BACKTAPE_UNROLL_TAPS(8)
+  for (int lane = 0; lane < kCount; ++lane) sums[lane].Add(weight * terms[lane]);
+}
+
+// Makes the pixels from `begin` up to `end` of one image of the result.
+template <typename T, bool kIsBilinear>
+void ScatterGridBand(const KernelCall& call, const GridPlan plan, int64_t image, int64_t begin,
+                     int64_t end) {
+  const int64_t channels = plan.channels;
+  const int64_t size = (end - begin) * channels;
+  const Scratch<WideSum<T>> scratch(size);
+  WideSum<T>* const band = scratch.data();
+  std::fill_n(band, size, WideSum<T>{});
+  const T* grads = call.input_data<T>(0);
+  const T* grid = call.input_data<T>(1);
+  for (int64_t point = image * plan.points; point < (image + 1) * plan.points; ++point) {
+    const GridTaps<T, kIsBilinear> taps(plan, grid, point);
+    const T* terms = grads + point * channels;
+    const auto add = [&](int tap) {
+      const T weight = taps.Weight(tap);
+      const int64_t pixel = taps.Pixel(tap);
+      if (weight == 0 || pixel < begin || pixel >= end) return;
+      WideSum<T>* sums = band + (pixel - begin) * channels;
+      int64_t i = 0;
+      for (; i + 8 <= channels; i += 8) AddWeighted<8>(weight, terms + i, sums + i);
+      for (; i + 3 <= channels; i += 3) AddWeighted<3>(weight, terms + i, sums + i);
+      for (; i < channels; ++i) AddWeighted<1>(weight, terms + i, sums + i);
+    };
+    for (int tap = 0; tap < taps.count(); ++tap) add(tap);
+  }
+  T* result = call.output_data<T>(0) + (image * plan.pixels + begin) * channels;
+  for (int64_t i = 0; i < size; ++i) result[i] = static_cast<T>(band[i].Total());
+}
+
+absl::Status GridScatterKernel(const KernelCall& call) {
+  if (call.output(0).num_elements() == 0) return absl::OkStatus();
+  const GridPlan plan(call, call.output(0).shape());
+  const auto scatter = call.input(0).dtype() == DType::kFloat64 ? ScatterGridBand<double, false>
+                       : plan.is_bilinear()                     ? ScatterGridBand<float, true>
+                                                                : ScatterGridBand<float, false>;
+  ThreadPool& pool = CpuBackend::Of(call).pool();
+  const int64_t work = (plan.points * plan.taps() + plan.pixels) * plan.channels;
+  // As for a transform, images are cut only for threads that would be idle.
+  const int64_t band_size = CeilDivide(
+      plan.pixels,
+      std::clamp<int64_t>(pool.num_threads() / plan.batch, 1, CeilDivide(work, kChunkWork)));
+  const int64_t bands = CeilDivide(plan.pixels, band_size);
+  pool.ForChunks(plan.batch * bands, CeilDivide(kChunkWork, work), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t first = i % bands * band_size;
+      scatter(call, plan, i / bands, first, std::min(plan.pixels, first + band_size));
+    }
+  });
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void AddImageCpuKernels(KernelSet& kernels) {
+  kernels.Add("GridSampleGrad", GridScatterKernel);
   kernels.Add("ImageProjectiveTransformGrad", ScatterKernel);
   kernels.Add("ImageProjectiveTransformSlope", SampleKernel);
   kernels.Add("ImageProjectiveTransformV2", SampleKernel);

@@ -1,9 +1,11 @@
-// The projective transform and its adjoint.
+// The projective transform and its adjoint, and the adjoint of grid sampling.
 
 #include <cstdint>
 
 #include "c/kernels/gpu/gpu_families.h"
+#include "c/kernels/math/grid_taps.h"
 #include "c/kernels/math/image_taps.h"
+#include "c/kernels/plans/grid_plan.h"
 #include "c/kernels/plans/image_plan.h"
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/indices.h"
@@ -116,28 +118,6 @@ struct AtomicTapScatterBody {
   }
 };
 
-// Per pixel of the gradient, lists its first `count` taps. A key is a pixel of the batch of images.
-template <typename T>
-struct ListTapsBody {
-  TapFinder<T> finder;
-  int count;
-  uint64_t no_key;
-  uint64_t* keys;
-  T* weights;
-
-  BACKTAPE_HOST_DEVICE void operator()(int64_t pixel) const {
-    const PixelTaps<T> taps = finder(pixel);
-    const int64_t first = taps.image * finder.warp.image_pixels();
-    for (int tap = 0; tap < kTaps; ++tap) {
-      if (tap >= count) break;
-      const T weight = taps.weights.taps[tap];
-      weights[pixel * count + tap] = weight;
-      keys[pixel * count + tap] =
-          weight == 0 ? no_key : static_cast<uint64_t>(first + taps.PixelOf(tap));
-    }
-  }
-};
-
 // What the listed taps bring, for `KeySums`. The list covers `listed_grads` pixels of the gradient,
 // and serves again for each further such part of the batch. So the lanes are [parts, channels].
 template <typename T>
@@ -181,23 +161,82 @@ struct SumTapsBody {
   }
 };
 
+// The taps of `grads` pixels of the gradient, with `count` for each. A key is one of `pixels`
+// pixels, or that number itself for a tap of weight 0.
+template <typename T>
+struct TapList {
+  TapList(DeviceCall& call, int64_t grads, int count, int64_t pixels)
+      : grads(grads),
+        pixels(pixels),
+        count(count),
+        keys(call.Temporary<uint64_t>(grads * count)),
+        weights(call.Temporary<T>(grads * count)) {}
+
+  BACKTAPE_HOST_DEVICE void Set(int64_t grad, int tap, int64_t pixel, T weight) const {
+    weights[grad * count + tap] = weight;
+    keys[grad * count + tap] = static_cast<uint64_t>(weight == 0 ? pixels : pixel);
+  }
+
+  int64_t grads, pixels;
+  int count;
+  uint64_t* keys;
+  T* weights;
+};
+
+// Per pixel of the gradient.
+template <typename T>
+struct ListTapsBody {
+  TapFinder<T> finder;
+  TapList<T> list;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t pixel) const {
+    const PixelTaps<T> taps = finder(pixel);
+    const int64_t first = taps.image * finder.warp.image_pixels();
+    for (int tap = 0; tap < kTaps; ++tap) {
+      if (tap >= list.count) break;
+      list.Set(pixel, tap, first + taps.PixelOf(tap), taps.weights.taps[tap]);
+    }
+  }
+};
+
+// Per point of the grid.
+template <typename T>
+struct ListGridTapsBody {
+  GridPlan plan;
+  Divisor points;
+  const T* grid;
+  TapList<T> list;
+
+  BACKTAPE_HOST_DEVICE void operator()(int64_t point) const {
+    const GridTaps<T, /*kIsBilinear=*/false> taps(plan, grid, point);
+    const int64_t first = points.Divide(point).quotient * plan.pixels;
+    for (int tap = 0; tap < list.count; ++tap) {
+      list.Set(point, tap, first + taps.Pixel(tap), taps.Weight(tap));
+    }
+  }
+};
+
+// Makes the call's output, of which the list covers one of `parts` equal parts.
+template <typename T>
+void SumListedTaps(DeviceCall& call, const TapList<T>& list, int64_t parts) {
+  const IndexGroups taps =
+      GroupKeys(call, list.keys, list.grads * list.count, static_cast<uint64_t>(list.pixels));
+  const Divisor channels(call.output(0).shape().back());
+  const auto sums = KeySums<T, TapTerms<T>>::Prepare(
+      call, taps, parts * channels.value(),
+      {list.weights, call.input_data<T>(0), Divisor(list.count), channels, list.grads});
+  ForEach(call, call.output(0).num_elements(),
+          SumTapsBody<T>{sums, taps, channels, Divisor(list.pixels), call.output_data<T>(0)});
+}
+
 template <typename T>
 void ScatterInOrder(DeviceCall& call, const ImageWarp& warp) {
   const int64_t listed_images = warp.shares_transform ? 1 : warp.batch;
-  const int64_t pixels = listed_images * warp.image_pixels();
-  const int64_t grads = listed_images * warp.output_pixels();
   const int count = warp.sampling.interpolation == Interpolation::kNearest ? 1 : kTaps;
-  const ListTapsBody<T> list = {TapFinder<T>(warp), count, static_cast<uint64_t>(pixels),
-                                call.Temporary<uint64_t>(grads * count),
-                                call.Temporary<T>(grads * count)};
-  ForEach(call, grads, list);
-  const IndexGroups taps = GroupKeys(call, list.keys, grads * count, list.no_key);
-  const Divisor channels(warp.channels);
-  const auto sums = KeySums<T, TapTerms<T>>::Prepare(
-      call, taps, warp.batch / listed_images * warp.channels,
-      {list.weights, call.input_data<T>(0), Divisor(count), channels, grads});
-  ForEach(call, call.output(0).num_elements(),
-          SumTapsBody<T>{sums, taps, channels, Divisor(pixels), call.output_data<T>(0)});
+  const TapList<T> list(call, listed_images * warp.output_pixels(), count,
+                        listed_images * warp.image_pixels());
+  ForEach(call, list.grads, ListTapsBody<T>{TapFinder<T>(warp), list});
+  SumListedTaps(call, list, warp.batch / listed_images);
 }
 
 void ScatterKernel(DeviceCall& call) {
@@ -214,9 +253,21 @@ void ScatterKernel(DeviceCall& call) {
   });
 }
 
+void GridScatterKernel(DeviceCall& call) {
+  if (call.output(0).num_elements() == 0) return;
+  const GridPlan plan(call, call.output(0).shape());
+  Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    const TapList<T> list(call, plan.batch * plan.points, plan.taps(), plan.batch * plan.pixels);
+    ForEach(call, list.grads,
+            ListGridTapsBody<T>{plan, Divisor(plan.points), call.input_data<T>(1), list});
+    SumListedTaps(call, list, 1);
+  });
+}
+
 }  // namespace
 
 void AddImageGpuKernels(PortableKernelSet& kernels) {
+  kernels.Add("GridSampleGrad", GridScatterKernel);
   kernels.Add("ImageProjectiveTransformGrad", ScatterKernel);
   kernels.Add("ImageProjectiveTransformSlope", SampleKernel, {.host_scalars = InputBit(2)});
   kernels.Add("ImageProjectiveTransformV2", SampleKernel);

@@ -1,18 +1,17 @@
-// Resizing and its adjoints. Along each axis a resize is a sparse matrix, which is made on the
-// host. The adjoint applies the transpose of that very matrix, and so needs no scatter.
+// Resizing and its adjoints, which multiply one axis at a time by a matrix from resize_plan.h.
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
 
 #include "c/core/host_allocator.h"
-#include "c/kernels/math/unfused_product.h"
 #include "c/kernels/math/wide_sum.h"
+#include "c/kernels/plans/resize_plan.h"
 #include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/drivers.h"
 #include "c/kernels/portable/families.h"
+#include "c/kernels/portable/grid_sampling.h"
 #include "c/kernels/portable/runs.h"
 #include "c/kernels/portable/words.h"
 #include "c/ops/plans/image_attributes.h"
@@ -20,86 +19,24 @@
 namespace backtape::internal::BACKTAPE_BUILD {
 namespace {
 
-// One axis of a resize from `size` pixels to `new_size`.
-struct Stretch {
-  Stretch(ResizeAttributes attributes, int64_t size, int64_t new_size)
-      : size(size),
-        new_size(new_size),
-        align_corners(attributes.align_corners),
-        half_pixel_centers(attributes.half_pixel_centers) {}
-
-  // How far into the old pixels the new one lies.
-  template <typename T>
-  T Scaled(int64_t position) const {
-    const int64_t ends = align_corners && new_size > 1 ? 1 : 0;
-    const T scale = static_cast<T>(size - ends) / static_cast<T>(new_size - ends);
-    return UnfusedProduct(static_cast<T>(position) + (half_pixel_centers ? T{0.5} : 0), scale);
-  }
-
-  // In float32 for every dtype, which decides ties as TensorFlow does.
-  int64_t Nearest(int64_t position) const {
-    const auto place = Scaled<float>(position);
-    return std::min(size - 1, static_cast<int64_t>(align_corners ? std::round(place) : place));
-  }
-
-  int64_t size, new_size;
-  bool align_corners, half_pixel_centers;
-};
-
-// Pixel `to` of the result gets `weight` times pixel `from`.
-template <typename T>
-struct Term {
-  int32_t to, from;
-  T weight;
-};
-
-// In the order of `to`. No weight is 0.
-template <typename T>
-PooledVector<Term<T>> TermsOf(const Stretch& stretch, bool is_bilinear) {
-  PooledVector<Term<T>> terms;
-  terms.reserve(2 * stretch.new_size);
-  for (int32_t to = 0; to < stretch.new_size; ++to) {
-    if (!is_bilinear) {
-      terms.push_back({to, static_cast<int32_t>(stretch.Nearest(to)), 1});
-      continue;
-    }
-    const T place = std::clamp<T>(stretch.Scaled<T>(to) - (stretch.half_pixel_centers ? T{0.5} : 0),
-                                  0, static_cast<T>(stretch.size - 1));
-    const auto low = static_cast<int32_t>(place);
-    const T fraction = place - static_cast<T>(low);
-    terms.push_back({to, low, 1 - fraction});
-    if (fraction != 0) terms.push_back({to, low + 1, fraction});
-  }
-  return terms;
-}
-
 // A matrix in the device's memory. Row i has the terms from `starts[i]` up to `starts[i + 1]`.
 template <typename T>
 struct SparseMatrix {
-  const Term<T>* terms;
+  const ResizeTerm<T>* terms;
   const int32_t* starts;
   int64_t rows, columns;
 };
 
 template <typename T>
-SparseMatrix<T> MatrixOf(DeviceCall& call, ResizeAttributes attributes, size_t axis,
-                         bool is_bilinear, bool is_adjoint) {
-  const int64_t columns = call.input(0).shape()[axis];
-  const int64_t rows = call.output(0).shape()[axis];
-  PooledVector<Term<T>> terms = TermsOf<T>(
-      is_adjoint ? Stretch(attributes, rows, columns) : Stretch(attributes, columns, rows),
-      is_bilinear);
-  if (is_adjoint) {
-    for (Term<T>& term : terms) term = {term.from, term.to, term.weight};
-    std::sort(terms.begin(), terms.end(), [](const Term<T>& a, const Term<T>& b) {
-      return a.to != b.to ? a.to < b.to : a.from < b.from;
-    });
+SparseMatrix<T> MatrixOf(DeviceCall& call, const ResizePlan& plan, size_t axis) {
+  const ResizeMatrix matrix = plan.MatrixOf(axis);
+  PooledVector<ResizeTerm<T>> terms(matrix.terms.size());
+  for (size_t i = 0; i < terms.size(); ++i) {
+    terms[i] = {matrix.terms[i].from, static_cast<T>(matrix.terms[i].weight)};
   }
-  PooledVector<int32_t> starts(rows + 1);
-  for (const Term<T>& term : terms) ++starts[term.to + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  return {call.Upload(terms.data(), std::ssize(terms)), call.Upload(starts.data(), rows + 1), rows,
-          columns};
+  return {call.Upload(terms.data(), std::ssize(terms)),
+          call.Upload(matrix.starts.data(), std::ssize(matrix.starts)),
+          call.output(0).shape()[axis], call.input(0).shape()[axis]};
 }
 
 // Multiplies the middle axis of [outer, columns, inner]. A task makes some rows of a strip.
@@ -139,7 +76,7 @@ struct MultiplyBody {
     }
     T sums[kCount] = {};
     for (int32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
-      const Term<T> term = matrix.terms[i];
+      const ResizeTerm<T> term = matrix.terms[i];
       const T* values = from + term.from * inner;
 #ifndef BACKTAPE_GPU_BUILD
 #pragma GCC unroll 8
@@ -149,13 +86,13 @@ struct MultiplyBody {
     for (int lane = 0; lane < kCount; ++lane) to[lane] = sums[lane];
   }
 
-  // For the adjoint of a great enlargement.
+  // For a wide filter, and for the adjoint of a great enlargement.
   template <int kCount>
   [[gnu::noinline]] BACKTAPE_HOST_DEVICE void SumManyTerms(int64_t row, const T* from,
                                                            T* to) const {
     WideSum<T> sums[kCount] = {};
     for (int32_t i = matrix.starts[row]; i < matrix.starts[row + 1]; ++i) {
-      const Term<T> term = matrix.terms[i];
+      const ResizeTerm<T> term = matrix.terms[i];
       const T* values = from + term.from * inner;
 #ifndef BACKTAPE_GPU_BUILD
 #pragma GCC unroll 8
@@ -178,32 +115,40 @@ void Multiply(DeviceCall& call, const SparseMatrix<T>& matrix, int64_t outer, in
           width * height);
 }
 
-template <bool kIsBilinear, bool kIsAdjoint>
-void SeparableKernel(DeviceCall& call) {
-  if (call.output(0).num_elements() == 0) return;
-  const ResizeAttributes attributes(call.attributes());
-  const int64_t batch = call.input(0).shape()[0];
-  const int64_t channels = call.input(0).shape()[3];
+// The spatial axes in the order of their passes. Those that shrink come first, so that nothing
+// between the passes is larger than the input or the output. A pass along an inner axis has short
+// runs, so it goes where there are fewer rows.
+IntList OrderOfPasses(const Shape& from, const Shape& to) {
+  const int64_t last = std::ssize(from) - 2;
+  IntList axes;
+  for (int64_t axis = 1; axis <= last; ++axis) {
+    if (to[axis] < from[axis]) axes.push_back(axis);
+  }
+  for (int64_t axis = last; axis >= 1; --axis) {
+    if (to[axis] >= from[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
+void MultiplyAxes(DeviceCall& call, const ResizePlan& plan) {
+  const Shape& to = call.output(0).shape();
+  Shape shape = call.input(0).shape();
+  const IntList axes = OrderOfPasses(shape, to);
   Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
-    const SparseMatrix<T> down = MatrixOf<T>(call, attributes, 1, kIsBilinear, kIsAdjoint);
-    const SparseMatrix<T> across = MatrixOf<T>(call, attributes, 2, kIsBilinear, kIsAdjoint);
     const T* input = call.input_data<T>(0);
-    T* output = call.output_data<T>(0);
-    // The pass across has short runs, so it goes where there are fewer rows. What lies between the
-    // passes is then no larger than the input or the output.
-    if (down.rows < down.columns) {
-      T* between = call.Temporary<T>(batch * down.rows * across.columns * channels);
-      Multiply(call, down, batch, across.columns * channels, input, between);
-      Multiply<T>(call, across, batch * down.rows, channels, between, output);
-    } else {
-      T* between = call.Temporary<T>(batch * down.columns * across.rows * channels);
-      Multiply(call, across, batch * down.columns, channels, input, between);
-      Multiply<T>(call, down, batch, across.rows * channels, between, output);
+    for (const int64_t axis : axes) {
+      shape[axis] = to[axis];
+      T* output =
+          axis == axes.back() ? call.output_data<T>(0) : call.Temporary<T>(NumElements(shape));
+      Multiply(call, MatrixOf<T>(call, plan, axis), NumElements(Sizes(shape, 0, axis)),
+               NumElements(Sizes(shape, axis + 1)), input, output);
+      input = output;
     }
   });
 }
 
-// A task copies a strip of the words of one row of the output.
+// A task copies a strip of the words of one row of the output, which runs along its last spatial
+// axis.
 template <typename Word>
 struct CopyPixelsBody {
   // Per row of the output, and per word of such a row, the offset that it adds in the input.
@@ -224,48 +169,79 @@ struct CopyPixelsBody {
   }
 };
 
-// For each of the `run` words of each new position, `stride` times the old position and its own.
-const int64_t* NearestOffsets(DeviceCall& call, ResizeAttributes attributes, size_t axis,
+// For each new position on the axes from `begin` up to `end`, the offsets of `run` neighbouring
+// words at the old position. A step along the last of those axes is `stride` words.
+const int64_t* NearestOffsets(DeviceCall& call, const ResizePlan& plan, size_t begin, size_t end,
                               int64_t stride, int64_t run) {
-  const Stretch stretch(attributes, call.input(0).shape()[axis], call.output(0).shape()[axis]);
-  PooledVector<int64_t> offsets(stretch.new_size * run);
-  for (int64_t i = 0; i < stretch.new_size; ++i) {
-    std::iota(offsets.begin() + i * run, offsets.begin() + (i + 1) * run,
-              stretch.Nearest(i) * stride);
+  const Shape& to = call.output(0).shape();
+  PooledVector<int64_t> offsets(NumElements(Sizes(to, begin, end)) * run);
+  std::iota(offsets.begin(), offsets.begin() + run, 0);
+  for (size_t axis = end; axis-- > begin;) {
+    // The first `run` offsets are those of the inner axes, and so change last.
+    for (int64_t i = to[axis] - 1; i >= 0; --i) {
+      const int64_t start = plan.Nearest(axis, i) * stride;
+      for (int64_t j = 0; j < run; ++j) offsets[i * run + j] = start + offsets[j];
+    }
+    run *= to[axis];
+    stride *= call.input(0).shape()[axis];
   }
   return call.Upload(offsets.data(), std::ssize(offsets));
 }
 
-void NearestKernel(DeviceCall& call) {
-  if (call.output(0).num_elements() == 0) return;
-  const ResizeAttributes attributes(call.attributes());
+void CopyNearest(DeviceCall& call, const ResizePlan& plan) {
   const Shape& from = call.input(0).shape();
   const Shape& to = call.output(0).shape();
-  const size_t pixel_bytes = from[3] * DTypeSize(call.input(0).dtype());
+  const size_t across = from.size() - 2;
+  const size_t pixel_bytes = from.back() * DTypeSize(call.input(0).dtype());
   const size_t word = WidestWord(pixel_bytes, call.input_data<void>(0), call.output_data<void>(0));
   const auto pixel_words = static_cast<int64_t>(pixel_bytes / word);
-  const int64_t* row_offsets = NearestOffsets(call, attributes, 1, from[2] * pixel_words, 1);
-  const int64_t* word_offsets = NearestOffsets(call, attributes, 2, pixel_words, pixel_words);
-  const int64_t row_words = to[2] * pixel_words;
+  const int64_t* row_offsets = NearestOffsets(call, plan, 1, across, from[across] * pixel_words, 1);
+  const int64_t* word_offsets =
+      NearestOffsets(call, plan, across, across + 1, pixel_words, pixel_words);
+  const int64_t image_words = NumElements(Sizes(from, 1, across + 1)) * pixel_words;
+  const int64_t rows = NumElements(Sizes(to, 1, across));
+  const int64_t row_words = to[across] * pixel_words;
   const int64_t width = std::min(row_words, kUnitsPerTask);
   const Divisor strips(CeilDivide(row_words, width));
   DispatchWord(word, [&]<typename Word>() {
-    ForEach(call, to[0] * to[1] * strips.value(),
-            CopyPixelsBody<Word>{row_offsets, word_offsets, from[1] * from[2] * pixel_words,
-                                 row_words, width, strips, Divisor(to[1]), call.input_data<Word>(0),
-                                 call.output_data<Word>(0)},
-            width);
+    ForEach(
+        call, to[0] * rows * strips.value(),
+        CopyPixelsBody<Word>{row_offsets, word_offsets, image_words, row_words, width, strips,
+                             Divisor(rows), call.input_data<Word>(0), call.output_data<Word>(0)},
+        width);
   });
+}
+
+void ResizeBy(DeviceCall& call, const Resampling& how, bool is_adjoint) {
+  if (call.output(0).num_elements() == 0) return;
+  const ResizePlan plan(call, how, is_adjoint);
+  if (how.method == ResizeMethod::kNearest && !is_adjoint) return CopyNearest(call, plan);
+  MultiplyAxes(call, plan);
+}
+
+template <ResizeMethod kMethod, bool kIsAdjoint>
+void ResizeKernel(DeviceCall& call) {
+  ResizeBy(call, {kMethod, ResizeAttributes(call.attributes()).alignment()}, kIsAdjoint);
+}
+
+template <bool kIsAdjoint>
+void ResizeImagesKernel(DeviceCall& call) {
+  ResizeBy(call, ResamplingAttributes(call.attributes()).how, kIsAdjoint);
 }
 
 }  // namespace
 
 void AddImageKernels(PortableKernelSet& kernels) {
-  kernels.Add("ResizeBilinear", SeparableKernel</*kIsBilinear=*/true, /*kIsAdjoint=*/false>);
-  kernels.Add("ResizeBilinearGrad", SeparableKernel</*kIsBilinear=*/true, /*kIsAdjoint=*/true>);
-  kernels.Add("ResizeNearestNeighbor", NearestKernel);
+  kernels.Add("GridSample", GridSampleKernel);
+  kernels.Add("GridSampleGridGrad", GridSampleGridGradKernel);
+  kernels.Add("GridSampleSlope", GridSampleKernel);
+  kernels.Add("ResizeBilinear", ResizeKernel<ResizeMethod::kLinear, /*kIsAdjoint=*/false>);
+  kernels.Add("ResizeBilinearGrad", ResizeKernel<ResizeMethod::kLinear, /*kIsAdjoint=*/true>);
+  kernels.Add("ResizeImages", ResizeImagesKernel</*kIsAdjoint=*/false>);
+  kernels.Add("ResizeImagesGrad", ResizeImagesKernel</*kIsAdjoint=*/true>);
+  kernels.Add("ResizeNearestNeighbor", ResizeKernel<ResizeMethod::kNearest, /*kIsAdjoint=*/false>);
   kernels.Add("ResizeNearestNeighborGrad",
-              SeparableKernel</*kIsBilinear=*/false, /*kIsAdjoint=*/true>);
+              ResizeKernel<ResizeMethod::kNearest, /*kIsAdjoint=*/true>);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD

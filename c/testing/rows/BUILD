@@ -19,6 +19,8 @@ backtape_library(
         "elementwise_row_makers.cc",
         "elementwise_row_makers.h",
         "op_table.cc",
+        "resampling_row_makers.cc",
+        "resampling_row_makers.h",
         "running_fold.cc",
         "running_fold.h",
         "scan_references.cc",

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "c/testing/rows/op_table.h"
+#include "c/testing/rows/resampling_row_makers.h"
 
 namespace backtape::internal::op_table {
 namespace {
@@ -279,7 +280,7 @@ Row ResizeRow(const char* op, bool is_bilinear, bool is_adjoint) {
 }  // namespace
 
 Rows ImageRows() {
-  return {
+  Rows rows = {
       TransformRow("ImageProjectiveTransformV2", {}),
       TransformV3Row(),
       TransformRow("ImageProjectiveTransformSlope", {.has_fill_value = true, .has_slopes = true}),
@@ -289,6 +290,8 @@ Rows ImageRows() {
       ResizeRow("ResizeNearestNeighbor", /*is_bilinear=*/false, /*is_adjoint=*/false),
       ResizeRow("ResizeNearestNeighborGrad", /*is_bilinear=*/false, /*is_adjoint=*/true),
   };
+  for (const Row& row : ResamplingRows()) rows.push_back(row);
+  return rows;
 }
 
 }  // namespace backtape::internal::op_table

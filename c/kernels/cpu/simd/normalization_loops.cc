@@ -152,12 +152,36 @@ class ColumnVectors {
   Scratch<Struct<V>> vectors_;
 };
 
-// Calls `body(rows, column, access)` for each vector of columns of a few rows at a time.
-template <typename T, typename Body>
+// Asks for a tile's worth of bytes, from `ahead` bytes after `from`. They need not exist.
+template <typename T>
+[[gnu::always_inline]] inline void PrefetchTile(const T* from, size_t ahead) {
+  constexpr size_t kCacheLine = 64;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(from) + ahead;
+  for (size_t byte = 0; byte < kRowsTogether * kStep * sizeof(T); byte += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const void*>(start + byte));  // NOLINT(*-int-to-ptr)
+  }
+}
+
+// Calls `body(rows, column, access)` for each tile, which is a vector of columns of a few rows.
+//
+// Going down short rows defeats the processor's own prefetching, so the memory of later tiles is
+// asked for in order. That saves two fifths of the time at 64 floats a row.
+template <bool kWrites, typename T, typename Body>
 [[gnu::always_inline]] inline void ForEachTile(const NormRows<T>& all, Body body) {
+  constexpr size_t kLeastAhead = size_t{8} << 10;
+  constexpr size_t kMostAhead = size_t{64} << 10;
+  const size_t ahead = std::max<size_t>(kLeastAhead, kRowsTogether * all.columns * sizeof(T));
   for (int64_t first = 0; first < all.rows; first += kRowsTogether) {
     const NormRows<T> rows = all.Part(first, std::min(first + kRowsTogether, all.rows));
-    ForEachVector(0, all.columns, [&](int64_t j, auto access) { body(rows, j, access); });
+    const bool prefetches = ahead <= kMostAhead && rows.rows == kRowsTogether;
+    ForEachVector(0, all.columns, [&](int64_t j, auto access) {
+      if (prefetches) {
+        PrefetchTile(rows.x + j * kRowsTogether, ahead);
+        if (rows.dy != nullptr) PrefetchTile(rows.dy + j * kRowsTogether, ahead);
+        if (kWrites) PrefetchTile(rows.result + j * kRowsTogether, ahead);
+      }
+      body(rows, j, access);
+    });
   }
 }
 
@@ -166,7 +190,7 @@ template <typename T>
                                  bool is_survey, DeviationSums<>* column_sums) {
   const ColumnVectors<Frame> frames(all.columns, column_frames);
   const ColumnVectors<DeviationSums> totals(all.columns);
-  ForEachTile(all, [&](NormRows<T> rows, int64_t j, auto access) {
+  ForEachTile</*kWrites=*/false>(all, [&](NormRows<T> rows, int64_t j, auto access) {
     const Frame<V>& frame = frames.At(j);
     DeviationSums<V> sums{};
     for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
@@ -186,7 +210,7 @@ template <typename T>
 template <typename T>
 [[gnu::flatten]] void MapColumns(const NormRows<T>& all, const NormMap<>* column_maps) {
   const ColumnVectors<NormMap> maps(all.columns, column_maps);
-  ForEachTile(all, [&](NormRows<T> rows, int64_t j, auto access) {
+  ForEachTile</*kWrites=*/true>(all, [&](NormRows<T> rows, int64_t j, auto access) {
     // GCC copies such a struct in halves of vectors, which stalls the loads that follow.
     const NormMap<V>& map = maps.At(j);
     for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
