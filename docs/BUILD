@@ -26,8 +26,42 @@ sample_tests(
 )
 
 sample_tests(
-    name = "training_samples",
+    name = "layers_samples",
+    count = 1,
+    language = "cpp",
+    page = "layers.md",
+    test_rule = backtape_program_test,
+    deps = ["//:backtape"],
+)
+
+sample_tests(
+    name = "layers_c_samples",
+    count = 1,
+    language = "c",
+    page = "layers.md",
+    test_rule = backtape_c_test,
+    deps = ["//:c_api"],
+)
+
+sample_tests(
+    name = "layers_python_samples",
+    count = 3,
+    language = "python",
+    page = "layers.md",
+    test_rule = backtape_python_program_test,
+)
+
+sample_tests(
+    name = "from_pytorch_samples",
     count = 2,
+    language = "python",
+    page = "from_pytorch.md",
+    test_rule = backtape_python_program_test,
+)
+
+sample_tests(
+    name = "training_samples",
+    count = 1,
     language = "cpp",
     page = "training.md",
     test_rule = backtape_program_test,

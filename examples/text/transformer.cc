@@ -30,10 +30,6 @@ std::vector<Projection> AttentionInputs(const TransformerConfig& config) {
           Projection(config.width, keys, /*bias=*/false)};
 }
 
-Tensor RmsNorm(const Tensor& x, const Tensor& scale, double epsilon) {
-  return x * Rsqrt(Mean(Square(x), -1, /*keep_dims=*/true) + epsilon) * scale;
-}
-
 Tensor Drop(const Tensor& x, double rate) { return rate == 0 ? x : Dropout(x, rate); }
 
 }  // namespace

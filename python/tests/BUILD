@@ -25,6 +25,7 @@ backtape_python_test(
     srcs = [
         "array_functions_test.py",
         "array_test.py",
+        "attention_test.py",
         "debugging_test.py",
         "functions_test.py",
         "fused_test.py",
@@ -32,6 +33,7 @@ backtape_python_test(
         "image_test.py",
         "io_test.py",
         "methods_test.py",
+        "layers_test.py",
         "optimizers_test.py",
         "simulated_gpu_test.py",
         "tracing_test.py",

@@ -46,6 +46,8 @@ def interpolate(
     factors = [scale_factor] * len(sides) if isinstance(scale_factor, float) else scale_factor
     if size is None:
         size = [math.floor(side * factor) for side, factor in zip(sides, factors, strict=True)]
+    if mode == "area":
+        return channels_first(lambda x: bt.nn.adaptive_avg_pool(x, size), x)
     if recompute_scale_factor or align_corners:
         factors = None
     if align_corners and antialias:
