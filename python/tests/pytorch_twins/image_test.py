@@ -85,7 +85,7 @@ def test_grid_sample_at_centres_ties_and_edges(dtype):
         compare_call(functional.grid_sample, grid_sample, (x, grid, *options), what=str(options))
 
 
-@pytest.mark.parametrize("mode", METHODS)
+@pytest.mark.parametrize("mode", [*METHODS, "area"])
 def test_interpolate(mode):
     compare("nn.functional.interpolate", interpolate, variant=mode)
 
