@@ -1,5 +1,4 @@
 #include <backtape/backtape.h>
-#include <backtape/gradient_matchers.h>
 
 #include "c/testing/tensor_matchers.h"
 #include "gmock/gmock.h"
@@ -80,10 +79,13 @@ TEST(ConvolutionLayers, HaveRightGradients) {
       2, 2, {2, 1},
       {.dilations = {2, 1}, .output_padding = {1, 0}, .groups = 2, .dtype = DType::kFloat64});
   const auto model = [&](absl::Span<const Tensor> x) { return up(Tanh(down(x[0]))); };
-  EXPECT_THAT(model, HasCorrectGradientsAt(
-                         {RandomNormal({1, 4, 1, 2}, DType::kFloat64), down.weight.resource(),
-                          up.weight.resource(), up.bias.resource()},
-                         {.order = 2}));
+  const auto report =
+      CheckGradients(model,
+                     {RandomNormal({1, 4, 1, 2}, DType::kFloat64), down.weight.resource(),
+                      up.weight.resource(), up.bias.resource()},
+                     {.order = 2});
+  ASSERT_OK(report.status());
+  EXPECT_TRUE(report->passed) << *report;
 }
 
 TEST(ConvolutionLayers, SayWhatIsWrong) {

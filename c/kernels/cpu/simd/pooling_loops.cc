@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "c/core/host_allocator.h"
 #include "c/kernels/cpu/simd/reduce_row.h"
@@ -160,7 +161,7 @@ template <typename T, typename Visit>
     for (int64_t y = outputs[1].begin; y < outputs[1].end; ++y) {
       const AxisWindow rows = place_rows(y);
       const int64_t first_row = planes.inputs.first * plane_size + rows.inputs.first * row_size;
-      const bool has_two_rows = planes.inputs.count == 1 && rows.inputs.count == 2;
+      const bool has_two_rows = planes.counted == 1 && rows.inputs.count == 2 && rows.counted == 2;
       const auto counted_rows = static_cast<double>(planes.counted * rows.counted);
       int64_t to = ((z * down.output + y) * across.output + outputs[2].begin) * channels;
       for (int64_t x = outputs[2].begin; x < outputs[2].end; ++x, to += channels) {
@@ -168,17 +169,19 @@ template <typename T, typename Visit>
         const int64_t from = first_row + columns.inputs.first * channels;
         const double divisor = counted_rows * static_cast<double>(columns.counted);
         int64_t c = 0;
-        const auto visit_next = [&]<bool kWhole, bool kTwoByTwo>() {
-          visit(Window<T, kWhole, kTwoByTwo>{
-              from + c, to + c, planes.inputs.count, rows.inputs.count, columns.inputs.count,
-              plane_stride, row_stride, column_stride, kWhole ? kLanes<T> : channels - c, divisor});
-          c += kLanes<T>;
-        };
-        if (has_two_rows && columns.inputs.count == 2) {
-          while (c + kLanes<T> <= channels) visit_next.template operator()<true, true>();
+        if (has_two_rows && columns.inputs.count == 2 && columns.counted == 2) {
+          for (; c + kLanes<T> <= channels; c += kLanes<T>) {
+            visit(Window<T, true, true>{from + c, to + c, 1, 2, 2, 0, row_stride, column_stride,
+                                        kLanes<T>, 4});
+          }
         }
-        while (c + kLanes<T> <= channels) visit_next.template operator()<true, false>();
-        if (c < channels) visit_next.template operator()<false, false>();
+        const auto visit_next = [&]<bool kWhole>(std::bool_constant<kWhole> /*is_whole*/) {
+          visit(Window<T, kWhole>{from + c, to + c, planes.inputs.count, rows.inputs.count,
+                                  columns.inputs.count, plane_stride, row_stride, column_stride,
+                                  kWhole ? kLanes<T> : channels - c, divisor});
+        };
+        for (; c + kLanes<T> <= channels; c += kLanes<T>) visit_next(std::true_type());
+        if (c < channels) visit_next(std::false_type());
       }
     }
   }
