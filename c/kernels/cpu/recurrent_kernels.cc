@@ -55,6 +55,19 @@ absl::Status CheckLengths(const KernelCall& call, const RecurrentPlan& plan) {
                               : BadValue("lengths", {}, 0, length, kScalarLengthComplaint);
 }
 
+// For an array that has `size` elements for each token.
+template <typename T>
+void PrefetchToken(const T* array, int64_t token, int64_t size) {
+  constexpr int64_t kLine = 64 / sizeof(T);
+  // The CPU foresees the rest of a longer row.
+  constexpr int64_t kMostLines = 64;
+  for (int64_t i = 0; i < std::min(size, kMostLines * kLine); i += kLine) {
+    __builtin_prefetch(array + token * size + i);
+    // GCC may drop a loop that only prefetches.
+    asm volatile("");
+  }
+}
+
 // Which sequence is in which slot, and which thread takes it.
 class Slots {
  public:
@@ -96,11 +109,15 @@ class Slots {
     return std::partition_point(first, sequences_.begin() + end, is_active) - first;
   }
 
-  // Calls `body(slot, token)` for `count` slots from `first` on.
-  void Step(int64_t first, int64_t count, int64_t step,
+  // Calls `body(slot, token)` for `count` slots from `first` on. Their tokens lie too far apart for
+  // the CPU to foresee, so `prefetch(token)` comes one slot ahead.
+  void Step(int64_t first, int64_t count, int64_t step, absl::FunctionRef<void(int64_t)> prefetch,
             absl::FunctionRef<void(int64_t, int64_t)> body) const {
     pool_.ForChunks(count, CountBlocks(kUnitsPerTask, plan_.width), [&](int64_t begin, int64_t end) {
-      for (int64_t slot = first + begin; slot < first + end; ++slot) body(slot, Token(slot, step));
+      for (int64_t slot = first + begin; slot < first + end; ++slot) {
+        if (slot + 1 < first + count) prefetch(Token(slot + 1, step));
+        body(slot, Token(slot, step));
+      }
     });
   }
 
@@ -200,12 +217,17 @@ void RunForward(const KernelCall& call, const RecurrentPlan& plan, const SimdKer
   const StepProduct<T> product(simd, pool, call.input_data<T>(plan.weight_hh_input), width,
                                plan.weight_rows, /*transpose=*/true, plan.batch, plan.steps);
   const auto loop = std::get<RecurrentLoops<T>>(simd.recurrent).forward;
+  const auto prefetch = [&](int64_t token) {
+    PrefetchToken(arrays.gates, token, kGateBlocks * width);
+    for (size_t s = 0; s < plan.cell.states; ++s) PrefetchToken(arrays.previous[s], token, width);
+    PrefetchToken(arrays.y, token, width);
+  };
   slots.ForEachGroup(product.is_packed(), [&](int64_t begin, int64_t end) {
     for (int64_t step = 0; step < slots.length(begin); ++step) {
       const int64_t active = slots.CountActive(begin, end, step);
       product.Multiply(active, by_slot.State(0, begin), width, by_slot.Hidden(begin),
                        arrays.hidden_stride, /*accumulate=*/false);
-      slots.Step(begin, active, step, [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
+      slots.Step(begin, active, step, prefetch, [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
     }
   });
   by_slot.WriteStates(RecurrentCell::kFinal);
@@ -225,10 +247,16 @@ void RunBackward(const KernelCall& call, const RecurrentPlan& plan, const SimdKe
   const StepProduct<T> product(simd, pool, call.input_data<T>(plan.weight_hh_input),
                                plan.weight_rows, width, /*transpose=*/false, plan.batch, plan.steps);
   const auto loop = std::get<RecurrentLoops<T>>(simd.recurrent).backward;
+  const auto prefetch = [&](int64_t token) {
+    PrefetchToken(arrays.gates, token, kGateBlocks * width);
+    PrefetchToken(arrays.carried, token, width);
+    if (!arrays.dy.is_scalar) PrefetchToken(arrays.dy.data, token, width);
+    PrefetchToken(arrays.total_dgates, token, kGateBlocks * width);
+  };
   slots.ForEachGroup(product.is_packed(), [&](int64_t begin, int64_t end) {
     for (int64_t step = slots.length(begin) - 1; step >= 0; --step) {
       const int64_t active = slots.CountActive(begin, end, step);
-      slots.Step(begin, active, step, [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
+      slots.Step(begin, active, step, prefetch, [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
       product.Multiply(active, by_slot.Hidden(begin), arrays.hidden_stride, by_slot.State(0, begin),
                        width, /*accumulate=*/true);
     }

@@ -19,6 +19,7 @@
 #include "c/kernels/math/generic_math.h"
 #include "c/kernels/math/host_device.h"
 #include "c/kernels/math/math.h"
+#include "c/kernels/math/math_functions.h"
 #include "c/kernels/math/recurrent_arrays.h"
 
 namespace backtape::internal::math {
@@ -34,7 +35,9 @@ struct Gate {
 
 template <typename V>
 [[gnu::always_inline]] BACKTAPE_HOST_DEVICE inline Gate<V> GateAt(V x) {
-  const V decay = Exp(-Abs(x));
+  // From here on the decay is 0. `ExpOfSum` needs the limit, and is quicker than `Exp`.
+  constexpr ScalarOf<V> kLimit = sizeof(ScalarOf<V>) == sizeof(float) ? 110 : 750;
+  const V decay = ExpOfSum(Abs(x) > kLimit ? -kLimit : -Abs(x), -V{});
   const V greater = 1 / (1 + decay);
   const V lesser = decay * greater;
   return {x < 0 ? lesser : greater, x < 0 ? greater : lesser};

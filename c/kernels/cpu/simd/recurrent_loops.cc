@@ -10,20 +10,32 @@
 namespace backtape::internal {
 namespace {
 
+// Only AVX-512's masks cost nothing. Elsewhere the last part of a row is moved out of line.
+constexpr bool kMasksAreFree = kVectorBytes == 64;
+
+template <typename T>
+[[gnu::noinline, gnu::cold]] Vec<T> LoadRest(const T* from, int64_t count) {
+  return LoadPartial(from, count);
+}
+
+template <typename T>
+[[gnu::noinline, gnu::cold]] void StoreRest(T* to, Vec<T> value, int64_t count) {
+  StorePartial(to, value, count);
+}
+
 // `count` units from `first` on. One loop serves whole vectors and the last part of one, since a
 // second copy of a step would be large.
 template <typename T>
 struct VectorOfUnits {
   using Value = Vec<T>;
 
-  // Only AVX-512's masks cost nothing.
-  [[gnu::always_inline]] bool skips_mask() const { return kVectorBytes < 64 && count == kLanes<T>; }
-
   [[gnu::always_inline]] Value Get(const T* row) const {
-    return skips_mask() ? Load(row + first) : LoadPartial(row + first, count);
+    if constexpr (kMasksAreFree) return LoadPartial(row + first, count);
+    return count == kLanes<T> ? Load(row + first) : LoadRest(row + first, count);
   }
   [[gnu::always_inline]] void Set(T* row, Value value) const {
-    skips_mask() ? Store(row + first, value) : StorePartial(row + first, value, count);
+    if constexpr (kMasksAreFree) return StorePartial(row + first, value, count);
+    count == kLanes<T> ? Store(row + first, value) : StoreRest(row + first, value, count);
   }
 
   int64_t first, count;
