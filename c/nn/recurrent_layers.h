@@ -3,9 +3,9 @@
 //   const nn::Lstm lstm(128, 256, {.layers = 2, .bidirectional = true});
 //   auto [y, h, c] = lstm(x, {.lengths = lengths});
 //
-// The input is [batch, steps, inputs]. `y` is [batch, steps, directions * width]: the last layer's h
-// after each step, forward and then in reverse. States are [layers * directions, batch, width], with
-// each layer's directions side by side. c/ops/recurrent_ops.h has the formulas.
+// The input is [batch, steps, inputs]. `y` is [batch, steps, directions * width]: the last layer's
+// h after each step, forward and then in reverse. States are [layers * directions, batch, width],
+// with each layer's directions side by side. c/ops/recurrent_ops.h has the formulas.
 
 #ifndef BACKTAPE_C_NN_RECURRENT_LAYERS_H_
 #define BACKTAPE_C_NN_RECURRENT_LAYERS_H_
@@ -35,8 +35,8 @@ struct RecurrentOptions {
   // The input and `y` are [steps, batch, ...], as PyTorch's are by default.
   bool time_first = false;
   bool bias = true;
-  // If null, weights and biases are uniform within 1 / sqrt(width) of 0, as PyTorch's are. Otherwise
-  // it makes the weights, and biases start at 0.
+  // If null, weights and biases are uniform within 1 / sqrt(width) of 0, as PyTorch's are.
+  // Otherwise it makes the weights, and biases start at 0.
   Initializer initializer;
   DType dtype = DType::kFloat32;
   // For the first values, and for dropout.
@@ -66,9 +66,9 @@ struct RecurrentStack {
 struct LstmCallOptions {
   // The states before the first step. Null stands for zeros.
   Tensor h0, c0;
-  // Null, or int32 or int64 [batch]: how many steps each row has, from 0 to all. The rest of the row
-  // is padding, which may hold anything, and where `y` is 0. The final states are those at the row's
-  // own end, and the reverse direction starts there.
+  // Null, or int32 or int64 [batch]: how many steps each row has, from 0 to all. The rest of the
+  // row is padding, which may hold anything, and where `y` is 0. The final states are those at the
+  // row's own end, and the reverse direction starts there.
   Tensor lengths;
   // Whether dropout is applied. A layer that has dropout must be told.
   std::optional<bool> training;

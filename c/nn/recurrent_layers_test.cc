@@ -30,7 +30,9 @@ testing::Matcher<const Tensor&> HasValuesOf(const Tensor& expected) {
 }
 
 // [2, 3, 1], with lengths of 2 and 3.
-Tensor PaddedWith(double padding) { return Constant({0.5, -1.0, padding, 2.0, 0.25, -0.75}, {2, 3, 1}); }
+Tensor PaddedWith(double padding) {
+  return Constant({0.5, -1.0, padding, 2.0, 0.25, -0.75}, {2, 3, 1});
+}
 
 TEST(RecurrentLayers, HavePyTorchsNamesAndShapes) {
   const auto listing = [](const NamedVariables& state) {
@@ -53,8 +55,8 @@ TEST(RecurrentLayers, StartAsPyTorchsDoUnlessGivenAnInitializer) {
     EXPECT_THAT(Max(Abs(variable)), HasValues({0.12}, 0.005)) << name;
   }
   const nn::Lstm lstm(3, 2, {.initializer = [](const Shape& shape, DType, const Generator&) {
-    return Ones(shape);
-  }});
+                        return Ones(shape);
+                      }});
   EXPECT_THAT(Mean(lstm.weights[0].weight_hh), HasValues({1}));
   EXPECT_THAT(Max(Abs(lstm.weights[0].bias_hh)), HasValues({0}));
 }
@@ -75,7 +77,8 @@ TEST(RecurrentLayers, StackLayersAndDirectionsInTheOrderOfTheStates) {
     return one.y;
   };
   Tensor y = PaddedWith(0);
-  for (const int64_t i : {0, 2}) y = ConcatV2({expect_direction(y, i), expect_direction(y, i + 1)}, -1);
+  for (const int64_t i : {0, 2})
+    y = ConcatV2({expect_direction(y, i), expect_direction(y, i + 1)}, -1);
   EXPECT_EQ(all.y.shape(), Shape({2, 3, 4}));
   EXPECT_THAT(all.y, HasValuesOf(y));
 }
@@ -83,8 +86,8 @@ TEST(RecurrentLayers, StackLayersAndDirectionsInTheOrderOfTheStates) {
 TEST(RecurrentLayers, GiveAPaddedRowWhatItGetsAloneInEitherLayout) {
   nn::RecurrentOptions options = TwoLayersBothWays();
   options.time_first = true;
-  const GruResult padded = nn::Gru(1, 2, options)(Transpose(PaddedWith(7), {1, 0, 2}),
-                                                  {.lengths = Constant({2, 3})});
+  const GruResult padded =
+      nn::Gru(1, 2, options)(Transpose(PaddedWith(7), {1, 0, 2}), {.lengths = Constant({2, 3})});
   const GruResult alone = nn::Gru(1, 2, TwoLayersBothWays())(Constant({0.5, -1.0}, {1, 2, 1}));
   EXPECT_THAT(Index(padded.y, {kAll, 0}), HasValuesOf(Pad(alone.y, {{0, 0}, {0, 1}, {0, 0}})));
   EXPECT_THAT(Index(padded.h, {kAll, 0}), HasValuesOf(alone.h));
@@ -152,10 +155,12 @@ TEST(RecurrentLayers, DropOutOnlyBetweenLayersAndWhileTraining) {
   EXPECT_THAT(gru(x).y.status(), IsInvalid("Gru: the layer has dropout, so a call must set"));
 
   const GruResult dropped = gru(x, {.training = true});
-  EXPECT_THAT(Slice(dropped.h, {0, 0, 0}, {2, 2, 2}), HasValuesOf(Slice(plain.h, {0, 0, 0}, {2, 2, 2})));
+  EXPECT_THAT(Slice(dropped.h, {0, 0, 0}, {2, 2, 2}),
+              HasValuesOf(Slice(plain.h, {0, 0, 0}, {2, 2, 2})));
   nn::Gru last_layer = gru;
   last_layer.weights = {gru.weights[2], gru.weights[3]};
-  EXPECT_THAT(dropped.y, HasValuesOf(last_layer(Zeros({2, 3, 4}, DType::kFloat64), {.training = true}).y));
+  EXPECT_THAT(dropped.y,
+              HasValuesOf(last_layer(Zeros({2, 3, 4}, DType::kFloat64), {.training = true}).y));
 }
 
 TEST(RecurrentLayers, TakeEmptyInputs) {

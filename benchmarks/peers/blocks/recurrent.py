@@ -10,6 +10,7 @@ SIZES = [(32, 64, 256), (1, 64, 256), (1, 1, 256), (32, 64, 32), (1, 64, 16), (8
 
 
 def compare(name: str, batch: int, steps: int, width: int) -> None:
+    """Races both steps of the PyTorch module called `name` against ours."""
     module = getattr(torch.nn, name)(width, width, 2, batch_first=True)
     their_x = torch.randn(batch, steps, width, requires_grad=True)
     their_optimizer = torch.optim.SGD([their_x, *module.parameters()], lr=0.01)
@@ -21,7 +22,8 @@ def compare(name: str, batch: int, steps: int, width: int) -> None:
     optimizer = bt.optimizers.SGD(0.01)
 
     def infer() -> bt.Tensor:
-        return cell(cell(x, *layers[0])[0], *layers[1])[0]
+        y: bt.Tensor = cell(cell(x, *layers[0])[0], *layers[1])[0]
+        return y
 
     def train() -> None:
         with bt.GradientTape() as tape:

@@ -184,7 +184,8 @@ Tensor SavedRecurrence::HiddenGates(const Tensor& all_gates) const {
 }
 
 Tensor WithoutPadding(Tensor sequence, const Tensor& real_tokens) {
-  return real_tokens.is_null() ? std::move(sequence) : SelectV2(real_tokens, std::move(sequence), 0);
+  return real_tokens.is_null() ? std::move(sequence)
+                               : SelectV2(real_tokens, std::move(sequence), 0);
 }
 
 Tensor MultiplyTokens(const Tensor& sequence, const Tensor& matrix) {

@@ -1,5 +1,5 @@
-// The backward ops of Lstm and Gru, as the gradient rules see them. `RecurrentCell` has the positions
-// of the arguments, and a null tensor is zero.
+// The backward ops of Lstm and Gru, as the gradient rules see them. `RecurrentCell` has the
+// positions of the arguments, and a null tensor is zero.
 
 #ifndef BACKTAPE_C_EXPERIMENTAL_GRADIENTS_RECURRENT_BACKWARD_H_
 #define BACKTAPE_C_EXPERIMENTAL_GRADIENTS_RECURRENT_BACKWARD_H_

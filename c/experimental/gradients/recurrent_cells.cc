@@ -13,7 +13,8 @@ namespace {
 // An activation at some argument. Its second derivative is `slope * bend`.
 struct ActivationAt {
   // The tangent of `slope * other` over `slope`, given the tangents of the argument and of `other`.
-  Tensor OfSlopeTimes(const Tensor& other, const Tensor& of_argument, const Tensor& of_other) const {
+  Tensor OfSlopeTimes(const Tensor& other, const Tensor& of_argument,
+                      const Tensor& of_other) const {
     return bend * of_argument * other + of_other;
   }
 
@@ -61,11 +62,12 @@ class LstmStepDerivatives final : public StepDerivatives {
                                const Tensor& other, const Tensor& of_other) {
       return gate.slope * (of_dc * other + dc * gate.OfSlopeTimes(other, of_argument, of_other));
     };
-    return {through_c(input_, t[0], candidate_.value, candidate_.slope * t[2]),
-            through_c(forget_, t[1], previous_, t[4]),
-            through_c(candidate_, t[2], input_.value, input_.slope * t[0]),
-            dh * output_.slope * output_.OfSlopeTimes(squashed_.value, t[3], squashed_.slope * of_c),
-            of_dc * forget_.value + dc * forget_.slope * t[1]};
+    return {
+        through_c(input_, t[0], candidate_.value, candidate_.slope * t[2]),
+        through_c(forget_, t[1], previous_, t[4]),
+        through_c(candidate_, t[2], input_.value, input_.slope * t[0]),
+        dh * output_.slope * output_.OfSlopeTimes(squashed_.value, t[3], squashed_.slope * of_c),
+        of_dc * forget_.value + dc * forget_.slope * t[1]};
   }
 
  private:
@@ -115,7 +117,8 @@ class GruStepDerivatives final : public StepDerivatives {
 
 }  // namespace
 
-std::unique_ptr<StepDerivatives> DifferentiateSteps(RecurrentCell cell, const StepTensors& arguments) {
+std::unique_ptr<StepDerivatives> DifferentiateSteps(RecurrentCell cell,
+                                                    const StepTensors& arguments) {
   if (cell.is_lstm()) return std::make_unique<LstmStepDerivatives>(arguments);
   return std::make_unique<GruStepDerivatives>(arguments);
 }

@@ -36,7 +36,8 @@ class StepDerivatives {
   StepTensors slopes_[kLstmCell.states];
 };
 
-std::unique_ptr<StepDerivatives> DifferentiateSteps(RecurrentCell cell, const StepTensors& arguments);
+std::unique_ptr<StepDerivatives> DifferentiateSteps(RecurrentCell cell,
+                                                    const StepTensors& arguments);
 
 }  // namespace backtape::internal
 

@@ -42,7 +42,8 @@ class RecurrentRule {
     const auto wants = [wanted](size_t input) { return (wanted & InputBit(input)) != 0; };
     const Cell cell = saved_.cell;
     PooledVector<Operand> inputs;
-    for (const Tensor* input : {&saved_.gates, &saved_.carried, &saved_.weight_hh, &saved_.lengths}) {
+    for (const Tensor* input :
+         {&saved_.gates, &saved_.carried, &saved_.weight_hh, &saved_.lengths}) {
       inputs.emplace_back(*input);
     }
     for (const Tensor& each : g) inputs.push_back(each.is_null() ? Operand(0) : Operand(each));
@@ -60,10 +61,12 @@ class RecurrentRule {
       const Tensor of_terms = InputGates(of_gates);
       if (wants(Cell::kX)) result[Cell::kX] = MultiplyTokens(of_terms, weight_ih_);
       if (wants(Cell::kWeightIh)) {
-        result[Cell::kWeightIh] = ProductSummedTo(
-            shapes_[Cell::kWeightIh], of_terms, WithoutPadding(x_, saved_.RealTokens()), true, false);
+        result[Cell::kWeightIh] =
+            ProductSummedTo(shapes_[Cell::kWeightIh], of_terms,
+                            WithoutPadding(x_, saved_.RealTokens()), true, false);
       }
-      if (wants(Cell::kBiasIh)) result[Cell::kBiasIh] = SumToShape(of_terms, shapes_[Cell::kBiasIh]);
+      if (wants(Cell::kBiasIh))
+        result[Cell::kBiasIh] = SumToShape(of_terms, shapes_[Cell::kBiasIh]);
     }
     if (wants(Cell::kWeightHh) || wants(Cell::kBiasHh)) {
       const Tensor of_terms = saved_.HiddenGates(of_gates);
@@ -72,7 +75,8 @@ class RecurrentRule {
             ProductSummedTo(shapes_[Cell::kWeightHh], of_terms, previous_h_, true, false);
       }
       // An LSTM only ever uses the sum of its biases.
-      if (cell.is_lstm() && wants(Cell::kBiasIh) && shapes_[Cell::kBiasIh] == shapes_[Cell::kBiasHh]) {
+      if (cell.is_lstm() && wants(Cell::kBiasIh) &&
+          shapes_[Cell::kBiasIh] == shapes_[Cell::kBiasHh]) {
         result[Cell::kBiasHh] = result[Cell::kBiasIh];
       } else if (wants(Cell::kBiasHh)) {
         result[Cell::kBiasHh] = SumToShape(of_terms, shapes_[Cell::kBiasHh]);

@@ -1,5 +1,5 @@
-// LSTMs and GRUs. The input's share of all gates is one large product. Then each step multiplies the
-// states by the weights, and a vector loop does the rest.
+// LSTMs and GRUs. The input's share of all gates is one large product. Then each step multiplies
+// the states by the weights, and a vector loop does the rest.
 //
 // The sequences are given slots in the order of falling length. So those that have not ended always
 // fill the first slots, and no step is spent on padding.
@@ -33,7 +33,8 @@ namespace {
 constexpr int64_t kMostSlotsInGroup = 48;
 // The multiply-adds over all steps that repay handing a group to a thread.
 constexpr double kLeastWorkOfGroup = 1 << 20;
-// Each group reads all the weights at every step. Beyond this many, that takes a tile of rows to pay.
+// Each group reads all the weights at every step. If there are more than this, they do not stay in
+// the cache, and a thread is worth its own group only if that has a tile of slots.
 constexpr int64_t kMostCachedWeights = 1 << 19;
 constexpr int64_t kSlotsOfATile = 6;
 // Where threads share a step, each takes at least this many units of its loop.
@@ -97,9 +98,11 @@ class Slots {
         static_cast<int64_t>(std::clamp<double>(work / kLeastWorkOfGroup, 1, pool_.num_threads()));
     const bool in_turn = weights > kMostCachedWeights && batch < threads * kSlotsOfATile;
     const int64_t at_once = in_turn ? 1 : threads;
-    const int64_t size = CountBlocks(batch, CountBlocks(batch, at_once * kMostSlotsInGroup) * at_once);
+    const int64_t size =
+        CountBlocks(batch, CountBlocks(batch, at_once * kMostSlotsInGroup) * at_once);
     if (!in_turn) return pool_.ForChunks(batch, size, body);
-    for (int64_t begin = 0; begin < batch; begin += size) body(begin, std::min(begin + size, batch));
+    for (int64_t begin = 0; begin < batch; begin += size)
+      body(begin, std::min(begin + size, batch));
   }
 
   // How many slots from `begin` up to `end` take this step.
@@ -113,12 +116,13 @@ class Slots {
   // the CPU to foresee, so `prefetch(token)` comes one slot ahead.
   void Step(int64_t first, int64_t count, int64_t step, absl::FunctionRef<void(int64_t)> prefetch,
             absl::FunctionRef<void(int64_t, int64_t)> body) const {
-    pool_.ForChunks(count, CountBlocks(kUnitsPerTask, plan_.width), [&](int64_t begin, int64_t end) {
-      for (int64_t slot = first + begin; slot < first + end; ++slot) {
-        if (slot + 1 < first + count) prefetch(Token(slot + 1, step));
-        body(slot, Token(slot, step));
-      }
-    });
+    pool_.ForChunks(count, CountBlocks(kUnitsPerTask, plan_.width),
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t slot = first + begin; slot < first + end; ++slot) {
+                        if (slot + 1 < first + count) prefetch(Token(slot + 1, step));
+                        body(slot, Token(slot, step));
+                      }
+                    });
   }
 
   // Zeroes the padding in an array that has `size` elements for each token.
@@ -227,7 +231,8 @@ void RunForward(const KernelCall& call, const RecurrentPlan& plan, const SimdKer
       const int64_t active = slots.CountActive(begin, end, step);
       product.Multiply(active, by_slot.State(0, begin), width, by_slot.Hidden(begin),
                        arrays.hidden_stride, /*accumulate=*/false);
-      slots.Step(begin, active, step, prefetch, [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
+      slots.Step(begin, active, step, prefetch,
+                 [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
     }
   });
   by_slot.WriteStates(RecurrentCell::kFinal);
@@ -245,7 +250,8 @@ void RunBackward(const KernelCall& call, const RecurrentPlan& plan, const SimdKe
   by_slot.LendTo(arrays);
   by_slot.ReadStates(size_t{RecurrentCell::kUpstream} + RecurrentCell::kFinal);
   const StepProduct<T> product(simd, pool, call.input_data<T>(plan.weight_hh_input),
-                               plan.weight_rows, width, /*transpose=*/false, plan.batch, plan.steps);
+                               plan.weight_rows, width, /*transpose=*/false, plan.batch,
+                               plan.steps);
   const auto loop = std::get<RecurrentLoops<T>>(simd.recurrent).backward;
   const auto prefetch = [&](int64_t token) {
     PrefetchToken(arrays.gates, token, kGateBlocks * width);
@@ -256,7 +262,8 @@ void RunBackward(const KernelCall& call, const RecurrentPlan& plan, const SimdKe
   slots.ForEachGroup(product.is_packed(), [&](int64_t begin, int64_t end) {
     for (int64_t step = slots.length(begin) - 1; step >= 0; --step) {
       const int64_t active = slots.CountActive(begin, end, step);
-      slots.Step(begin, active, step, prefetch, [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
+      slots.Step(begin, active, step, prefetch,
+                 [&](int64_t slot, int64_t token) { loop(arrays, slot, token); });
       product.Multiply(active, by_slot.Hidden(begin), arrays.hidden_stride, by_slot.State(0, begin),
                        width, /*accumulate=*/true);
     }

@@ -1,6 +1,7 @@
 // LSTMs and GRUs. The input's share of all gates is one large product. Then each step is a product
-// and a launch, in which a thread takes one unit of one sequence. The host never learns the lengths,
-// so every step runs, and a sequence that has ended uses it to zero one token of its padding.
+// and a launch, in which a thread takes one unit of one sequence. The host never learns the
+// lengths, so every step runs, and a sequence that has ended uses it to zero one token of its
+// padding.
 
 #include <cstddef>
 #include <cstdint>
@@ -40,8 +41,9 @@ struct ScalarLengthBody {
 void CheckLengths(DeviceCall& call, const RecurrentPlan& plan) {
   const size_t input = plan.lengths_input;
   if (call.input(input).rank() > 0) return CheckAllIndices(call, input, plan.steps + 1);
-  ForEach(call, 1,
-          ScalarLengthBody{IndexInput(call, input), call.CheckValues(input, kScalarLengthComplaint)});
+  ForEach(
+      call, 1,
+      ScalarLengthBody{IndexInput(call, input), call.CheckValues(input, kScalarLengthComplaint)});
 }
 
 // Where a thread works in a step. Each sequence's slot is its row.

@@ -1,7 +1,8 @@
 // The memory that one step of an LSTM or a GRU reads and writes, on any device.
 //
-// An array has a row either for each *token*, which is one step of one sequence, or for each *slot*,
-// which is one sequence. c/ops/plans/recurrent_attributes.h explains the states and the gates.
+// An array has a row either for each *token*, which is one step of one sequence, or for each
+// *slot*, which is one sequence. c/ops/plans/recurrent_attributes.h explains the states and the
+// gates.
 
 #ifndef BACKTAPE_C_KERNELS_MATH_RECURRENT_ARRAYS_H_
 #define BACKTAPE_C_KERNELS_MATH_RECURRENT_ARRAYS_H_

@@ -24,7 +24,8 @@
 
 namespace backtape::internal::math {
 
-// The ops' `kGateBlocks`, whose header has static initialisers that the SIMD variants must not have.
+// The ops' `kGateBlocks`, whose header has static initialisers that the SIMD variants must not
+// have.
 inline constexpr int64_t kStepGates = 4;
 
 // Sigmoid(x) and 1 - Sigmoid(x), whose product is the slope.

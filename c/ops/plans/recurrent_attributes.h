@@ -40,8 +40,8 @@ inline constexpr int64_t kNoLengths = -1;
 // update, and the state's term. Either way, the rows of `weight_hh` feed the last blocks in order.
 inline constexpr int64_t kGateBlocks = 4;
 
-// What tells an LSTM's ops from a GRU's. State 0 is h, and an LSTM's state 1 is c. The last state is
-// the *carried* one, which reaches the next step without passing through the weights.
+// What tells an LSTM's ops from a GRU's. State 0 is h, and an LSTM's state 1 is c. The last state
+// is the *carried* one, which reaches the next step without passing through the weights.
 struct RecurrentCell {
   // The forward op's inputs. `kInitial + s` is the first value of state s.
   enum : uint8_t { kX, kWeightIh, kWeightHh, kBiasIh, kBiasHh, kLengths, kInitial };

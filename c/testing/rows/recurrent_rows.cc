@@ -233,7 +233,8 @@ void AddForChecker(const Case& call, std::vector<Case>& cases) {
 }
 
 void AddBadRecurrentCalls(size_t states, bool is_backward, Row& row) {
-  const Case good = For({DType::kFloat32}, RecurrentCall({2, 3, 5, 6, {3, 1}}, states, is_backward));
+  const Case good =
+      For({DType::kFloat32}, RecurrentCall({2, 3, 5, 6, {3, 1}}, states, is_backward));
   const auto refuse = [&](size_t i, const Input& input, const char* error) {
     row.bad_calls.push_back({good, error});
     row.bad_calls.back().call.inputs[i] = input;
@@ -266,8 +267,14 @@ Row RecurrentRow(const char* op, size_t states, bool is_backward) {
              .epsilons = 8};
   const RecurrentProblem small[] = {
       {1, 2, 1, 1},
-      {.batch = 1, .steps = 2, .inputs = 1, .width = 1, .lengths = {1}, .reverse = true,
-       .time_first = true, .has_scalars = true},
+      {.batch = 1,
+       .steps = 2,
+       .inputs = 1,
+       .width = 1,
+       .lengths = {1},
+       .reverse = true,
+       .time_first = true,
+       .has_scalars = true},
       {.batch = 1, .steps = 0, .inputs = 1, .width = 1},
       {.batch = 0, .steps = 2, .inputs = 1, .width = 1},
       {.batch = 2, .steps = 2, .inputs = 1, .width = 0, .lengths = {2, 1}},
@@ -296,8 +303,9 @@ Row RecurrentRow(const char* op, size_t states, bool is_backward) {
 }  // namespace
 
 Rows RecurrentRows() {
-  return {RecurrentRow("Lstm", /*states=*/2, /*is_backward=*/false), RecurrentRow("LstmGrad", 2, true),
-          RecurrentRow("Gru", 1, false), RecurrentRow("GruGrad", 1, true)};
+  return {RecurrentRow("Lstm", /*states=*/2, /*is_backward=*/false),
+          RecurrentRow("LstmGrad", 2, true), RecurrentRow("Gru", 1, false),
+          RecurrentRow("GruGrad", 1, true)};
 }
 
 }  // namespace backtape::internal::op_table

@@ -30,7 +30,8 @@ def test_both_directions(kind, dtype, batch, steps, inputs, width):
             padding = torch.arange(steps) >= lengths[:, None]
             x[padding.T if time_first else padding] = torch.nan
         states = [
-            torch.randn(2, batch, width, dtype=dtype, requires_grad=True) for _ in range(1 + is_lstm)
+            torch.randn(2, batch, width, dtype=dtype, requires_grad=True)
+            for _ in range(1 + is_lstm)
         ]
         arguments = (x.to(dtype).requires_grad_(), states, dict(module.named_parameters()), lengths)
 
