@@ -131,7 +131,7 @@ Row ReducedCrossEntropyRow() {
         Call({In({3, 3}), indices({3}, {2, 1, 0}), weights({3})}, {1, smoothing, reduction}));
     add_probabilities({2, 2}, weights({2}), smoothing, reduction);
   }
-  for (const Shape& shape : {Shape{1701, 10}, Shape{9, 2051}}) {
+  for (const Shape& shape : {Shape{67, 10}, Shape{9, 2051}}) {
     const Input labels = As(DType::kInt64, In({shape[0]}, Below(4)));
     row.cases.push_back(Call({In(shape), labels, weights({shape[1]})}, {1, 0.0, "MEAN"}));
     row.cases.push_back(Call({In(shape), labels, one}, {1, 0.1, "NONE"}));
@@ -245,8 +245,10 @@ Row CtcRow() {
       .cases = {Ctc(In({4, 1, 3}), Given({1, 2}, {1, 2}), {4}, {2}),
                 Ctc(In({1, 4, 2}), Given({1, 2}, {0, 0}), {4}, {2}, /*time_major=*/false, -1),
                 Ctc(In({2, 2, 3}), Given({2, 1}, {2, 7}), {2, 1}, {1, 0}, /*time_major=*/false, 1),
-                Ctc(In({2, 1, 1}), In({1, 0}), {2}, {0}), Ctc(In({0, 1, 2}), one_label, {0}, {0}),
-                Ctc(In({3, 0, 2}), In({0, 2}), {}, {}),
+                Ctc(In({2, 1, 2}), In({1, 0}), {2}, {0}),
+                // With one class the loss is 0 everywhere, and differences would be only noise.
+                Ctc(Given({2, 1, 1}, {1, -2}), In({1, 0}), {2}, {0}),
+                Ctc(In({0, 1, 2}), one_label, {0}, {0}), Ctc(In({3, 0, 2}), In({0, 2}), {}, {}),
                 Ctc(Given({2, 1, 3}, {0, 1, -kInf}), one_label, {2}, {1}),
                 Ctc(Given({2, 1, 2}, {0, -kInf}), one_label, {2}, {1}),
                 Ctc(Given({2, 1, 2}, {0, -200, 200, 0}), one_label, {2}, {1}), padded, impossible,

@@ -6,6 +6,7 @@ import pytest
 import torch
 from samples import compare, compare_call
 from torch.nn import functional
+from torch.testing._internal.common_methods_invocations import op_db
 
 import backtape as bt
 
@@ -55,10 +56,28 @@ def ctc_loss(
 
 
 @pytest.mark.parametrize(
-    "twin", [cross_entropy, binary_cross_entropy_with_logits, huber_loss, smooth_l1_loss, ctc_loss]
+    "twin", [cross_entropy, binary_cross_entropy_with_logits, huber_loss, smooth_l1_loss]
 )
 def test_samples(twin):
     compare(f"nn.functional.{twin.__name__}", twin)
+
+
+def test_ctc_samples():
+    compare("nn.functional.ctc_loss", ctc_loss, dtypes=[torch.float64])
+
+
+def test_ctc_samples_in_float32():
+    """PyTorch works in float64 here, since its own float32 gradients are off by about 1e-4."""
+
+    def in_float64(log_probs, *args, **options):
+        return functional.ctc_loss(log_probs.double(), *args, **options).float()
+
+    torch.manual_seed(0)
+    (op,) = (op for op in op_db if op.name == "nn.functional.ctc_loss")
+    samples = list(op.sample_inputs("cpu", torch.float32, requires_grad=True))
+    assert samples
+    for sample in samples:
+        compare_call(in_float64, ctc_loss, (sample.input, *sample.args), sample.kwargs)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
