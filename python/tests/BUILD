@@ -34,6 +34,7 @@ backtape_python_test(
         "io_test.py",
         "methods_test.py",
         "layers_test.py",
+        "losses_test.py",
         "optimizers_test.py",
         "simulated_gpu_test.py",
         "tracing_test.py",

@@ -231,20 +231,28 @@ def test_ctc_is_stable_for_long_sequences():
     assert_allclose(single_slope, slope, atol=1e-5)
 
 
+def fifth_cumulant(values, weights):
+    deviations = values - np.average(values, weights=weights)
+    second, third, fifth = (np.average(deviations**k, weights=weights) for k in (2, 3, 5))
+    return fifth - 10 * third * second
+
+
 def test_ctc_has_five_derivatives_and_refuses_the_sixth():
-    logits = LOGITS[:, :, :3].reshape(6, 1, 3)[:4]
-    directions = np.random.default_rng(3).normal(size=(5, *logits.shape))
+    logits, direction = LOGITS[0], DIRECTION[0]
 
     def derivative(order):
-        if order == 1:
-            return lambda x: gradient(lambda y: bt.nn.ctc_loss([[1, 2]], y, [2], [4]), x)
-        lower = derivative(order - 1)
-        return lambda x: gradient(lambda y: lower(y) * directions[order - 2], x)
+        if order == 0:
+            return lambda x: bt.nn.ctc_loss([[1, 2]], x[:, None], [2], [3])
+        return lambda x: bt.reduce_sum(gradient(derivative(order - 1), x) * direction)
 
-    report = bt.check_gradients(derivative(4), [logits])
-    assert report, report
+    # Along a direction, the derivatives of the log of a sum of exponentials are cumulants.
+    paths = np.array([[0, 1, 2], [1, 0, 2], [1, 2, 0], [1, 1, 2], [1, 2, 2]])
+    steps, scores = (x[range(3), paths].sum(-1) for x in (direction, logits))
+    of_frames = sum(map(fifth_cumulant, direction, np.exp(logits)))
+    expected = of_frames - fifth_cumulant(steps, np.exp(scores))
+    assert_allclose(derivative(5)(bt.constant(logits)), expected, rtol=1e-11)
     with pytest.raises(Invalid, match="no derivatives beyond order 5"):
-        derivative(6)(logits)
+        derivative(6)(bt.constant(logits))
 
 
 def test_ctc_in_forward_mode_twice():

@@ -107,12 +107,12 @@ struct CtcLattice {
       // From a state before this one, there are too few frames left to reach the last state.
       const int64_t lowest = count - 1 - 2 * (frames - t);
       for (int64_t s = team.rank(); s < count; s += team.size()) {
-        double arrivals[kCtcMoves];
-        for (int move = 0; move < kCtcMoves; ++move) {
-          const bool is_allowed = s >= lowest && move <= states[s].longest_move;
-          arrivals[move] = is_allowed ? before[s - move] : kImpossible;
-        }
-        now[s] = Merge(arrivals, Shares(t, s)) + (t < frames ? log_softmax[Element(t, s)] : 0);
+        const int longest_move = s >= lowest ? states[s].longest_move : -1;
+        const double stay = longest_move >= 0 ? before[s] : kImpossible;
+        const double step = longest_move >= 1 ? before[s - 1] : kImpossible;
+        const double skip = longest_move >= 2 ? before[s - 2] : kImpossible;
+        now[s] =
+            Merge(stay, step, skip, Shares(t, s)) + (t < frames ? log_softmax[Element(t, s)] : 0);
       }
     }
     Wait(team);
@@ -126,49 +126,10 @@ struct CtcLattice {
   // result was not infinite.
   template <typename Team>
   BACKTAPE_HOST_DEVICE void SubtractOccupancies(const Team& team, T* output) const {
-    const int64_t count = num_states();
-    const int terms = directions.terms();
-    double last[CtcDirections<T>::kMaxTerms] = {1};
-    if (terms > 1) {
-      FindPrefixes(team);
-      InvertDual(Prefix(frames, count - 1), terms, last);
-    }
-    // A cell's suffix is its occupancy, times the mean factor by which the directions change the
-    // rest of an alignment through it. Dividing by the factor of the whole is done once, here.
-    for (int64_t s = team.rank(); s < count; s += team.size()) {
-      for (int term = 0; term < terms; ++term) {
-        Rolling(frames)[s * terms + term] = s == count - 1 ? last[term] : 0;
-      }
-    }
-    Wait(team);
-    for (int64_t t = frames - 1; t >= 0; --t) {
-      const double* after = Rolling(t + 1);
-      double* suffixes = Rolling(t);
-      double* occupancies = suffixes + count * terms;
-      double of_blanks = 0;
-      for (int64_t s = team.rank(); s < count; s += team.size()) {
-        double* suffix = suffixes + s * terms;
-        for (int term = 0; term < terms; ++term) {
-          double sum = 0;
-          for (int move = 0; move < kCtcMoves; ++move) {
-            if (s + move < count) {
-              sum += Shares(t + 1, s + move)[move] * after[(s + move) * terms + term];
-            }
-          }
-          suffix[term] = sum;
-        }
-        occupancies[s] = terms > 1 ? LastTermOfProduct(Prefix(t, s), suffix, terms) : suffix[0];
-        if (s % 2 == 0) of_blanks += occupancies[s];
-        directions.MultiplyByExp(suffix, Element(t, s));
-      }
-      of_blanks = team.Reduce(of_blanks, AddDoubles{});
-      if (team.rank() == 0) Subtract(of_blanks, output[Element(t, 0)]);
-      for (int64_t s = 1 + 2 * team.rank(); s < count; s += 2 * team.size()) {
-        if (!states[s].starts_chain) continue;
-        double of_class = 0;
-        for (int64_t i = s; i != 0; i = states[i].next_alike) of_class += occupancies[i];
-        Subtract(of_class, output[Element(t, s)]);
-      }
+    if (directions.count == 0) {
+      Backward</*kIsDual=*/false>(team, output);
+    } else {
+      Backward</*kIsDual=*/true>(team, output);
     }
   }
 
@@ -194,24 +155,30 @@ struct CtcLattice {
     from = static_cast<T>(from - value);
   }
 
-  // Returns log(Sum(exp(arrivals))), and writes each term's share of the sum.
-  BACKTAPE_HOST_DEVICE static double Merge(const double* arrivals, T* shares_of_moves) {
-    if (arrivals[0] == kImpossible && arrivals[1] == kImpossible && arrivals[2] == kImpossible) {
+  // Returns log(exp(stay) + exp(step) + exp(skip)), and writes each term's share of the sum.
+  BACKTAPE_HOST_DEVICE static double Merge(double stay, double step, double skip,
+                                           T* shares_of_moves) {
+    if (stay == kImpossible && step == kImpossible && skip == kImpossible) {
       for (int move = 0; move < kCtcMoves; ++move) shares_of_moves[move] = 0;
       return kImpossible;
     }
-    int best = arrivals[1] > arrivals[0] ? 1 : 0;
-    if (arrivals[2] > arrivals[best]) best = 2;
-    const int second = best == 0 ? 1 : 0;
-    const int third = best == 2 ? 1 : 2;
-    const double second_ratio = Ratio(arrivals[second] - arrivals[best]);
-    const double third_ratio = Ratio(arrivals[third] - arrivals[best]);
+    // Two comparisons find the best move, and leave the others in no order.
+    const int second = step > stay ? 0 : 1;
+    const double better = step > stay ? step : stay;
+    const double worse = step > stay ? stay : step;
+    const int best = skip > better ? 2 : 1 - second;
+    const int third = kCtcMoves - best - second;
+    const double greatest = skip > better ? skip : better;
+    const double second_ratio = Ratio(worse - greatest);
+    const double third_ratio = Ratio((skip > better ? better : skip) - greatest);
     const double rest = second_ratio + third_ratio;
-    const double best_share = 1 / (1 + rest);
+    const double total = 1 + rest;
+    const double best_share = 1 / total;
     shares_of_moves[best] = static_cast<T>(best_share);
     shares_of_moves[second] = static_cast<T>(second_ratio * best_share);
     shares_of_moves[third] = static_cast<T>(third_ratio * best_share);
-    return arrivals[best] + math::Log1p(rest);
+    // Log is quicker than Log1p. The second term makes up for the rounding of `total`.
+    return greatest + (math::Log(total) + (rest - (total - 1)) * best_share);
   }
 
   // Exp, without its slow way to results that underflow.
@@ -255,6 +222,53 @@ struct CtcLattice {
         if (earlier != own - 1) state.longest_move = 2;
       }
       states[s] = state;
+    }
+  }
+
+  // The plain gradient has a copy of its own, without the loops over terms.
+  template <bool kIsDual, typename Team>
+  BACKTAPE_HOST_DEVICE void Backward(const Team& team, T* output) const {
+    const int64_t count = num_states();
+    const int terms = kIsDual ? directions.terms() : 1;
+    double last[CtcDirections<T>::kMaxTerms] = {1};
+    if constexpr (kIsDual) {
+      FindPrefixes(team);
+      InvertDual(Prefix(frames, count - 1), terms, last);
+    }
+    // A cell's suffix is its occupancy, times the mean factor by which the directions change the
+    // rest of an alignment through it. Dividing by the factor of the whole is done once, here.
+    for (int64_t s = team.rank(); s < count; s += team.size()) {
+      for (int term = 0; term < terms; ++term) {
+        Rolling(frames)[s * terms + term] = s == count - 1 ? last[term] : 0;
+      }
+    }
+    Wait(team);
+    for (int64_t t = frames - 1; t >= 0; --t) {
+      const double* after = Rolling(t + 1);
+      double* suffixes = Rolling(t);
+      double* occupancies = suffixes + count * terms;
+      double of_blanks = 0;
+      for (int64_t s = team.rank(); s < count; s += team.size()) {
+        double* suffix = suffixes + s * terms;
+        for (int term = 0; term < terms; ++term) {
+          const double* next = after + s * terms + term;
+          double sum = Shares(t + 1, s)[0] * next[0];
+          if (s + 1 < count) sum += Shares(t + 1, s + 1)[1] * next[terms];
+          if (s + 2 < count) sum += Shares(t + 1, s + 2)[2] * next[terms + terms];
+          suffix[term] = sum;
+        }
+        occupancies[s] = kIsDual ? LastTermOfProduct(Prefix(t, s), suffix, terms) : suffix[0];
+        if (s % 2 == 0) of_blanks += occupancies[s];
+        if constexpr (kIsDual) directions.MultiplyByExp(suffix, Element(t, s));
+      }
+      of_blanks = team.Reduce(of_blanks, AddDoubles{});
+      if (team.rank() == 0) Subtract(of_blanks, output[Element(t, 0)]);
+      for (int64_t s = 1 + 2 * team.rank(); s < count; s += 2 * team.size()) {
+        if (!states[s].starts_chain) continue;
+        double of_class = 0;
+        for (int64_t i = s; i != 0; i = states[i].next_alike) of_class += occupancies[i];
+        Subtract(of_class, output[Element(t, s)]);
+      }
     }
   }
 
