@@ -149,8 +149,12 @@ def resize(
     """
     name, alignment = _meaning("method", method, _RESIZE_METHODS)
     sizes = to_ints(size)
-    if not 1 <= len(sizes) <= 3:
-        raise errors.InvalidArgumentError(f"`size` is {sizes}, but must be one to three sizes")
+    # A bare number is more likely meant for both sides of an image than for a signal.
+    is_list = isinstance(size, Sequence) or getattr(size, "ndim", 0) > 0
+    if not is_list or not 1 <= len(sizes) <= 3:
+        raise errors.InvalidArgumentError(
+            f"`size` is {size}, but must be a list of one to three sizes"
+        )
     scales = [] if scale_factors is None else [float(factor) for factor in scale_factors]
     if scale_factors is not None and (len(scales) != len(sizes) or 0 in scales):
         raise errors.InvalidArgumentError(

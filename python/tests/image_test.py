@@ -107,6 +107,7 @@ def test_grid_sample_has_third_derivatives() -> None:
     ("call", "text"),
     [
         (lambda: bt.image.resize(PICTURE, (2, 2), "cubic"), "`method`"),
+        (lambda: bt.image.resize(PICTURE, 2), "`size` is 2"),
         (lambda: bt.image.resize(PICTURE, (2, 2, 2, 2)), "`size`"),
         (lambda: bt.image.resize(PICTURE, (0, 2), preserve_aspect_ratio=True), "`size`"),
         (lambda: bt.image.resize(PICTURE, (2, 2), scale_factors=[2]), "`scale_factors`"),

@@ -127,8 +127,7 @@ struct GridGradientBody {
           sums[lane] += static_cast<double>(pixel[i + lane]) * grad[i + lane];
         }
       }
-      BACKTAPE_UNROLL_TAPS(8)
-      for (int lane = 0; lane < kGridLanes; ++lane) total += sums[lane];
+      for (const double sum : sums) total += sum;
     }
     for (; i < plan.channels; i += team.size()) total += static_cast<double>(pixel[i]) * grad[i];
     return total;
