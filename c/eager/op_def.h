@@ -253,8 +253,8 @@ class OpDef {
 
   // Its one output is a snapshot of its one input, a variable.
   bool reads_variable() const { return takes_variables_ && schema_.is_view; }
-  // It assigns one tensor to one variable, in whole or as an increment. An optimizer's step does
-  // not.
+  // It assigns one tensor to one variable, in whole, as an increment, or at a place that further
+  // inputs give. An optimizer's step does not.
   bool assigns_variable() const;
   // No call may be dropped or merged with another.
   bool has_effects() const { return schema_.has_effects || schema_.stateful || takes_variables_; }

@@ -126,20 +126,19 @@ absl::StatusOr<LlamaConfig> ParseLlamaConfig(absl::string_view json) {
 
   const int64_t width = settings.Size("hidden_size");
   const int64_t heads = settings.Size("num_attention_heads");
-  const LlamaConfig config = {
-      .transformer = {.vocabulary = settings.Size("vocab_size"),
-                      .context = settings.Size("max_position_embeddings"),
-                      .width = width,
-                      .heads = heads,
-                      .layers = settings.Size("num_hidden_layers"),
-                      .architecture = Architecture::kLlama,
-                      .depth = settings.Size("head_dim", width / heads),
-                      .key_heads = settings.Size("num_key_value_heads", heads),
-                      .hidden = settings.Size("intermediate_size"),
-                      .epsilon = settings.Number("rms_norm_eps", 1e-6),
-                      .rotary_base = settings.Number("rope_theta", 10000),
-                      .is_tied = settings.Text("tie_word_embeddings") == "true"},
-      .end_ids = settings.Ids("eos_token_id")};
+  LlamaConfig config = {.transformer = {.vocabulary = settings.Size("vocab_size"),
+                                        .context = settings.Size("max_position_embeddings"),
+                                        .width = width,
+                                        .heads = heads,
+                                        .layers = settings.Size("num_hidden_layers"),
+                                        .architecture = Architecture::kLlama,
+                                        .depth = settings.Size("head_dim", width / heads),
+                                        .key_heads = settings.Size("num_key_value_heads", heads),
+                                        .hidden = settings.Size("intermediate_size"),
+                                        .epsilon = settings.Number("rms_norm_eps", 1e-6),
+                                        .rotary_base = settings.Number("rope_theta", 10000),
+                                        .is_tied = settings.Text("tie_word_embeddings") == "true"},
+                        .end_ids = settings.Ids("eos_token_id")};
   if (!settings.status().ok()) return settings.status();
   return config;
 }

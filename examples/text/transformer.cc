@@ -60,6 +60,7 @@ TransformerBlock::TransformerBlock(const TransformerConfig& config)
 
 Tensor TransformerBlock::Attend(const Tensor& x, const nn::KeyValueCache* cache) const {
   std::vector<Tensor> qkv;
+  qkv.reserve(attention_inputs.size());
   for (const Projection& projection : attention_inputs) qkv.push_back(projection(x));
   if (qkv.size() == 1) qkv = Split(qkv[0], 3, -1);
   if (qkv.size() != 3) return Tensor(absl::ResourceExhaustedError("out of memory"));

@@ -61,23 +61,23 @@ struct AttentionAttributes {
 };
 
 // Those of KeyedDropoutAttention and of its backward op.
-struct DropoutAttentionAttributes : AttentionAttributes {
+struct DropoutAttentionAttributes {
   static std::vector<AttributeDef> Schema() {
     std::vector<AttributeDef> all = AttentionAttributes::Schema();
     all.emplace_back("rate", 0.0, "The probability of dropping a weight, from 0 to 1.");
     return all;
   }
 
-  explicit DropoutAttentionAttributes(Attributes all)
-      : AttentionAttributes(all), rate(all[4].AsFloat()) {}
+  explicit DropoutAttentionAttributes(Attributes all) : common(all), rate(all[4].AsFloat()) {}
   DropoutAttentionAttributes(const AttentionAttributes& common, double rate)
-      : AttentionAttributes(common), rate(rate) {}
+      : common(common), rate(rate) {}
 
   std::array<Attribute, 5> Encode() const {
-    const std::array<Attribute, 4> common = AttentionAttributes::Encode();
-    return {common[0], common[1], common[2], common[3], rate};
+    const std::array<Attribute, 4> first = common.Encode();
+    return {first[0], first[1], first[2], first[3], rate};
   }
 
+  AttentionAttributes common;
   double rate;
 };
 
