@@ -68,6 +68,8 @@ Tensor NormOf(const Tensor& gradient) {
 // `factor` is finite. Only with MulNoNan is it plain that zeros stay zeros, even while the factor
 // is on a GPU, and so a row-sparse gradient stays sparse.
 Tensor Scaled(Tensor gradient, const Tensor& factor) {
+  // The factor's error may only follow from this one.
+  if (!gradient.ok()) return gradient;
   if (internal::IsComplex(gradient.dtype())) return std::move(gradient) * factor;
   return MulNoNan(factor, std::move(gradient));
 }

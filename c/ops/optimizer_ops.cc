@@ -182,7 +182,6 @@ const OpDef& GroupedUpdateOp() {
       .attributes = GroupedUpdateAttributes::Schema(),
       .shape_rule = GroupedShape,
       .stateful = true,
-      .helper = true,
   });
   return op;
 }

@@ -275,7 +275,6 @@ const OpDef& DistinctIndicesOp() {
       .attributes = DistinctIndicesAttributes::Schema(),
       .outputs = {"distinct", "positions"},
       .shape_rule = DistinctIndicesShape,
-      .helper = true,
   });
   return op;
 }

@@ -253,10 +253,50 @@ struct PadKeysBody : KeyNumbering {
   }
 };
 
+#ifndef BACKTAPE_GPU_BUILD
+// Where the indices are many for their range, the CPU marks those that occur instead of sorting.
+struct MarkIndicesBody {
+  static constexpr int64_t kMaxRangePerIndex = 4;
+
+  IndexInput indices;
+  ValueCheck check;
+  int64_t count;
+  // For each index in the range: at first whether it occurs, and then its position.
+  int64_t* numbers;
+  int64_t* distinct;
+  int64_t* positions;
+
+  void operator()(int64_t /*task*/) const {
+    const int64_t size = check.input.size;
+    std::fill_n(numbers, size, 0);
+    for (int64_t i = 0; i < count; ++i) {
+      if (!check.Accepts(i, indices[i])) return;
+      numbers[indices[i]] = 1;
+    }
+    int64_t total = 0;
+    for (int64_t index = 0; index < size; ++index) {
+      if (numbers[index] == 0) continue;
+      distinct[total] = index;
+      numbers[index] = total++;
+    }
+    std::fill(distinct + total, distinct + std::min(size, count), distinct[total - 1]);
+    for (int64_t i = 0; i < count; ++i) positions[i] = numbers[indices[i]];
+  }
+};
+#endif
+
 void DistinctIndicesKernel(DeviceCall& call) {
   const int64_t count = call.input(0).num_elements();
   if (count == 0) return;
   const int64_t size = DistinctIndicesAttributes(call.attributes()).size;
+#ifndef BACKTAPE_GPU_BUILD
+  if (size / MarkIndicesBody::kMaxRangePerIndex <= count) {
+    return ForEach(call, 1,
+                   MarkIndicesBody{IndexInput(call, 0), call.CheckIndices(0, size), count,
+                                   call.Temporary<int64_t>(size), call.output_data<int64_t>(0),
+                                   call.output_data<int64_t>(1)});
+  }
+#endif
   const int64_t num_blocks = CeilDivide(count, KeyNumbering::kBlock);
   const KeyNumbering numbering = {GroupIndices(call, 0, size, count), num_blocks,
                                   call.Temporary<int64_t>(num_blocks + 1),

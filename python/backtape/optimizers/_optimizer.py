@@ -170,7 +170,7 @@ class Optimizer(NativeState):
             if is_c_spelling or _C_NAMES.get(name, name) not in self._groups[0].options:
                 raise TypeError(f"a group of this {type(self).__name__} has no option `{name}`")
         flags = {name: bool(value) for name, value in own.items() if name in _FLAGS}
-        group = _GroupSettings(learning_rate, own | flags)
+        group = _GroupSettings(learning_rate, {**own, **flags})
         group.variables = _distinct(variables)
         if not self._held().isdisjoint(map(id, group.variables)):
             raise ValueError("one of `variables` is in a group of this optimizer already")
