@@ -42,8 +42,9 @@ Owned<BT_TensorMap> StateOf(const BT_Layer* layer) {
   return map;
 }
 
-BT_Status* TryCall(const BT_Layer* layer, BT_Context* context, const std::vector<BT_Tensor*>& inputs,
-                   const OptionList& options, BT_Tensor** output) {
+BT_Status* TryCall(const BT_Layer* layer, BT_Context* context,
+                   const std::vector<BT_Tensor*>& inputs, const OptionList& options,
+                   BT_Tensor** output) {
   return BT_LayerCall(layer, context, inputs.data(), inputs.size(), options.data(), options.size(),
                       output, 1);
 }
@@ -88,13 +89,23 @@ TEST(CLayers, HaveTheNamesAndBitsOfTheirTwins) {
   expect("Dense", {inputs, outputs, {"bias", Flag(false)}, {"seed", Int(7)}},
          nn::Dense(4, 6, {.bias = false, .dtype = kDouble, .generator = Generator(7)}));
   expect("Conv1D",
-         {inputs, outputs, {"window", Ints(&three, 1)}, {"padding", Word("SAME")},
-          {"dilations", Ints(&two, 1)}, {"groups", Int(2)}},
+         {inputs,
+          outputs,
+          {"window", Ints(&three, 1)},
+          {"padding", Word("SAME")},
+          {"dilations", Ints(&two, 1)},
+          {"groups", Int(2)}},
          nn::Conv1D(4, 6, 3,
-                    {.padding = Padding::kSame, .dilations = {2}, .groups = 2, .dtype = kDouble,
+                    {.padding = Padding::kSame,
+                     .dilations = {2},
+                     .groups = 2,
+                     .dtype = kDouble,
                      .generator = Generator(0)}));
   expect("Conv1DTranspose",
-         {inputs, outputs, {"window", Ints(&three, 1)}, {"strides", Ints(&two, 1)},
+         {inputs,
+          outputs,
+          {"window", Ints(&three, 1)},
+          {"strides", Ints(&two, 1)},
           {"output_padding", Ints(&one, 1)}},
          nn::Conv1DTranspose(
              4, 6, 3,
@@ -113,10 +124,16 @@ TEST(CLayers, HaveTheNamesAndBitsOfTheirTwins) {
               attention(x, {.causal = true, .dropout = 0.5, .generator = &stream}),
               {{"causal", Flag(true)}, {"dropout", Float(0.5)}});
   const nn::Lstm lstm(4, 3,
-                      {.layers = 2, .bidirectional = true, .dropout = 0.5, .dtype = kDouble,
+                      {.layers = 2,
+                       .bidirectional = true,
+                       .dropout = 0.5,
+                       .dtype = kDouble,
                        .generator = Generator(0)});
   ExpectTwins("Lstm",
-              {inputs, {"width", Int(3)}, {"layers", Int(2)}, {"bidirectional", Flag(true)},
+              {inputs,
+               {"width", Int(3)},
+               {"layers", Int(2)},
+               {"bidirectional", Flag(true)},
                {"dropout", Float(0.5)}},
               lstm.State(), x, lstm(x, {.training = true}).y, {{"training", Flag(true)}});
   const nn::Gru gru(4, 3, {.time_first = true, .dtype = kDouble, .generator = Generator(0)});
@@ -128,7 +145,8 @@ TEST(CLayers, TieWeightsAndCollectThemOnce) {
   const Owned<BT_Context> context = NewContext();
   const Owned<BT_Layer> tokens =
       NewLayer(context, "Embedding", {{"count", Int(1)}, {"width", Int(2)}});
-  const Owned<BT_Layer> head = NewLayer(context, "Dense", {{"inputs", Int(2)}, {"outputs", Int(1)}});
+  const Owned<BT_Layer> head =
+      NewLayer(context, "Dense", {{"inputs", Int(2)}, {"outputs", Int(1)}});
   const Owned<BT_TensorMap> table = StateOf(tokens);
   Owned<BT_Layer> tied;
   EXPECT_OK(BT_LayerWithVariables(head, table, tied.out()));
@@ -182,11 +200,13 @@ TEST(CLayers, SayWhatIsWrong) {
   const BT_NamedAttribute window = {"window", Ints(&three, 1)};
   EXPECT_TRUE(Fails(TryLayer(context, "Linear", {}, layer.out()), BT_NOT_FOUND, "Dense, Embed"));
   EXPECT_INVALID(TryLayer(context, "Dense", {inputs}, layer.out()), "Dense: `outputs` is missing");
-  EXPECT_INVALID(TryLayer(context, "Dense", {inputs, {"outputs", Int(-1)}}, layer.out()), "Dense: ");
-  EXPECT_INVALID(TryLayer(context, "Conv2D", {inputs, outputs, window}, layer.out()), "must have 2");
-  EXPECT_INVALID(
-      TryLayer(context, "Conv1D", {inputs, outputs, window, {"padding", Word("same")}}, layer.out()),
-      "`padding` is \"same\", but must be one of \"VALID\"");
+  EXPECT_INVALID(TryLayer(context, "Dense", {inputs, {"outputs", Int(-1)}}, layer.out()),
+                 "Dense: ");
+  EXPECT_INVALID(TryLayer(context, "Conv2D", {inputs, outputs, window}, layer.out()),
+                 "must have 2");
+  EXPECT_INVALID(TryLayer(context, "Conv1D", {inputs, outputs, window, {"padding", Word("same")}},
+                          layer.out()),
+                 "`padding` is \"same\", but must be one of \"VALID\"");
 
   const Owned<BT_Tensor> x = Twin(Ones({1, 2}));
   Owned<BT_Tensor> y;
@@ -207,7 +227,8 @@ TEST(CInitializers, DrawAsTheirTwinsDo) {
   const Owned<BT_Context> context = NewContext();
   const Generator stream(0);
   const int64_t shape[] = {2, 3};
-  const auto expect = [&](const char* name, const OptionList& options, const nn::Initializer& twin) {
+  const auto expect = [&](const char* name, const OptionList& options,
+                          const nn::Initializer& twin) {
     Owned<BT_Initializer> initializer;
     EXPECT_OK(BT_NewInitializer(name, options.data(), options.size(), initializer.out()));
     Owned<BT_Tensor> value;
@@ -224,7 +245,8 @@ TEST(CInitializers, DrawAsTheirTwinsDo) {
   expect("Normal", {{"standard_deviation", Float(3)}}, nn::Normal(3));
 
   Owned<BT_Initializer> initializer;
-  EXPECT_TRUE(Fails(BT_NewInitializer("Xavier", nullptr, 0, initializer.out()), BT_NOT_FOUND, "He"));
+  EXPECT_TRUE(
+      Fails(BT_NewInitializer("Xavier", nullptr, 0, initializer.out()), BT_NOT_FOUND, "He"));
   EXPECT_INVALID(BT_NewInitializer("Uniform", nullptr, 0, initializer.out()), "`limit` is missing");
 }
 

@@ -22,9 +22,8 @@ Tensor Affine(const char* layer, const char* name, const Tensor& input, const Te
     Shape shape = input.shape();
     shape[shape.size() - 1] = 1;
     const bool is_matrix = input.rank() == 2;
-    Tensor output =
-        MatMul(is_matrix ? input : Reshape(input, {NumElements(shape), input.size(-1)}),
-               weight, /*transpose_a=*/false, /*transpose_b=*/true);
+    Tensor output = MatMul(is_matrix ? input : Reshape(input, {NumElements(shape), input.size(-1)}),
+                           weight, /*transpose_a=*/false, /*transpose_b=*/true);
     if (!bias.is_null()) output = BiasAdd(std::move(output), bias);
     if (is_matrix) return output;
     shape[shape.size() - 1] = weight.size(0);

@@ -1,6 +1,6 @@
 // The usual first values of weights. A shape is in PyTorch's order: [outputs, inputs, window...].
 // The fan-in is its inputs times the window's size, and the fan-out likewise for its outputs.
-// The op `Conv2D` has its filter in another order: transpose such a weight, as `nn::Conv2D` does.
+// The convolution ops take such a weight with `FilterFormat::kOutputsFirst`.
 //
 //   Variable weight(nn::HeNormal({256, 784}));
 //   nn::Dense layer(784, 256, {.initializer = nn::HeNormal, .generator = Generator(7)});

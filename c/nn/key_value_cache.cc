@@ -62,7 +62,7 @@ KeyValueCache::KeyValueCache(int64_t batch, int64_t heads, int64_t capacity, int
                              const KeyValueCacheOptions& options)
     : keys(NewCacheVariable({batch, heads, capacity, depth}, options.dtype)),
       values(NewCacheVariable({batch, heads, capacity, options.value_depth.value_or(depth)},
-                               options.dtype)),
+                              options.dtype)),
       length(NewCacheLength()) {}
 
 Tensor KeyValueCache::Attend(Operand query, Operand key, Operand value,
@@ -111,7 +111,8 @@ absl::Status KeyValueCache::Truncate(Operand count) const {
     const Tensor wanted = std::move(count).ToTensor(DType::kInt64);
     BACKTAPE_RETURN_IF_ERROR(wanted.status());
     if (wanted.rank() != 0 || !kIndexTypes.Contains(wanted.dtype())) {
-      return internal::InvalidArgument(kCacheName, ": the new length is ", wanted.handle()->TypeString(),
+      return internal::InvalidArgument(kCacheName, ": the new length is ",
+                                       wanted.handle()->TypeString(),
                                        ", but must be an integer scalar");
     }
     const Tensor kept = Minimum(length, Cast(wanted, DType::kInt64));

@@ -87,7 +87,12 @@ class Bound(FixedOptions):
     _binding: Binding
 
     def _make(
-        self, kind: str, options: Options, initializer: Initializer | None = None, *, is_random: bool
+        self,
+        kind: str,
+        options: Options,
+        initializer: Initializer | None = None,
+        *,
+        is_random: bool,
     ) -> None:
         native = _native.Layer(kind, options, native_initializer(initializer))
         self._adopt(

@@ -60,9 +60,9 @@ backtape_library(
         "fused_map.cc",
         "patches.cc",
         "patches.h",
-        "step_product.h",
         "single_query_attention.cc",
         "single_query_attention.h",
+        "step_product.h",
     ] + glob(["*_kernels.cc"]),
     hdrs = [
         "cpu_backend.h",

@@ -4,7 +4,7 @@ import math
 
 import pytest
 import torch
-from samples import Inexpressible, compare, compare_call
+from samples import InexpressibleError, compare, compare_call
 
 import backtape as bt
 
@@ -109,7 +109,7 @@ def norm(x, ord=None, dim=None, keepdim=False):
     try:
         return bt.norm(x, ord, dim, keepdim)
     except bt.errors.UnimplementedError:
-        raise Inexpressible from None
+        raise InexpressibleError from None
 
 
 def test_norms():

@@ -77,13 +77,16 @@ def test_norms_of_groups(check, dtype):
 def test_batch_norm(check, dtype, training):
     layer, twin = nn.BatchNorm(6, dtype=dtype), torch.nn.BatchNorm2d(6)
     twin(torch.randn(2, 6, 3, 3) * 3 + 1)
-    check(layer, twin.train(training), (3, 4, 5, 6), lambda x: layer(x, training), channels_last(twin))
+    check(
+        layer, twin.train(training), (3, 4, 5, 6), lambda x: layer(x, training), channels_last(twin)
+    )
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
-    ("stride", "padding", "dilation", "groups"), [(1, 0, 1, 1), (2, 1, 1, 2), (3, 2, 2, 1), (2, 1, 1, 4)]
+    ("stride", "padding", "dilation", "groups"),
+    [(1, 0, 1, 1), (2, 1, 1, 2), (3, 2, 2, 1), (2, 1, 1, 4)],
 )
 def test_convolution(check, dtype, rank, transposed, stride, padding, dilation, groups):
     window = (3, 2, 4)[:rank]
@@ -105,7 +108,13 @@ def test_attention(check, dtype, bias):
     layer = nn.MultiHeadAttention(6, 3, bias=bias, dtype=dtype)
     twin = torch.nn.MultiheadAttention(6, 3, bias=bias, batch_first=True)
     hidden = torch.ones(5, 5, dtype=torch.bool).triu(1)
-    check(layer, twin, (2, 5, 6), lambda x: layer(x, causal=True), lambda x: twin(x, x, x, attn_mask=hidden)[0])
+    check(
+        layer,
+        twin,
+        (2, 5, 6),
+        lambda x: layer(x, causal=True),
+        lambda x: twin(x, x, x, attn_mask=hidden)[0],
+    )
     padded = torch.tensor([[False] * 5, [False] * 3 + [True] * 2])
     check(
         layer,

@@ -1,7 +1,7 @@
 """Group, instance and RMS normalisation, against PyTorch's."""
 
 import numpy as np
-from samples import Inexpressible, compare
+from samples import InexpressibleError, compare
 
 import backtape as bt
 
@@ -16,7 +16,7 @@ def channels_first(function, x):
 def test_group_norm():
     def ours(x, num_groups, weight=None, bias=None, eps=1e-5):
         if eps < 0:
-            raise Inexpressible("a negative epsilon is refused")
+            raise InexpressibleError("a negative epsilon is refused")
         return channels_first(lambda x: bt.nn.group_norm(x, num_groups, weight, bias, eps), x)
 
     compare("nn.functional.group_norm", ours, inexpressible=4)
@@ -48,7 +48,7 @@ def test_instance_norm():
 def test_rms_norm():
     def ours(x, normalized_shape, weight=None, eps=None):
         if eps is not None and eps < 0:
-            raise Inexpressible("a negative epsilon is refused")
+            raise InexpressibleError("a negative epsilon is refused")
         scale = bt.ones(normalized_shape, x.dtype) if weight is None else weight
         return bt.nn.rms_norm(x, scale, float(np.finfo(x.dtype.dtype).eps) if eps is None else eps)
 

@@ -9,6 +9,8 @@ results in PyTorch's layout. `tools/check_release pytorch_twins` runs this folde
 
 import functools
 import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,18 +23,20 @@ import backtape as bt
 TOLERANCES = {"float32": 2e-5, "complex64": 2e-5, "float64": 1e-11, "complex128": 1e-11}
 
 
-class Inexpressible(Exception):
+class InexpressibleError(Exception):
     """Raised by our side for a sample that uses an argument of PyTorch's that has no twin."""
 
 
-def from_torch(value):
+def from_torch(value: Any) -> Any:
+    """Our copy of a tensor of PyTorch's. Any other value stays as it is."""
     if isinstance(value, torch.Tensor):
         return bt.constant(value.detach().resolve_conj().numpy())
     return value
 
 
-def assert_close(ours, theirs, what):
-    ours, theirs = ours.numpy(), theirs.detach().resolve_conj().numpy()
+def assert_close(tensor: bt.Tensor, expected: torch.Tensor, what: str) -> None:
+    """Compares the dtypes, the shapes and the values."""
+    ours, theirs = tensor.numpy(), expected.detach().resolve_conj().numpy()
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), what
     tolerance = TOLERANCES.get(theirs.dtype.name)
     if tolerance is None:
@@ -42,7 +46,13 @@ def assert_close(ours, theirs, what):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * scale, err_msg=what)
 
 
-def compare_call(theirs, ours, args, kwargs=None, what=""):
+def compare_call(
+    theirs: Callable[..., Any],
+    ours: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any] | None = None,
+    what: str = "",
+) -> None:
     """Compares one call's results, and its gradients by the tensors that require them."""
     call = (args, kwargs or {})
     our_call = tree_map(from_torch, call)
@@ -80,10 +90,17 @@ def compare_call(theirs, ours, args, kwargs=None, what=""):
         assert_close(gradient, wanted, f"gradient {i} of {what}")
 
 
-def compare(name, ours, *, variant="", dtypes=(torch.float32, torch.float64), inexpressible=0):
+def compare(
+    name: str,
+    ours: Callable[..., Any],
+    *,
+    variant: str = "",
+    dtypes: Sequence[torch.dtype] = (torch.float32, torch.float64),
+    inexpressible: int = 0,
+) -> None:
     """Compares every sample of the OpInfo `name`, in each of `dtypes`.
 
-    `inexpressible` is the number of samples per dtype for which `ours` raises `Inexpressible`.
+    `inexpressible` is the number of samples per dtype for which `ours` raises `InexpressibleError`.
     """
     (op,) = (op for op in op_db if (op.name, op.variant_test_name) == (name, variant))
     for dtype in dtypes:
@@ -96,8 +113,10 @@ def compare(name, ours, *, variant="", dtypes=(torch.float32, torch.float64), in
             try:
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
                     check(sample.kwargs, f"{name}: {sample.summary()}")
-            except Inexpressible:
+            except InexpressibleError:
                 left_out += 1
         assert left_out == inexpressible, f"{name} in {dtype}: {left_out} of {len(samples)}"
         assert left_out < len(samples), f"{name} in {dtype}: no sample was compared"
-        print(f"{name} {variant} {dtype}: {len(samples) - left_out} of {len(samples)} samples agree")
+        print(
+            f"{name} {variant} {dtype}: {len(samples) - left_out} of {len(samples)} samples agree"
+        )

@@ -82,8 +82,8 @@ void TransposeMatrices(DeviceCall& call, size_t element_size, int64_t batch, int
                        int64_t columns, const void* from, void* to) {
   DispatchBySize(element_size, [&]<typename Element>() {
     using Task = TransposeTask<Element>;
-    const int64_t down = PartsOf(rows, Task::kSide);
-    const int64_t across = PartsOf(columns, Task::kSide);
+    const int64_t down = CeilDivide(rows, Task::kSide);
+    const int64_t across = CeilDivide(columns, Task::kSide);
     const int64_t tiles = batch * down * across;
     LaunchTask(call,
                Task{rows, columns, down, across, tiles, static_cast<const Element*>(from),

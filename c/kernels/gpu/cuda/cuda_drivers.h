@@ -16,13 +16,12 @@
 #include "c/kernels/device/device_call.h"
 #include "c/kernels/device/launch.h"
 #include "c/kernels/gpu/cuda/cuda_team.h"
+#include "c/kernels/plans/strided_layout.h"
 #include "c/kernels/portable/drivers.h"  // NOLINT(misc-header-include-cycle)
 
 namespace backtape::internal::BACKTAPE_BUILD {
 
 inline constexpr int kBlockThreads = 256;
-
-constexpr int64_t PartsOf(int64_t count, int64_t part) { return (count + part - 1) / part; }
 
 // The least power of two that is at least `count`, but no more than `most`.
 inline int ThreadsFor(int64_t count, int most) {
@@ -64,7 +63,7 @@ template <typename Body>
 void ForEach(DeviceCall& call, int64_t count, const Body& body, int64_t /*cost*/) {
   // Small blocks spread a small launch over more multiprocessors.
   const int threads = count < 128 * kBlockThreads ? 2 * kWarpSize : kBlockThreads;
-  LaunchTask(call, EachTask<Body>{body, count}, PartsOf(count, threads), threads);
+  LaunchTask(call, EachTask<Body>{body, count}, CeilDivide(count, threads), threads);
 }
 
 template <typename Body>
@@ -92,7 +91,7 @@ void ForEachRow(DeviceCall& call, int64_t rows, int64_t columns, const Body& bod
   const int team_size = std::max(ThreadsFor(columns, kWarpSize),
                                  ThreadsFor(columns / kColumnsPerThread, kLargestTeam));
   const int threads = team_size > kWarpSize ? team_size : 4 * kWarpSize;
-  LaunchTask(call, RowTask<Body>{body, rows, team_size}, PartsOf(rows, threads / team_size),
+  LaunchTask(call, RowTask<Body>{body, rows, team_size}, CeilDivide(rows, threads / team_size),
              threads);
 }
 
@@ -182,15 +181,16 @@ void ReducePieces(DeviceCall& call, const ReductionGrid& grid, const Fold& fold)
       std::clamp<int64_t>(results * grid.piece_size / kAmpleThreads, Task::kBatch, kLongestRun);
   const int width = ThreadsFor(grid.inner, kWarpSize);
   // However long the runs, the threads that are side by side should read a whole cache line.
-  const int depth = std::max(ThreadsFor(PartsOf(grid.piece_size, run), Task::kMaxThreads / width),
-                             ThreadsFor(grid.piece_size / Task::kBatch, kWarpSize / width));
+  const int depth =
+      std::max(ThreadsFor(CeilDivide(grid.piece_size, run), Task::kMaxThreads / width),
+               ThreadsFor(grid.piece_size / Task::kBatch, kWarpSize / width));
   const int threads = std::max(width * depth, 4 * kWarpSize);
-  const int64_t strips = PartsOf(grid.inner, width);
+  const int64_t strips = CeilDivide(grid.inner, width);
   const int64_t tiles = grid.outer * grid.pieces * strips;
   LaunchTask(
       call,
       Task{fold, grid, strips, tiles, static_cast<unsigned>(width), static_cast<unsigned>(depth)},
-      PartsOf(tiles, threads / (width * depth)), threads);
+      CeilDivide(tiles, threads / (width * depth)), threads);
 }
 
 }  // namespace backtape::internal::BACKTAPE_BUILD
