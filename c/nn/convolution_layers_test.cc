@@ -11,7 +11,7 @@ using internal::ConvolutionLayer;
 
 // Sets a layer's weight to 1, 10, 100 and so on.
 template <typename Layer>
-const Layer& WithPowersOfTen(const Layer& layer) {
+Layer WithPowersOfTen(Layer layer) {
   const Tensor exponents = Range(0.0, static_cast<double>(layer.weight.num_elements()));
   const Tensor powers = Cast(Round(Pow(10, exponents)), layer.weight.dtype());
   EXPECT_EQ(layer.weight.Assign(Reshape(powers, layer.weight.shape())), absl::OkStatus());

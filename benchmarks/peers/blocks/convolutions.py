@@ -7,6 +7,8 @@ from race import median_seconds
 import backtape as bt
 
 # How many there are of each, the input's side, the inputs, the outputs, the window and the stride.
+Layer = tuple[int, int, int, int, int, int]
+
 RESNET_18 = [(1, 224, 3, 64, 7, 2), (4, 56, 64, 64, 3, 1)] + [
     layer
     for side, width in [(28, 128), (14, 256), (7, 512)]
@@ -18,7 +20,7 @@ RESNET_18 = [(1, 224, 3, 64, 7, 2), (4, 56, 64, 64, 3, 1)] + [
 ]
 
 
-def compare(name: str, layers: list[tuple[int, ...]], rank: int, batch: int, train: bool) -> None:
+def compare(name: str, layers: list[Layer], rank: int, batch: int, train: bool) -> None:
     """Times each of `layers` on an input of its own, with both gradients if `train`."""
     random = np.random.default_rng(0)
     ours: dict[str, list[tuple[bt.Tensor, bt.Tensor, int]]] = {

@@ -1,9 +1,9 @@
 #include "c/kernels/cpu/patches.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <new>
 
 #include "c/core/shape.h"
@@ -106,8 +106,8 @@ Offsets GridOffsets(std::initializer_list<GridAxis> axes) {
   int64_t* const first = offsets.data();
   // From the innermost axis on, each repeats the offsets that there are so far.
   int64_t done = 1;
-  for (auto axis = std::rbegin(axes); axis != std::rend(axes); ++axis) {
-    const auto [size, stride] = *axis;
+  for (size_t axis = axes.size(); axis-- > 0;) {
+    const auto [size, stride] = axes.begin()[axis];
     if (done == 1) {
       for (int64_t i = 0; i < size; ++i) first[i] = i * stride;
     } else {
