@@ -144,6 +144,7 @@ backtape_library(
         "-U_FORTIFY_SOURCE",
     ],
     deps = [
+        "//:backtape",
         "//:c_api",
         "@backtape_dlpack//:dlpack",
         "@com_google_googletest//:gtest",

@@ -21,8 +21,26 @@ def Acosh(x: TensorLike, *, name: str | None = None) -> Tensor:
 def AdamUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], beta1: FloatLike = ..., beta2: FloatLike = ..., epsilon: FloatLike = ..., weight_decay: FloatLike = ..., decoupled: bool = ..., *, name: str | None = None) -> None:
     'One step of Adam, or of AdamW if `decoupled`, for each variable and its state.'
 
+def AdaptiveAvgPool(value: TensorLike, output_size: IntsLike, *, name: str | None = None) -> Tensor:
+    'The mean of each window, with windows that follow from `output_size`.'
+
+def AdaptiveAvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, output_size: IntsLike, *, name: str | None = None) -> Tensor:
+    'Spreads each element of `grad` evenly over its window, with windows that follow from `output_size`.'
+
+def AdaptiveMaxPool(input: TensorLike, output_size: IntsLike, *, name: str | None = None) -> Tensor:
+    'The greatest element of each window, with windows that follow from `output_size`.'
+
+def AdaptiveMaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, output_size: IntsLike, *, name: str | None = None) -> Tensor:
+    'Adds each element of `grad` where its window of `orig_input` is greatest, with windows that follow from `output_size`.'
+
+def AdaptiveMaxPoolGradGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, output_size: IntsLike, *, name: str | None = None) -> Tensor:
+    'The element of `grad` where each window of `orig_input` is greatest, with windows that follow from `output_size`.'
+
 def Add(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x + y.'
+
+def AddAlongAxis(tensor: TensorLike, indices: TensorLike, values: TensorLike, axis: IntLike = ..., *, name: str | None = None) -> Tensor:
+    '`tensor` with `values` added at the places that TakeAlongAxis would read.'
 
 def AddN(inputs: Sequence[TensorLike], *, name: str | None = None) -> Tensor:
     'The sum of tensors of the same shape.'
@@ -69,10 +87,13 @@ def Atan2(y: TensorLike, x: TensorLike, *, name: str | None = None) -> Tensor:
 def Atanh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The inverse hyperbolic tangent of `x`.'
 
-def AvgPool(value: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
-    'The mean of each window of NHWC images, not counting padding.'
+def AverageUpdate(rate: TensorLike, averages: Sequence[Variable], values: Sequence[TensorLike], *, name: str | None = None) -> None:
+    'Adds `rate * (value - average)` to each average.'
 
-def AvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
+def AvgPool(value: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., ceil_mode: bool = ..., count_include_pad: bool = ..., *, name: str | None = None) -> Tensor:
+    'The mean of each window.'
+
+def AvgPoolGrad(grad: TensorLike, orig_input_shape: IntsLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., ceil_mode: bool = ..., count_include_pad: bool = ..., *, name: str | None = None) -> Tensor:
     'Spreads each element of `grad` evenly over its window.'
 
 def AxisScatterAdd(tensor: TensorLike, indices: TensorLike, updates: TensorLike, axis: IntLike = ..., batch_dims: IntLike = ..., *, name: str | None = None) -> Tensor:
@@ -105,6 +126,15 @@ def BatchNormInference(x: TensorLike, scale: TensorLike, offset: TensorLike, mea
 
 def BiasAdd(value: TensorLike, bias: TensorLike, *, name: str | None = None) -> Tensor:
     '`value` plus the vector `bias` along its last axis.'
+
+def BitwiseAnd(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    'The bits that are set in both `x` and `y`.'
+
+def BitwiseOr(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    'The bits that are set in `x` or in `y`.'
+
+def BitwiseXor(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    'The bits in which `x` and `y` differ.'
 
 def BroadcastTo(input: TensorLike, shape: IntsLike, *, name: str | None = None) -> Tensor:
     '`input` repeated along new leading axes and along those of size 1.'
@@ -142,14 +172,32 @@ def ConcatV2(values: Sequence[TensorLike], axis: IntLike, *, name: str | None = 
 def Conj(input: TensorLike, *, name: str | None = None) -> Tensor:
     'The conjugate of `input`.'
 
-def Conv2D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
+def Conv1D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
+    'Convolves NWC signals with `filter`, in groups if it has fewer input channels.'
+
+def Conv1DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
+    'The gradient of Conv1D by its filter.'
+
+def Conv1DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
+    'The gradient of Conv1D by its input, which is its transpose.'
+
+def Conv2D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
     'Convolves NHWC images with `filter`, in groups if it has fewer input channels.'
 
-def Conv2DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
+def Conv2DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
     'The gradient of Conv2D by its filter.'
 
-def Conv2DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., *, name: str | None = None) -> Tensor:
+def Conv2DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
     'The gradient of Conv2D by its input, which is its transpose.'
+
+def Conv3D(input: TensorLike, filter: TensorLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
+    'Convolves NDHWC volumes with `filter`, in groups if it has fewer input channels.'
+
+def Conv3DBackpropFilter(input: TensorLike, out_backprop: TensorLike, filter_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
+    'The gradient of Conv3D by its filter.'
+
+def Conv3DBackpropInput(filter: TensorLike, out_backprop: TensorLike, input_sizes: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., filter_format: str = ..., *, name: str | None = None) -> Tensor:
+    'The gradient of Conv3D by its input, which is its transpose.'
 
 def CopyToDevice(input: TensorLike, device: str = ..., *, name: str | None = None) -> Tensor:
     'The same value on `device`, or on the current device if that is empty.'
@@ -159,6 +207,24 @@ def Cos(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def Cosh(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The hyperbolic cosine of `x`.'
+
+class _CrossEntropyOutputs(NamedTuple):
+    loss: Tensor
+    backprop: Tensor
+    total_weight: Tensor
+
+def CrossEntropy(logits: TensorLike, labels: TensorLike, class_weights: TensorLike = ..., ignore_index: IntLike = ..., label_smoothing: FloatLike = ..., reduction: str = ..., *, name: str | None = None) -> _CrossEntropyOutputs:
+    "The reduced sums of -class_weights * labels * LogSoftmax(logits); each sum's gradient; and the total weight of the class indices, or the number of examples."
+
+class _CtcLossOutputs(NamedTuple):
+    loss: Tensor
+    backprop: Tensor
+
+def CtcLoss(logits: TensorLike, labels: TensorLike, logit_length: TensorLike, label_length: TensorLike, logits_time_major: bool = ..., blank_index: IntLike = ..., *, name: str | None = None) -> _CtcLossOutputs:
+    'Per sequence, -log of the probability that its frames spell its labels, and its gradient.'
+
+def CtcLossDerivative(logits: TensorLike, labels: TensorLike, logit_length: TensorLike, label_length: TensorLike, directions: Sequence[TensorLike], logits_time_major: bool = ..., blank_index: IntLike = ..., *, name: str | None = None) -> Tensor:
+    'The gradient of CtcLoss, differentiated along each of the directions.'
 
 def Cumprod(x: TensorLike, axis: IntLike = ..., exclusive: bool = ..., reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'The running product along `axis`.'
@@ -177,6 +243,13 @@ def DepthwiseConv2dNativeBackpropInput(filter: TensorLike, out_backprop: TensorL
 
 def Digamma(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The derivative of Lgamma.'
+
+class _DistinctIndicesOutputs(NamedTuple):
+    distinct: Tensor
+    positions: Tensor
+
+def DistinctIndices(indices: TensorLike, size: IntLike, *, name: str | None = None) -> _DistinctIndicesOutputs:
+    'The distinct indices in rising order, padded with the last up to the most that there can be, and the position of each index among those.'
 
 def Div(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / y.'
@@ -217,6 +290,9 @@ def ExpandDims(input: TensorLike, axis: IntLike, *, name: str | None = None) -> 
 def Expm1(x: TensorLike, *, name: str | None = None) -> Tensor:
     'exp(x) - 1, accurate for small `x`.'
 
+def Eye(value: TensorLike, shape: IntsLike, *, name: str | None = None) -> Tensor:
+    'Matrices with the scalar `value` on their main diagonal, and zeros elsewhere.'
+
 def Fill(value: TensorLike, dims: IntsLike, *, name: str | None = None) -> Tensor:
     'A tensor of shape `dims` whose every element is the scalar `value`.'
 
@@ -253,6 +329,54 @@ def Greater(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 def GreaterEqual(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x >= y.'
 
+def GridSample(images: TensorLike, grid: TensorLike, interpolation: str = ..., padding: str = ..., align_corners: bool = ..., *, name: str | None = None) -> Tensor:
+    'Each of `images`, read at its own points of `grid`.'
+
+def GridSampleGrad(grads: TensorLike, grid: TensorLike, interpolation: str = ..., padding: str = ..., align_corners: bool = ..., *, orders: IntsLike, image_shape: IntsLike, name: str | None = None) -> Tensor:
+    'Adds `grads` to the pixels that GridSampleSlope reads: its adjoint.'
+
+def GridSampleGridGrad(images: TensorLike, grid: TensorLike, grads: TensorLike, interpolation: str = ..., padding: str = ..., align_corners: bool = ..., *, orders: IntsLike, name: str | None = None) -> Tensor:
+    'The gradient of GridSampleSlope by `grid`.'
+
+def GridSampleSlope(images: TensorLike, grid: TensorLike, interpolation: str = ..., padding: str = ..., align_corners: bool = ..., *, orders: IntsLike, name: str | None = None) -> Tensor:
+    "A derivative of each sample of GridSample by its point's coordinates."
+
+def GroupNorm(x: TensorLike, scale: TensorLike, offset: TensorLike, groups: IntLike, epsilon: FloatLike = ..., *, name: str | None = None) -> Tensor:
+    'Each example standardised by groups of channels, times `scale`, plus `offset`.'
+
+class _GroupNormGradOutputs(NamedTuple):
+    dx: Tensor
+    dscale: Tensor
+    doffset: Tensor
+
+def GroupNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, groups: IntLike, epsilon: FloatLike = ..., *, name: str | None = None) -> _GroupNormGradOutputs:
+    'The gradients of GroupNorm.'
+
+def GroupedUpdate(learning_rate: TensorLike, variables: Sequence[Variable], gradients: Sequence[TensorLike], first_moments: Sequence[Variable], second_moments: Sequence[Variable], steps: Sequence[Variable], velocities: Sequence[Variable], rule: str, groups: IntsLike, options: IntsLike, *, name: str | None = None) -> None:
+    'One step of an optimizer whose variables are in groups with their own options.'
+
+class _GruOutputs(NamedTuple):
+    y: Tensor
+    h: Tensor
+    gates: Tensor
+    previous_h: Tensor
+
+def Gru(x: TensorLike, weight_ih: TensorLike, weight_hh: TensorLike, bias_ih: TensorLike = ..., bias_hh: TensorLike = ..., lengths: TensorLike = ..., h0: TensorLike = ..., reverse: bool = ..., time_first: bool = ..., *, name: str | None = None) -> _GruOutputs:
+    "One layer and direction of PyTorch's GRU. The outputs after `h` serve its gradient."
+
+class _GruGradOutputs(NamedTuple):
+    total_dgates: Tensor
+    dh0: Tensor
+
+def GruGrad(gates: TensorLike, previous_h: TensorLike, weight_hh: TensorLike, lengths: TensorLike = ..., dy: TensorLike = ..., dh: TensorLike = ..., dgates: TensorLike = ..., dprevious_h: TensorLike = ..., reverse: bool = ..., time_first: bool = ..., *, name: str | None = None) -> _GruGradOutputs:
+    'The whole gradients of the gates and the first states of Gru.'
+
+def Huber(predictions: TensorLike, labels: TensorLike, delta: TensorLike = ..., *, name: str | None = None) -> Tensor:
+    'e^2 / 2 for e = |predictions - labels| up to `delta`, then delta * (e - delta / 2); NaN for a negative `delta`.'
+
+def HuberSlope(predictions: TensorLike, labels: TensorLike, delta: TensorLike = ..., *, name: str | None = None) -> Tensor:
+    'The derivative of Huber by `predictions`.'
+
 def Hypot(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'The length of (x, y), without forming squares.'
 
@@ -280,6 +404,9 @@ def ImageProjectiveTransformV2(images: TensorLike, transforms: TensorLike, outpu
 def ImageProjectiveTransformV3(images: TensorLike, transforms: TensorLike, fill_value: TensorLike, output_shape: IntsLike, interpolation: str, fill_mode: str = ..., *, name: str | None = None) -> Tensor:
     'NHWC `images`, read where `transforms` sends each pixel of the output.'
 
+def Invert(x: TensorLike, *, name: str | None = None) -> Tensor:
+    '`x` with each bit flipped.'
+
 def IsFinite(x: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` is neither NaN nor infinite.'
 
@@ -291,6 +418,17 @@ def IsNan(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def KeyedDropout(x: TensorLike, key: TensorLike, rate: FloatLike, *, name: str | None = None) -> Tensor:
     '0 where the uniform float32 draw of `key` is below `rate`, else x / (1 - rate).'
+
+def KeyedDropoutAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dropout_key: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., rate: FloatLike = ..., *, name: str | None = None) -> Tensor:
+    'ScaledDotProductAttention with KeyedDropout of its [..., queries, keys] weights.'
+
+class _KeyedDropoutAttentionGradOutputs(NamedTuple):
+    dquery: Tensor
+    dkey: Tensor
+    dvalue: Tensor
+
+def KeyedDropoutAttentionGrad(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, dy: TensorLike, dropout_key: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., rate: FloatLike = ..., *, name: str | None = None) -> _KeyedDropoutAttentionGradOutputs:
+    'The gradients of KeyedDropoutAttention.'
 
 def KeyedRandomNormal(key: TensorLike, shape: IntsLike, dtype: DTypeLike = ..., *, name: str | None = None) -> Tensor:
     'Standard normal numbers that depend only on `key`.'
@@ -315,6 +453,9 @@ def LeakyRelu(features: TensorLike, alpha: TensorLike = ..., *, name: str | None
 def LeakyReluGrad(gradients: TensorLike, features: TensorLike, alpha: TensorLike = ..., *, name: str | None = None) -> Tensor:
     'The gradient of LeakyRelu, from its input.'
 
+def LeftShift(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    '`x` moved left by `y` bits. A `y` that is negative or too great moves all out.'
+
 def Less(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether x < y.'
 
@@ -323,6 +464,9 @@ def LessEqual(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tenso
 
 def Lgamma(x: TensorLike, *, name: str | None = None) -> Tensor:
     'log |gamma(x)|.'
+
+def LinSpace(start: TensorLike, stop: TensorLike, num: IntLike, axis: IntLike = ..., *, name: str | None = None) -> Tensor:
+    '`num` evenly spaced values along a new axis, from exactly `start` to `stop`.'
 
 def LinearRecurrence(coefficients: TensorLike, terms: TensorLike, axis: IntLike = ..., reverse: bool = ..., *, name: str | None = None) -> Tensor:
     'y[0] = 0 and y[i + 1] = coefficients[i] * y[i] + terms[i] along `axis`.'
@@ -355,6 +499,25 @@ def LogicalNot(x: TensorLike, *, name: str | None = None) -> Tensor:
 def LogicalOr(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'Whether `x` or `y` is true.'
 
+class _LstmOutputs(NamedTuple):
+    y: Tensor
+    h: Tensor
+    c: Tensor
+    gates: Tensor
+    previous_h: Tensor
+    previous_c: Tensor
+
+def Lstm(x: TensorLike, weight_ih: TensorLike, weight_hh: TensorLike, bias_ih: TensorLike = ..., bias_hh: TensorLike = ..., lengths: TensorLike = ..., h0: TensorLike = ..., c0: TensorLike = ..., reverse: bool = ..., time_first: bool = ..., *, name: str | None = None) -> _LstmOutputs:
+    "One layer and direction of PyTorch's LSTM. The outputs after `c` serve its gradient."
+
+class _LstmGradOutputs(NamedTuple):
+    total_dgates: Tensor
+    dh0: Tensor
+    dc0: Tensor
+
+def LstmGrad(gates: TensorLike, previous_c: TensorLike, weight_hh: TensorLike, lengths: TensorLike = ..., dy: TensorLike = ..., dh: TensorLike = ..., dc: TensorLike = ..., dgates: TensorLike = ..., dprevious_h: TensorLike = ..., dprevious_c: TensorLike = ..., reverse: bool = ..., time_first: bool = ..., *, name: str | None = None) -> _LstmGradOutputs:
+    'The whole gradients of the gates and the first states of Lstm.'
+
 def MatMul(a: TensorLike, b: TensorLike, transpose_a: bool = ..., transpose_b: bool = ..., *, name: str | None = None) -> Tensor:
     'The product of two matrices, either of which may be transposed first.'
 
@@ -385,13 +548,13 @@ def MatrixTriangularSolve(matrix: TensorLike, rhs: TensorLike, lower: bool = ...
 def Max(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The maximum along `axis`.'
 
-def MaxPool(input: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
-    'The greatest element of each window of NHWC images.'
+def MaxPool(input: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., ceil_mode: bool = ..., *, name: str | None = None) -> Tensor:
+    'The greatest element of each window.'
 
-def MaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
+def MaxPoolGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., ceil_mode: bool = ..., *, name: str | None = None) -> Tensor:
     'Adds each element of `grad` where its window of `orig_input` is greatest.'
 
-def MaxPoolGradGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., *, name: str | None = None) -> Tensor:
+def MaxPoolGradGrad(orig_input: TensorLike, orig_output: TensorLike, grad: TensorLike, ksize: IntsLike, strides: IntsLike, padding: str, explicit_paddings: IntsLike = ..., data_format: str = ..., dilations: IntsLike = ..., ceil_mode: bool = ..., *, name: str | None = None) -> Tensor:
     'The element of `grad` where each window of `orig_input` is greatest.'
 
 def Maximum(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
@@ -449,10 +612,16 @@ def Polygamma(a: TensorLike, x: TensorLike, *, name: str | None = None) -> Tenso
     'Derivative number `a` of Digamma, or NaN unless `a` is 0, 1, 2 and so on.'
 
 def Pow(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
-    "`x` to the power `y`, as C's pow. An integer `y` must not be negative."
+    "`x` to the power `y`, as C's pow and cpow. An integer `y` must not be negative."
+
+def PrefixAttention(query: TensorLike, key: TensorLike, value: TensorLike, mask: TensorLike, length: TensorLike, scale: FloatLike, causal: bool = ..., positions_first: bool = ..., causal_alignment: str = ..., *, name: str | None = None) -> Tensor:
+    'ScaledDotProductAttention to the first `length` keys, where `mask` may end too.'
 
 def Prod(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The product along `axis`.'
+
+def PutAlongAxis(tensor: TensorLike, indices: TensorLike, values: TensorLike, axis: IntLike = ..., *, name: str | None = None) -> Tensor:
+    '`tensor` with `values` written to the places that TakeAlongAxis would read.'
 
 def Range(start: TensorLike, limit: TensorLike, delta: TensorLike = ..., *, name: str | None = None) -> Tensor:
     'The vector `start`, `start + delta`, and so on, short of `limit`.'
@@ -484,6 +653,9 @@ def Relu6Grad(gradients: TensorLike, features: TensorLike, *, name: str | None =
 def ReluGrad(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Relu, from its input or its output.'
 
+def Repeat(input: TensorLike, repeats: TensorLike, axis: IntLike = ..., *, name: str | None = None) -> Tensor:
+    '`input` with each of its slices along `axis` repeated in place.'
+
 def Reshape(tensor: TensorLike, shape: IntsLike, *, name: str | None = None) -> Tensor:
     'The same elements in another shape, of which one size may be -1.'
 
@@ -493,6 +665,12 @@ def ResizeBilinear(images: TensorLike, size: IntsLike, align_corners: bool = ...
 def ResizeBilinearGrad(grads: TensorLike, original_image: TensorLike, align_corners: bool = ..., half_pixel_centers: bool = ..., *, name: str | None = None) -> Tensor:
     'The adjoint of ResizeBilinear. Of `original_image`, only height and width count.'
 
+def ResizeImages(images: TensorLike, size: IntsLike, method: str = ..., alignment: str = ..., antialias: bool = ..., depth_scale: FloatLike = ..., height_scale: FloatLike = ..., width_scale: FloatLike = ..., *, name: str | None = None) -> Tensor:
+    'Signals, images or volumes stretched to `size`, by any method.'
+
+def ResizeImagesGrad(grads: TensorLike, size: IntsLike, method: str = ..., alignment: str = ..., antialias: bool = ..., depth_scale: FloatLike = ..., height_scale: FloatLike = ..., width_scale: FloatLike = ..., *, name: str | None = None) -> Tensor:
+    'The adjoint of ResizeImages for images of `size`.'
+
 def ResizeNearestNeighbor(images: TensorLike, size: IntsLike, align_corners: bool = ..., half_pixel_centers: bool = ..., *, name: str | None = None) -> Tensor:
     'NHWC `images` stretched to `size` by repeating or dropping pixels.'
 
@@ -501,6 +679,25 @@ def ResizeNearestNeighborGrad(grads: TensorLike, size: IntsLike, align_corners: 
 
 def ReverseV2(tensor: TensorLike, axis: IntsLike, *, name: str | None = None) -> Tensor:
     '`tensor` back to front along each axis in `axis`.'
+
+def RightShift(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
+    '`x` moved right by `y` bits, keeping its sign. A `y` that is negative or too great moves all out.'
+
+def RmsNorm(x: TensorLike, scale: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> Tensor:
+    '`x` over its root mean square along the last axes, which `scale` has, times it.'
+
+class _RmsNormGradOutputs(NamedTuple):
+    dx: Tensor
+    dscale: Tensor
+
+def RmsNormGrad(x: TensorLike, scale: TensorLike, dy: TensorLike, epsilon: FloatLike = ..., *, name: str | None = None) -> _RmsNormGradOutputs:
+    'The gradients of RmsNorm.'
+
+def Roll(input: TensorLike, shift: IntsLike, axis: IntsLike, *, name: str | None = None) -> Tensor:
+    '`input` moved by `shift` along `axis`; what leaves one end enters at the other.'
+
+def RotaryEmbedding(x: TensorLike, positions: TensorLike, factors: TensorLike = ..., base: FloatLike = ..., width: IntLike = ..., interleaved: bool = ..., positions_first: bool = ..., *, name: str | None = None) -> Tensor:
+    'Turns pair i of the features by position * factors[i] * base^(-2i / width).'
 
 def Round(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The nearest whole number, or the even one of two.'
@@ -574,6 +771,12 @@ def Sigmoid(x: TensorLike, *, name: str | None = None) -> Tensor:
 
 def SigmoidBackward(gradients: TensorLike, features: TensorLike, *, name: str | None = None) -> Tensor:
     'The gradient of Sigmoid, from its input.'
+
+def SigmoidCrossEntropy(logits: TensorLike, labels: TensorLike, pos_weight: TensorLike = ..., *, name: str | None = None) -> Tensor:
+    '-pos_weight * labels * log(p) - (1 - labels) * log(1 - p), for p = Sigmoid(logits).'
+
+def SigmoidCrossEntropySlope(logits: TensorLike, labels: TensorLike, pos_weight: TensorLike = ..., *, name: str | None = None) -> Tensor:
+    'The derivative of SigmoidCrossEntropy by `logits`.'
 
 def SigmoidGrad(y: TensorLike, dy: TensorLike, *, name: str | None = None) -> Tensor:
     'dy * y * (1 - y).'
@@ -655,6 +858,12 @@ def Sub(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
 def Sum(input: TensorLike, axis: IntsLike, keep_dims: bool = ..., *, name: str | None = None) -> Tensor:
     'The sum along `axis`.'
 
+def SwapVariables(variables: Sequence[Variable], partners: Sequence[Variable], *, name: str | None = None) -> None:
+    'Has each variable trade values with its partner: all of them, or none.'
+
+def TakeAlongAxis(tensor: TensorLike, indices: TensorLike, axis: IntLike = ..., *, name: str | None = None) -> Tensor:
+    "From each line of `tensor` along `axis`, the elements at that line's `indices`."
+
 def Tan(x: TensorLike, *, name: str | None = None) -> Tensor:
     'The tangent of `x`.'
 
@@ -706,6 +915,12 @@ def UnsortedSegmentProd(data: TensorLike, segment_ids: TensorLike, num_segments:
 
 def UnsortedSegmentSum(data: TensorLike, segment_ids: TensorLike, num_segments: IntLike, *, name: str | None = None) -> Tensor:
     'The sum of the rows of each id.'
+
+def Where(condition: TensorLike, *, name: str | None = None) -> Tensor:
+    'A row of int64 coordinates for each true element, in row-major order.'
+
+def WriteToCache(cache: Variable, rows: TensorLike, start: TensorLike, *, name: str | None = None) -> None:
+    "Replaces the rows of a variable's matrices from `start` on, in place."
 
 def Xdivy(x: TensorLike, y: TensorLike, *, name: str | None = None) -> Tensor:
     'x / y, or 0 where `x` is 0 and `y` is not NaN.'
