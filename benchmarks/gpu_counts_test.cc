@@ -23,22 +23,22 @@ constexpr absl::string_view kCounts = R"(
 workload           launches cuBLAS sorts waits allocs      to  from    within   KiB made
 chain                 11999      0     0     0      0       0     0         0        187
 chain_traced          11999      0     0     0      0       0     0         0          0
-mlp_small                14      5     0     0      0       0     0         0        435
-mlp_small_traced         14      5     0     0      0       0     0         0        399
+mlp_small                14      5     0     0      0       0     0         0        436
+mlp_small_traced         14      5     0     0      0       0     0         0        400
 mlp_large                18      8     0     0      0       0     0         0      11410
 mlp_large_traced         18      8     0     0      0       0     0         0      11378
-cnn                      35     11     0     0      0       0     0         0      75882
-cnn_traced               35     11     0     0      0       0     0         0      75810
-transformer             181     79     1     0      0       0     0         0     248734
-transformer_traced      180     79     1     0      0       0     0    131072     246670
+cnn                      35     11     0     0      0       0     0         0      75883
+cnn_traced               35     11     0     0      0       0     0         0      75811
+transformer             187     79     2     0      0       0     0         0     248848
+transformer_traced      187     79     2     0      0       0     0         0     246784
 pinn                    109     39     0     0      0       0     0         0       3831
-pinn_traced             104     39     0     0      0       0     0     12288         19
+pinn_traced             104     39     0     0      0       0     0     12288         20
 warp                     57      0     1     0      1       8     0         0     119577
 matmul                    0      1     0     0      0       0     0         0       4096
 resnet50                578    206     0     0     82       0     0         0    7836523
 resnet50_traced         578    206     0     0     82       0     0         0    7835428
-gpt2_small              607    483     1     0    101       0     0         0   22411066
-gpt2_small_traced       606    483     1     0    100       0     0 154389504   20802778
+gpt2_small              613    483     2     0    100       0     0         0   22285384
+gpt2_small_traced       613    483     2     0     99       0     0         0   20677096
 )";
 
 std::string CountedRow(const std::string& name, const std::function<absl::Status()>& step) {

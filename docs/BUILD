@@ -151,7 +151,7 @@ sample_tests(
 
 sample_tests(
     name = "images_python_samples",
-    count = 1,
+    count = 3,
     language = "python",
     page = "images.md",
     test_rule = backtape_python_program_test,

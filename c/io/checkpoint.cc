@@ -1,5 +1,6 @@
 #include "c/io/checkpoint.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -42,13 +43,38 @@ struct Contents {
   FileMetadata order;
 };
 
-// The length of what precedes a last "variable.i" in `name`, or npos if it does not end so.
-size_t FindPosition(absl::string_view name) {
-  constexpr absl::string_view kWord = "variable.";
+// The length of what precedes a last `word` and number in `name`, or npos if it does not end so.
+size_t FindNumbered(absl::string_view name, absl::string_view word) {
   const absl::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
-  if (stem == name || !absl::EndsWith(stem, kWord)) return name.npos;
-  const size_t start = stem.size() - kWord.size();
+  if (stem == name || !absl::EndsWith(stem, word)) return name.npos;
+  const size_t start = stem.size() - word.size();
   return start == 0 || stem[start - 1] == '.' ? start : name.npos;
+}
+
+// For a group's "group.k.member.j", that is "group.k". Empty for any other name.
+absl::string_view GroupOfMember(absl::string_view name) {
+  const size_t start = FindNumbered(name, "member.");
+  if (start == name.npos || start == 0) return {};
+  const absl::string_view group = name.substr(0, start - 1);
+  return FindNumbered(group, "group.") != group.npos ? group : absl::string_view();
+}
+
+using ModelNames = std::map<const AbstractTensorHandle*, std::string>;
+
+// Groups may be added in another order in the next run. So in the file, the first in the alphabet
+// of a group's variables takes the place of its number: "group.2" becomes "group.head.bias".
+std::map<std::string, std::string> RenamedGroups(const TensorMap& optimizer,
+                                                 const ModelNames& model_names) {
+  std::map<std::string, std::string> renamed;
+  for (const auto& [name, variable] : optimizer) {
+    const absl::string_view group = GroupOfMember(name);
+    const auto known = model_names.find(variable.handle());
+    if (group.empty() || known == model_names.end()) continue;
+    const std::string stored = absl::StrCat(group.substr(0, group.rfind('.') + 1), known->second);
+    std::string& least = renamed.emplace(group, stored).first->second;
+    least = std::min(least, stored);
+  }
+  return renamed;
 }
 
 // An optimizer lists what it updates as "variable.i", and the state of that as "variable.i.NAME".
@@ -57,13 +83,14 @@ absl::Status AddOptimizer(const TrainingState& state, Contents& contents) {
   BACKTAPE_ASSIGN_OR_RETURN(const TensorMap model, ResourcesByName(state.model));
   BACKTAPE_ASSIGN_OR_RETURN(const TensorMap optimizer, ResourcesByName(state.optimizer));
   // Tied weights go by their first name in the alphabet.
-  std::map<const AbstractTensorHandle*, std::string> model_names;
+  ModelNames model_names;
   for (const auto& [name, variable] : model) model_names.emplace(variable.handle(), name);
 
   // A name comes before those that it is the start of.
-  std::map<std::string, std::string> renamed;
+  std::map<std::string, std::string> renamed = RenamedGroups(optimizer, model_names);
   for (const auto& [name, variable] : optimizer) {
-    if (const size_t start = FindPosition(name); start != name.npos) {
+    if (!GroupOfMember(name).empty()) continue;
+    if (const size_t start = FindNumbered(name, "variable."); start != name.npos) {
       const auto known = model_names.find(variable.handle());
       if (known == model_names.end()) {
         return InvalidArgument("the optimizer updates a variable that is not in the model: its ",

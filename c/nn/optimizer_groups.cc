@@ -177,7 +177,14 @@ NamedVariables OptimizerGroups::State() const {
   if (has_schedule_) state.push_back({"schedule_step", schedule_step_});
   for (size_t group = 1; group < rates_.size(); ++group) {
     const Variable& rate = rates_[group].learning_rate;
-    if (rate.ok()) state.push_back({absl::StrCat("group.", group, ".learning_rate"), rate});
+    if (!rate.ok()) continue;
+    const std::string owner = absl::StrCat("group.", group);
+    state.push_back({owner + ".learning_rate", rate});
+    int64_t count = 0;
+    for (const Member& member : members_) {
+      if (member.group != group) continue;
+      state.push_back({absl::StrCat(owner, ".member.", count++), variables_[member.position]});
+    }
   }
   for (size_t i = 0; i < members_.size(); ++i) {
     const Member& member = members_[i];

@@ -35,7 +35,8 @@ TEST_F(Groups, HaveTheirOwnOptionsUnderOneNorm) {
 
   std::string names;
   for (const NamedVariable& entry : sgd.State()) names += entry.name + " ";
-  EXPECT_EQ(names, "learning_rate group.2.learning_rate variable.2 variable.2.velocity ");
+  EXPECT_EQ(names,
+            "learning_rate group.2.learning_rate group.2.member.0 variable.2 variable.2.velocity ");
 }
 
 TEST_F(Groups, ShareTheScheduleOrHaveTheirOwn) {

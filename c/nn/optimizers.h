@@ -96,8 +96,9 @@ class Optimizer {
   const Variable& learning_rate() const;
 
   // All that a checkpoint needs, beside the model, to go on bit for bit: "learning_rate", any
-  // "schedule_step", and "group.k.learning_rate" for each group that has its own. Each distinct
-  // variable that has state follows as "variable.i", with that state as "variable.i.NAME".
+  // "schedule_step", and "group.k.learning_rate" for each group that has its own, with the group's
+  // variables as "group.k.member.j". Each distinct variable that has state follows as "variable.i",
+  // with that state as "variable.i.NAME".
   NamedVariables State() const;
 
  private:

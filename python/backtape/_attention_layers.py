@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backtape._attention import as_mask
-from backtape._convert import convert_to_tensor
+from backtape._convert import convert_to_tensor, rank_of
 from backtape._dtypes import DTypeLike
 from backtape._initializers import GlorotUniform, Initializer
 from backtape._layer import Bound, Layer, as_options, bind, like
@@ -68,9 +68,14 @@ class MultiHeadAttention(Layer):
         options = as_options(
             causal=causal, scale=scale, causal_alignment=causal_alignment.upper(), dropout=dropout
         )
-        inputs = (like(x, weight) for x in (query, key, value))
-        hidden = None if mask is None else as_mask(mask, weight)
-        return self._run(*inputs, hidden, options=options)[0]
+        inputs = [like(x, weight) for x in (query, key, value)]
+        seen = None if mask is None else as_mask(mask, weight)
+        if seen is not None and seen.ndim == 3 == rank_of(query) and seen.shape[0] != 1:
+            raise ValueError(
+                f"the first axis of a `mask` of shape {seen.shape} may be the batch or the heads; "
+                "pass `mask[:, None]` for the batch, or `mask[None]` for the heads"
+            )
+        return self._run(*inputs, seen, options=options)[0]
 
 
 class KeyValueCache(Bound):
@@ -124,8 +129,8 @@ class KeyValueCache(Bound):
             causal_alignment=causal_alignment.upper(),
         )
         inputs = (like(x, self.keys) for x in (query, key, value))
-        hidden = None if mask is None else as_mask(mask, self.keys)
-        return self._run(*inputs, hidden, options=options)[0]
+        seen = None if mask is None else as_mask(mask, self.keys)
+        return self._run(*inputs, seen, options=options)[0]
 
     def truncate(self, length: TensorLike) -> None:
         """Forgets all but the first `length` positions. So 0 empties it."""

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import inspect
 import numbers
-import types
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from backtape import _host_numbers, _keepers, _key_order, _native, _nest, _numpy_calls
 from backtape._convert import convert_like, convert_to_tensor
+from backtape._options import refuse_attribute_of_wrapper
 from backtape._scope import SwitchScope
 from backtape._tensor import Tensor, TensorBase, variable_of
 
@@ -107,24 +107,34 @@ def _keep_own_copies(gradient: Callable[..., Any], arguments: list[Any]) -> None
                 cell.cell_contents = cell.cell_contents.copy()
 
 
-def _copyable(decorator: _Decorator) -> _Decorator:
-    """Has a deep copy of `decorator(model.method)` or `decorator(layer)` use the copied object.
+class _Decorated:
+    """`decorator(target)`, made anew for each call, so that it holds no closure."""
 
-    Python copies no closure, but it does copy what a method is bound to.
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, decorator: _Decorator, target: Callable[..., Any]) -> None:
+        self._decorator = decorator
+        functools.update_wrapper(self, target, ("__name__", "__qualname__", "__doc__"), ())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return inspect.unwrap(self._decorator)(self.__wrapped__)(*args, **kwargs)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        refuse_attribute_of_wrapper(name, vars(self).get("__wrapped__"))
+        super().__setattr__(name, value)
+
+
+def _copyable(decorator: _Decorator) -> _Decorator:
+    """Has a copy or a pickle of `decorator(model.method)` or `decorator(layer)` use the new object.
+
+    Python copies no closure, but it does copy an object's attributes.
     """
 
     @functools.wraps(decorator)
     def decorate(f: Callable[..., Any]) -> Callable[..., Any]:
         if hasattr(type(f), "__get__") and not inspect.ismethod(f):
             return decorator(f)
-
-        def call(target: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            return decorator(target)(*args, **kwargs)
-
-        functools.update_wrapper(call, f, updated=())
-        # The method hides the first parameter, and must not keep the original alive.
-        delattr(call, "__wrapped__")
-        return types.MethodType(call, f)
+        return _Decorated(decorate, f)
 
     return decorate
 

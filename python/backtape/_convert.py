@@ -239,7 +239,7 @@ def to_ints(value: Any) -> list[int]:
 
 def _to_int(value: Any) -> int:
     if isinstance(value, bool):
-        raise TypeError
+        raise TypeError(f"expected an integer, but got {value}")
     return int(operator.index(value))
 
 
@@ -265,6 +265,14 @@ _ATTRIBUTE_READERS: dict[int, Any] = {
     Kind.INT_LIST: ("a list of integers", to_ints),
     Kind.STRING: ("a string", bytes.decode),
 }
+
+
+def as_flag(name: str, value: object) -> bool:
+    """An argument that is true or false. A string such as "none" must not count as true."""
+    try:
+        return _to_bool(value)
+    except TypeError:
+        raise TypeError(f"`{name}` must be a bool, but is {value!r:.80}") from None
 
 
 def convert_attribute(value: Any, kind: int, owner: str, name: str) -> object:

@@ -15,6 +15,7 @@ from backtape import _keepers, _native, _recording, debugging, errors
 from backtape._convert import convert_to_tensor, convert_unchanged
 from backtape._custom import TensorSpec
 from backtape._dtypes import as_dtype
+from backtape._options import refuse_attribute_of_wrapper
 from backtape._signature import (
     LIBRARIES,
     NoPartOfSignature,
@@ -100,6 +101,11 @@ class Function:
         if type(instance).__weakrefoffset__:
             method._traces = self._definition.instances.of(instance)
         return method
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "python_function":
+            refuse_attribute_of_wrapper(name, vars(self).get("python_function"))
+        super().__setattr__(name, value)
 
     def __copy__(self) -> Function:
         """One that shares its traces."""

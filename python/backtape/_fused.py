@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from backtape import raw_ops
-from backtape._convert import convert_like, convert_to_tensor
+from backtape._convert import as_flag, convert_like, convert_to_tensor
 from backtape._tensor import Tensor, TensorLike
 from backtape.random import _next_key
 
@@ -21,7 +21,8 @@ __all__ = [
 
 def gelu(features: TensorLike, approximate: bool = False) -> Tensor:
     """`features` times its normal distribution function, or the tanh form if `approximate`."""
-    return raw_ops.GeluTanh(features) if approximate else raw_ops.Gelu(features)
+    op = raw_ops.GeluTanh if as_flag("approximate", approximate) else raw_ops.Gelu
+    return op(features)
 
 
 def silu(features: TensorLike) -> Tensor:

@@ -30,8 +30,12 @@ _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split
 
 
 def as_options(**values: object) -> Options:
-    """For the C API, with None for the default."""
+    """For the C API."""
     refuse_live_values(**values)
+    for name, value in values.items():
+        # To PyTorch, `bias=None` and `momentum=None` mean something other than the default.
+        if value is None and name not in ("scale", "training", "value_depth"):
+            raise TypeError(f"`{name}` cannot be None; leave it out for the default")
     return tuple((name, _KIND_OF.get(name, Kind.INT), value) for name, value in values.items())
 
 

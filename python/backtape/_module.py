@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import copy
 import functools
+import itertools
 import types
-from collections.abc import Iterable, Mapping, Set
-from typing import Any, NoReturn
+from collections.abc import Iterable, Mapping, Set, ValuesView
+from typing import Any
 
+import numpy as np
+
+from backtape import _native
 from backtape._function import Function
 from backtape._signature import attributes_of, is_of_a_library
-from backtape._tensor import Variable
+from backtape._tensor import Variable, refused_attribute
 
 __all__ = ["Module"]
 
@@ -33,7 +39,7 @@ class Module:
     def state(self) -> dict[str, Variable]:
         """Every variable by name, in the order of the attributes. Tied weights have each name.
 
-        It looks into attributes, those of the class too, and from there into lists, tuples,
+        It looks into attributes, and from there into lists, tuples,
         dictionaries, layers, objects of your own classes, and callables that wrap one of those, as
         `backtape.function(layer)` does. It leaves out optimizers and caches, and cannot see what a
         closure holds.
@@ -54,19 +60,29 @@ class Module:
         """The trainable variables of `state()`, in order, with tied weights once."""
         return list({id(v): v for v in self.state().values() if v.trainable}.values())
 
-    @property
-    def trainable(self) -> NoReturn:
-        """Refused: only variables are trainable or frozen."""
-        raise AttributeError(_ONLY_VARIABLES_FREEZE)
+    def freeze(self) -> None:
+        """Freezes each of its `trainable_variables`. A `BatchNorm` still tracks its statistics."""
+        for variable in self.trainable_variables:
+            variable.trainable = False
 
-    @trainable.setter
-    def trainable(self, value: object) -> None:
-        raise AttributeError(_ONLY_VARIABLES_FREEZE)
+    def unfreeze(self) -> None:
+        """Makes its frozen weights trainable again. Those that were made untrainable stay so."""
+        for variable in self.state().values():
+            if _native.is_frozen(variable) and "_is_no_weight" not in vars(variable):
+                variable.trainable = True
 
+    trainable = refused_attribute("a model has no `trainable`; use `freeze` and `unfreeze`")
 
-_ONLY_VARIABLES_FREEZE = (
-    "a model or a layer has no `trainable`; set that of each of its `trainable_variables`"
-)
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        search = _Search()
+        own = {id(variable) for _, variable, _ in search.within(self)}
+        for function in search.functions:
+            if any(id(variable) in own for _, variable, _ in _ClosureSearch().within(function)):
+                raise TypeError(
+                    f"in a copy of this model, {function.__qualname__} would go on using the "
+                    "original's variables, since Python copies no closure; use a method instead"
+                )
+        return copy._reconstruct(self, memo, *self.__reduce_ex__(4))  # type: ignore[attr-defined]
 
 
 def _name_of_key(key: object) -> str:
@@ -86,28 +102,37 @@ def _wrapped_by(value: object) -> object:
         return value.__self__
     if isinstance(value, functools.partial):
         return value.func
-    return vars(value).get("__wrapped__") if isinstance(value, types.FunctionType) else None
+    is_wrapper = callable(value) and hasattr(value, "__dict__") and not isinstance(value, type)
+    return vars(value).get("__wrapped__") if is_wrapper else None
 
 
 def _named_parts(value: Any) -> Iterable[tuple[object, object]]:
-    kind = type(value)
     if isinstance(value, Mapping):
         yield from list(value.items())
-    elif isinstance(value, (list, tuple, collections.deque)):
-        yield from zip(getattr(value, "_fields", range(len(value))), value, strict=True)
+    elif isinstance(value, (list, tuple, collections.deque, collections.UserList, ValuesView)):
+        yield from zip(getattr(value, "_fields", itertools.count()), value, strict=False)
+    elif isinstance(value, np.ndarray) and value.dtype.hasobject:
+        yield from enumerate(value.flat)
     elif isinstance(value, functools.partial):
         yield from (*enumerate(value.args), *value.keywords.items())
+    if _has_attributes_to_search(value):
+        yield from attributes_of(value).items()
+
+
+def _has_attributes_to_search(value: object) -> bool:
     if isinstance(value, (type, types.ModuleType)):
-        return
-    if isinstance(value, (Module, types.SimpleNamespace)) or not is_of_a_library(kind):
-        shared = {
-            name: item
-            for base in reversed(kind.__mro__)
-            if not is_of_a_library(base)
-            for name, item in vars(base).items()
-            if not name.startswith("__") and not hasattr(type(item), "__get__")
-        }
-        yield from (shared | attributes_of(value)).items()
+        return False
+    return isinstance(value, (Module, types.SimpleNamespace)) or not is_of_a_library(type(value))
+
+
+def _class_attributes(kind: type) -> list[object]:
+    return [
+        item
+        for base in kind.__mro__
+        if not is_of_a_library(base)
+        for name, item in vars(base).items()
+        if not name.startswith("__") and not hasattr(type(item), "__get__")
+    ]
 
 
 class _Search:
@@ -117,6 +142,10 @@ class _Search:
         # By id, each object and what it holds. That is empty while the search is inside the object,
         # so a reference back to an owner adds nothing.
         self._seen: dict[int, tuple[object, _Found]] = {}
+        self.functions: list[types.FunctionType] = []
+
+    def _parts(self, value: object) -> Iterable[tuple[object, object]]:
+        return _named_parts(value)
 
     def within(self, value: object) -> _Found:
         if isinstance(value, Variable):
@@ -126,9 +155,16 @@ class _Search:
         self._seen[id(value)] = value, []
         if isinstance(value, Set) and any(map(self.within, value)):
             raise TypeError("a set gives its layers and variables no names; use a list")
+        if isinstance(value, Module) and any(map(self.within, _class_attributes(type(value)))):
+            raise TypeError(
+                f"the class {type(value).__name__} holds a layer or a variable, which all its "
+                "instances and their copies would share; make that in `__init__`"
+            )
+        if isinstance(value, types.FunctionType):
+            self.functions.append(value)
         found: _Found = [
             ((key, *path), variable, is_wrapped)
-            for key, part in _named_parts(value)
+            for key, part in self._parts(value)
             if type(part) not in _PLAIN_TYPES
             for path, variable, is_wrapped in self.within(part)
         ]
@@ -136,3 +172,16 @@ class _Search:
             found += [(path, variable, True) for path, variable, _ in self.within(wrapped)]
         self._seen[id(value)] = value, found
         return found
+
+
+class _ClosureSearch(_Search):
+    """Also looks into what functions capture."""
+
+    def _parts(self, value: object) -> Iterable[tuple[object, object]]:
+        if isinstance(value, types.FunctionType):
+            return enumerate((*(value.__closure__ or ()), value.__defaults__, value.__kwdefaults__))
+        if isinstance(value, types.CellType):
+            # A cell is empty if its variable was never assigned.
+            with contextlib.suppress(ValueError):
+                return [(0, value.cell_contents)]
+        return _named_parts(value)

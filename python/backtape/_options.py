@@ -18,6 +18,15 @@ def refuse_live_values(**options: object) -> None:
             value._refuse_if_followed(f"the option `{name}`")
 
 
+def refuse_attribute_of_wrapper(name: str, wrapped: object) -> None:
+    """Raises for a public attribute of what wraps an object, since the object would not see it."""
+    if not (name.startswith("_") or wrapped is None or inspect.isroutine(wrapped)):
+        raise AttributeError(
+            f"setting `{name}` on a wrapper would have no effect on the {type(wrapped).__name__} "
+            "inside it; set it on that, which is `__wrapped__`"
+        )
+
+
 def _is_ours(cls: type) -> bool:
     return cls.__module__.startswith("backtape.")
 

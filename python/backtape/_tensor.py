@@ -316,6 +316,15 @@ class Tensor(TensorBase):
             return backtape.constant(self, self.dtype)
 
 
+def refused_attribute(message: str) -> property:
+    """An attribute that can be neither read nor set."""
+
+    def refuse(*_: object) -> None:
+        raise AttributeError(message)
+
+    return property(refuse, refuse, doc=message)
+
+
 class Variable(TensorBase):
     """A tensor whose value can change, and which goes wherever a tensor does.
 
@@ -348,7 +357,11 @@ class Variable(TensorBase):
 
     @trainable.setter
     def trainable(self, value: bool) -> None:
-        _native.set_trainable(self, bool(value))
+        _native.set_trainable(self, backtape._convert.as_flag("trainable", value))
+
+    # Setting either of PyTorch's attributes would otherwise succeed, and do nothing.
+    requires_grad = refused_attribute("a variable has no `requires_grad`; use `trainable`")
+    data = refused_attribute("a variable has no `data`; use `read_value` and `assign`")
 
     def read_value(self) -> Tensor:
         """The present value, which later assignments leave as it is."""
@@ -417,5 +430,7 @@ def adopt_variables(variables: dict[str, Variable]) -> dict[str, Variable]:
     """Does the rest of the constructor's work for variables that the library has made."""
     for name, variable in variables.items():
         variable.name = name
+        if not variable.trainable:
+            vars(variable)["_is_no_weight"] = True
         _variables[_native.address_of(variable)] = variable
     return variables

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from backtape import _native
-from backtape._convert import convert_to_tensor, convert_without_rounding
+from backtape._convert import as_flag, convert_to_tensor, convert_without_rounding
 from backtape._tensor import HOST, Tensor, TensorBase, TensorLike, Variable
 from backtape.config import device
 
@@ -173,7 +173,12 @@ def assign_weights(
         values = {name: values[name] if name in variables else False for name in values}
     given = _handles(values, variables)
     return _skipped(
-        _native.assign_weights(variables, given, bool(allow_missing), bool(allow_extra))
+        _native.assign_weights(
+            variables,
+            given,
+            as_flag("allow_missing", allow_missing),
+            as_flag("allow_extra", allow_extra),
+        )
     )
 
 
@@ -185,7 +190,7 @@ def load_weights(
     allow_extra: bool = False,
 ) -> SkippedNames:
     """As `assign_weights`, from a safetensors file, an index of shards or a .npz file."""
-    flags = bool(allow_missing), bool(allow_extra)
+    flags = as_flag("allow_missing", allow_missing), as_flag("allow_extra", allow_extra)
     return _skipped(_native.load_weights(_path(path), _handles(model), *flags))
 
 

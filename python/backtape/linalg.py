@@ -7,7 +7,7 @@ import collections
 from backtape import _native, errors, raw_ops
 from backtape._array import eye
 from backtape._clipping import global_norm
-from backtape._convert import convert_inputs, convert_to_tensor, to_ints
+from backtape._convert import as_flag, convert_inputs, convert_to_tensor, to_ints
 from backtape._tensor import FloatLike, IntLike, IntsLike, Tensor, TensorBase, TensorLike
 
 __all__ = [
@@ -119,9 +119,9 @@ def norm(
             ord._refuse_if_followed("the order of a norm")
         is_matrix = axis is not None and len(axes) == 2
         measure = _native.matrix_norm if is_matrix else _native.vector_norm
-        return measure(x, float(ord), axes, bool(keepdims))
+        return measure(x, float(ord), axes, as_flag("keepdims", keepdims))
     if ord in (None, "euclidean") or (ord == "fro" and len(axes) == 2):
-        return _native.vector_norm(x, 2.0, axes, bool(keepdims))
+        return _native.vector_norm(x, 2.0, axes, as_flag("keepdims", keepdims))
     if ord == "nuc" and len(axes) == 2:
         raise errors.UnimplementedError(
             "norm: the nuclear norm is a sum of singular values, and there is no singular value "

@@ -164,6 +164,14 @@ def test_initializers_are_those_of_layers():
         (lambda: nn.Conv2D(2, 2, 3, padding="full"), bt.errors.OpError, '"VALID"'),
         (lambda: nn.BatchNorm(4)(SEQUENCES, None), bt.errors.OpError, "`training` is missing"),
         (lambda: nn.Gru(4, 2, layers=2, dropout=0.5)(SEQUENCES), bt.errors.OpError, "training"),
+        (lambda: nn.Dense(1, 1, bias=None), TypeError, "`bias` cannot be None"),
+        (lambda: nn.gelu(1.0, approximate="none"), TypeError, "`approximate` must be a bool"),
+        (lambda: bt.optimizers.SGD(0.1, 0.9, 0.5), TypeError, "`nesterov` must be a bool"),
+        (
+            lambda: nn.MultiHeadAttention(4, 2)(SEQUENCES, mask=np.ones((2, 5, 5), bool)),
+            ValueError,
+            "the batch or the heads",
+        ),
         (lambda: nn.LayerNorm(2, epsilon=bt.Variable(1.0)), TypeError, "is a variable"),
     ],
 )
@@ -182,7 +190,7 @@ def test_a_change_that_would_have_no_effect_is_refused():
     assert dense.weight is weight
     with pytest.raises(AttributeError, match="made without a `bias`"):
         dense.bias = bt.Variable([0.0])
-    with pytest.raises(AttributeError, match="`trainable_variables`"):
+    with pytest.raises(AttributeError, match="use `freeze`"):
         dense.trainable = False
     with pytest.raises(AttributeError, match="options are fixed"):
         nn.BatchNorm(2).momentum = 0

@@ -40,7 +40,7 @@ absl::Status FuzzSafetensors(absl::string_view input) {
 
 Seeds SafetensorsSeeds() {
   const auto file = [](const std::string& header, size_t bytes) {
-    return LittleEndian(header.size(), 8) + header + std::string(bytes, '\1');
+    return absl::StrCat(LittleEndian(header.size(), 8), header, std::string(bytes, '\1'));
   };
   Seeds seeds = {file(R"({"__metadata__":{"k":"\u00e9"},)"
                       R"("a":{"dtype":"F32","shape":[],"data_offsets":[0,4]},)"

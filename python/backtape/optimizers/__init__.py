@@ -10,6 +10,7 @@ All of these can be pickled and copied. A copy that is made together with a mode
 
 from __future__ import annotations
 
+from backtape._convert import as_flag
 from backtape.optimizers import schedules
 from backtape.optimizers._average import ExponentialMovingAverage
 from backtape.optimizers._lbfgs import LBFGS, LBFGSResult
@@ -46,7 +47,7 @@ class SGD(Optimizer):
             "Sgd",
             learning_rate,
             momentum=momentum,
-            nesterov=bool(nesterov),
+            nesterov=as_flag("nesterov", nesterov),
             weight_decay=weight_decay,
             max_gradient_norm=global_clipnorm,
         )
@@ -81,7 +82,7 @@ class Adam(Optimizer):
             epsilon=epsilon,
             weight_decay=weight_decay,
             max_gradient_norm=global_clipnorm,
-            lazy=bool(lazy),
+            lazy=as_flag("lazy", lazy),
         )
 
 
@@ -111,7 +112,7 @@ class AdamW(Optimizer):
             epsilon=epsilon,
             weight_decay=weight_decay,
             max_gradient_norm=global_clipnorm,
-            lazy=bool(lazy),
+            lazy=as_flag("lazy", lazy),
         )
 
 
@@ -139,7 +140,7 @@ class RMSprop(Optimizer):
             alpha=rho,
             momentum=momentum,
             epsilon=epsilon,
-            centered=bool(centered),
+            centered=as_flag("centered", centered),
             weight_decay=weight_decay,
             max_gradient_norm=global_clipnorm,
         )

@@ -6,10 +6,11 @@ import contextlib
 from collections.abc import Iterable, Iterator
 
 from backtape import _native
+from backtape._convert import as_flag
 from backtape._options import refuse_live_values
 from backtape._schema import Kind
 from backtape._tensor import Variable
-from backtape.optimizers._state import NativeState
+from backtape.optimizers._state import NamedState, NativeState
 
 
 class ExponentialMovingAverage(NativeState):
@@ -18,13 +19,18 @@ class ExponentialMovingAverage(NativeState):
     `update` and `swap` change all variables or none, and can be traced.
     """
 
+    _is_in_block = False
+
     def __init__(
         self, variables: Iterable[Variable], decay: float = 0.999, *, warm_up: bool = False
     ) -> None:
         """With `warm_up`, the decay after n updates is at most `(1 + n) / (10 + n)`."""
         refuse_live_values(decay=decay)
         self._variables = tuple({_native.address_of(v): v for v in variables}.values())
-        self._options = (("decay", Kind.FLOAT, decay), ("warm_up", Kind.BOOL, bool(warm_up)))
+        self._options = (
+            ("decay", Kind.FLOAT, decay),
+            ("warm_up", Kind.BOOL, as_flag("warm_up", warm_up)),
+        )
         self._start()
 
     def _make_native(self) -> _native.Optimizer:
@@ -40,11 +46,17 @@ class ExponentialMovingAverage(NativeState):
 
     @contextlib.contextmanager
     def swapped(self) -> Iterator[None]:
-        """Gives the variables their averages for the length of a `with` block."""
+        """Gives the variables their averages for the length of a `with` block. Blocks may nest."""
+        if self._is_in_block:
+            # Another swap would put the weights back.
+            yield
+            return
         self.swap()
+        self._is_in_block = True
         try:
             yield
         finally:
+            self._is_in_block = False
             self.swap()
 
     def average(self, variable: Variable) -> Variable:
@@ -56,4 +68,4 @@ class ExponentialMovingAverage(NativeState):
 
     def state(self) -> dict[str, Variable]:
         """By name, the variables that a checkpoint needs of it to go on bit for bit."""
-        return dict(self._state)
+        return NamedState(self._state)

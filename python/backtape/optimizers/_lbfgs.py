@@ -10,7 +10,7 @@ from backtape._convert import convert_to_tensor
 from backtape._options import refuse_live_values
 from backtape._schema import Kind
 from backtape._tensor import IntLike, TensorLike, Variable
-from backtape.optimizers._state import NativeState
+from backtape.optimizers._state import NamedState, NativeState
 
 
 @dataclass(frozen=True)
@@ -59,4 +59,4 @@ class LBFGS(NativeState):
 
     def state(self) -> dict[str, Variable]:
         """By name, the variables that a checkpoint needs of it to go on bit for bit."""
-        return dict(self._state)
+        return NamedState(self._state)

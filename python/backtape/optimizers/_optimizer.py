@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from backtape import _dtypes, _native, raw_ops
-from backtape._convert import convert_like, convert_to_tensor
+from backtape._convert import as_flag, convert_like, convert_to_tensor
 from backtape._options import FixedOptions, refuse_live_values
 from backtape._schema import Kind
-from backtape._tensor import FloatLike, Tensor, TensorLike, Variable
-from backtape.optimizers._state import NativeState
+from backtape._tensor import FloatLike, Tensor, TensorBase, TensorLike, Variable
+from backtape.optimizers._state import NamedState, NativeState
 
 _Schedule: TypeAlias = "Callable[[Tensor], TensorLike]"
 Rate: TypeAlias = "FloatLike | _Schedule"
@@ -46,7 +46,11 @@ def _require_same_gradient(a: Tensor, b: Tensor) -> None:
 
 
 def _distinct(variables: Iterable[Variable]) -> tuple[Variable, ...]:
-    return tuple({id(variable): variable for variable in variables}.values())
+    distinct = tuple({id(variable): variable for variable in variables}.values())
+    for variable in distinct:
+        if not isinstance(variable, TensorBase):
+            raise TypeError(f"an optimizer takes variables, but got {variable!r:.80}")
+    return distinct
 
 
 class _GroupSettings:
@@ -169,7 +173,7 @@ class Optimizer(NativeState):
             is_c_spelling = name in (*_C_NAMES.values(), "max_gradient_norm")
             if is_c_spelling or _C_NAMES.get(name, name) not in self._groups[0].options:
                 raise TypeError(f"a group of this {type(self).__name__} has no option `{name}`")
-        flags = {name: bool(value) for name, value in own.items() if name in _FLAGS}
+        flags = {name: as_flag(name, value) for name, value in own.items() if name in _FLAGS}
         group = _GroupSettings(learning_rate, {**own, **flags})
         group.variables = _distinct(variables)
         if not self._held().isdisjoint(map(id, group.variables)):
@@ -226,7 +230,7 @@ class Optimizer(NativeState):
     def state(self) -> dict[str, Variable]:
         """By name, the variables that a checkpoint needs of it to go on bit for bit."""
         self._started()
-        return dict(self._state)
+        return NamedState(self._state)
 
     def apply_gradients(self, grads_and_vars: Iterable[tuple[TensorLike | None, Variable]]) -> None:
         """Takes one step, which leaves alone a variable that is frozen or whose gradient is None.

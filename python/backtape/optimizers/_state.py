@@ -10,7 +10,30 @@ from backtape._options import FixedOptions
 from backtape._tensor import Variable
 
 # Under such a name the state lists a variable of the model itself.
-_OF_THE_MODEL = re.compile(r"variable\.\d+")
+_OF_THE_MODEL = re.compile(r"variable\.\d+|group\.\d+\.member\.\d+")
+
+
+class NamedState(dict[str, Variable]):
+    """What `state()` gives. Merging refuses to drop a variable, since all states use like names."""
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """As for any dictionary, but a name may not change its variable."""
+        for name, variable in dict(*args, **kwargs).items():
+            if _native.address_of(self.setdefault(name, variable)) != _native.address_of(variable):
+                raise ValueError(
+                    f"both states have {name!r}, and one of them would be lost; give the names of "
+                    "each a prefix that ends in a dot"
+                )
+
+    def __ior__(self, other: Any) -> NamedState:  # type: ignore[override,misc]
+        self.update(other)
+        return self
+
+    def __or__(self, other: Any) -> NamedState:  # type: ignore[override]
+        return NamedState(self).__ior__(other)
+
+    def __ror__(self, other: Any) -> NamedState:  # type: ignore[override]
+        return NamedState(other).__ior__(self)
 
 
 class NativeState(FixedOptions):
