@@ -268,9 +268,9 @@ _ATTRIBUTE_READERS: dict[int, Any] = {
 
 
 def as_flag(name: str, value: object) -> bool:
-    """An argument that is true or false. A string such as "none" must not count as true."""
+    """A bool, or None for false. A string such as "none" must not count as true."""
     try:
-        return _to_bool(value)
+        return value is not None and _to_bool(value)
     except TypeError:
         raise TypeError(f"`{name}` must be a bool, but is {value!r:.80}") from None
 

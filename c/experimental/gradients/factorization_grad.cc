@@ -19,12 +19,6 @@
 #include "c/tensor/current_context.h"
 
 namespace backtape {
-namespace {
-
-using internal::ProductSummedTo;
-
-}  // namespace
-
 namespace internal {
 namespace {
 

@@ -25,7 +25,7 @@ class NamedState(dict[str, Variable]):
                     "each a prefix that ends in a dot"
                 )
 
-    def __ior__(self, other: Any) -> NamedState:  # type: ignore[override,misc]
+    def __ior__(self, other: Any) -> NamedState:  # type: ignore[override]
         self.update(other)
         return self
 
