@@ -21,6 +21,7 @@
 #include "c/eager/abstract_tensor_handle.h"
 #include "c/eager/op_def.h"
 #include "c/eager/owned_handles.h"
+#include "c/ops/variable_ops.h"
 #include "c/tensor/tensor.h"
 
 namespace backtape::internal {
@@ -79,6 +80,12 @@ inline absl::Status GiveTensor(Tensor result, BT_Tensor*& tensor) {
 
 inline bool IsVariable(const AbstractTensorHandle* handle) {
   return handle != nullptr && handle->kind() == HandleKind::kVariable;
+}
+
+// As `ShareTensor`, but a variable is read in the current context.
+inline Tensor ValueOf(const BT_Tensor* tensor) {
+  Tensor shared = ShareTensor(tensor);
+  return IsVariable(shared.handle()) ? ReadVariable(shared) : shared;
 }
 
 inline const OpDef& FromC(const BT_Op* op) { return *reinterpret_cast<const OpDef*>(op); }

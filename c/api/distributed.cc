@@ -36,11 +36,6 @@ struct BT_DataParallel {
 namespace backtape::internal {
 namespace {
 
-Tensor ValueOf(const BT_Tensor* tensor) {
-  Tensor shared = ShareTensor(tensor);
-  return IsVariable(shared.handle()) ? VariableOf(std::move(shared)).Read() : shared;
-}
-
 // Runs `collective(group, value)` in `context`.
 template <typename Collective>
 BT_Status* RunIn(BT_Context& context, const BT_Communicator& communicator, const BT_Tensor* input,

@@ -25,12 +25,6 @@
 namespace backtape::internal {
 namespace {
 
-// A snapshot if it is a variable, and a null tensor for null.
-Tensor ValueOfArgument(const BT_Tensor* argument) {
-  Tensor given = ShareTensor(argument);
-  return IsVariable(given.handle()) ? VariableOf(std::move(given)).Read() : given;
-}
-
 absl::Status CheckLayerArguments(const LayerKind& kind, absl::Span<BT_Tensor* const> inputs,
                                  size_t num_outputs) {
   if (inputs.size() > kind.inputs.size()) {
@@ -115,7 +109,7 @@ BT_Status* BT_LayerCall(const BT_Layer* layer, BT_Context* context, BT_Tensor* c
         CheckLayerArguments(kind, absl::MakeSpan(inputs, num_inputs), results.size()));
     const ContextScope scope(context);
     std::vector<Tensor> values(kind.inputs.size());
-    std::transform(inputs, inputs + num_inputs, values.begin(), ValueOfArgument);
+    std::transform(inputs, inputs + num_inputs, values.begin(), ValueOf);
     absl::StatusOr<std::vector<Tensor>> made =
         layer->Call({.inputs = values,
                      .options = absl::MakeSpan(options, num_options),
@@ -171,7 +165,7 @@ BT_Status* BT_KeyValueCacheTruncate(const BT_Layer* cache, BT_Context* context,
   BACKTAPE_REQUIRE(length);
   return Guard([&] {
     const ContextScope scope(context);
-    return cache->Truncate(ValueOfArgument(length));
+    return cache->Truncate(ValueOf(length));
   });
 }
 

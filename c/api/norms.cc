@@ -8,18 +8,9 @@
 #include "c/api/status.h"
 #include "c/c_api.h"
 #include "c/ops/reduction_ops.h"
-#include "c/ops/variable_ops.h"
 #include "c/tensor/current_context.h"
 
 namespace backtape::internal {
-namespace {
-
-// The tensor itself, or a snapshot of a variable.
-Tensor ValueToMeasure(const BT_Tensor* tensor) {
-  return IsVariable(FromC(tensor)) ? ReadVariable(ShareTensor(tensor)) : ShareTensor(tensor);
-}
-
-}  // namespace
 
 extern "C" {
 
@@ -34,7 +25,7 @@ BT_Status* BT_VectorNorm(BT_Context* context, BT_Tensor* tensor, double order, c
   return Guard([&] {
     const ContextScope scope(context);
     const IntList list = absl::MakeConstSpan(axes, num_axes);
-    return GiveTensor(VectorNorm(ValueToMeasure(tensor), order, list, flags != 0), *norm);
+    return GiveTensor(VectorNorm(ValueOf(tensor), order, list, flags != 0), *norm);
   });
 }
 
@@ -47,8 +38,7 @@ BT_Status* BT_MatrixNorm(BT_Context* context, BT_Tensor* tensor, double order, i
   BACKTAPE_REQUIRE(norm);
   return Guard([&] {
     const ContextScope scope(context);
-    return GiveTensor(MatrixNorm(ValueToMeasure(tensor), order, row_axis, column_axis, flags != 0),
-                      *norm);
+    return GiveTensor(MatrixNorm(ValueOf(tensor), order, row_axis, column_axis, flags != 0), *norm);
   });
 }
 

@@ -1,6 +1,5 @@
 #include "c/api/optimizer_options.h"
 
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -9,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "c/api/attributes.h"
+#include "c/api/option_values.h"
 #include "c/core/status_macros.h"
 
 namespace backtape::internal {
@@ -125,30 +125,33 @@ absl::StatusOr<std::unique_ptr<ExponentialMovingAverage>> MakeMovingAverage(
 
 absl::StatusOr<GroupOptions> ToGroupOptions(NamedOptions options) {
   // These defaults only give the kinds: an option that is left out stays empty.
-  const AttributeDef known[] = {{"learning_rate", 0.0}, {"weight_decay", 0.0}, {"momentum", 0.0},
-                                {"nesterov", false},    {"beta1", 0.0},        {"beta2", 0.0},
-                                {"alpha", 0.0},         {"epsilon", 0.0},      {"centered", false},
-                                {"lazy", false}};
-  BACKTAPE_ASSIGN_OR_RETURN(const CAttributeList given, OrderByName(known, options));
-  AttributeList values;
-  BACKTAPE_RETURN_IF_ERROR(ConvertAttributes(known, given, values));
-  const auto is_given = [&](size_t i) { return given[i].kind != BT_ATTRIBUTE_DEFAULT; };
-  const auto number = [&](size_t i) {
-    return is_given(i) ? std::optional(values[i].AsFloat()) : std::nullopt;
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues values, OptionValues::Read({{"learning_rate", 0.0},
+                                                                           {"weight_decay", 0.0},
+                                                                           {"momentum", 0.0},
+                                                                           {"nesterov", false},
+                                                                           {"beta1", 0.0},
+                                                                           {"beta2", 0.0},
+                                                                           {"alpha", 0.0},
+                                                                           {"epsilon", 0.0},
+                                                                           {"centered", false},
+                                                                           {"lazy", false}},
+                                                                          options));
+  const auto number = [&](const char* name) {
+    return values.IsGiven(name) ? std::optional(values[name].AsFloat()) : std::nullopt;
   };
-  const auto flag = [&](size_t i) {
-    return is_given(i) ? std::optional(values[i].AsBool()) : std::nullopt;
+  const auto flag = [&](const char* name) {
+    return values.IsGiven(name) ? std::optional(values[name].AsBool()) : std::nullopt;
   };
-  return GroupOptions{.learning_rate = number(0),
-                      .weight_decay = number(1),
-                      .momentum = number(2),
-                      .nesterov = flag(3),
-                      .beta1 = number(4),
-                      .beta2 = number(5),
-                      .alpha = number(6),
-                      .epsilon = number(7),
-                      .centered = flag(8),
-                      .lazy = flag(9)};
+  return GroupOptions{.learning_rate = number("learning_rate"),
+                      .weight_decay = number("weight_decay"),
+                      .momentum = number("momentum"),
+                      .nesterov = flag("nesterov"),
+                      .beta1 = number("beta1"),
+                      .beta2 = number("beta2"),
+                      .alpha = number("alpha"),
+                      .epsilon = number("epsilon"),
+                      .centered = flag("centered"),
+                      .lazy = flag("lazy")};
 }
 
 }  // namespace backtape::internal

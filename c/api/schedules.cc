@@ -121,11 +121,7 @@ BT_Status* BT_ScheduleFactor(const BT_Schedule* schedule, BT_Context* context,
   BACKTAPE_REQUIRE(factor);
   return Guard([&] {
     const ContextScope scope(context);
-    const Tensor given = ShareTensor(step);
-    Tensor result = schedule->factor(IsVariable(FromC(step)) ? VariableOf(given).Read() : given);
-    BACKTAPE_RETURN_IF_ERROR(result.status());
-    *factor = ToC(std::move(result).TakeHandle().release());
-    return absl::OkStatus();
+    return GiveTensor(schedule->factor(ValueOf(step)), *factor);
   });
 }
 

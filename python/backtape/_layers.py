@@ -38,7 +38,7 @@ class Dense(Layer):
         self._make("Dense", options, initializer, is_random=True)
 
     def __call__(self, x: TensorLike) -> Tensor:
-        """X @ weight.T + bias."""
+        """Computes `x @ weight.T + bias`."""
         return self._run(like(x, self.weight))[0]
 
 

@@ -39,10 +39,9 @@ class Module:
     def state(self) -> dict[str, Variable]:
         """Every variable by name, in the order of the attributes. Tied weights have each name.
 
-        It looks into attributes, and from there into lists, tuples,
-        dictionaries, layers, objects of your own classes, and callables that wrap one of those, as
-        `backtape.function(layer)` does. It leaves out optimizers and caches, and cannot see what a
-        closure holds.
+        It looks into attributes, and from there into lists, tuples, dictionaries, layers, objects
+        of your own classes, and callables that wrap one of those, as `backtape.function(layer)`
+        does. It leaves out optimizers and caches, and cannot see what a closure holds.
         """
         found = _Search().within(self)
         unwrapped = {id(variable) for _, variable, is_wrapped in found if not is_wrapped}

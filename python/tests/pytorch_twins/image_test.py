@@ -5,7 +5,7 @@ import math
 
 import pytest
 import torch
-from samples import compare, compare_call
+from samples import channels_first, compare, compare_call
 from torch.nn import functional
 
 import backtape as bt
@@ -20,13 +20,6 @@ METHODS = {
     "trilinear": "bilinear",
     "bicubic": "pytorch_bicubic",
 }
-
-
-def channels_first(function, x):
-    """Applies a function of channels-last tensors to one in PyTorch's layout."""
-    spatial = range(2, x.ndim)
-    y = function(bt.transpose(x, [0, *spatial, 1]))
-    return bt.transpose(y, [0, x.ndim - 1, *(axis - 1 for axis in spatial)])
 
 
 def grid_sample(x, grid, *options, **named):

@@ -1,16 +1,9 @@
 """Group, instance and RMS normalisation, against PyTorch's."""
 
 import numpy as np
-from samples import InexpressibleError, compare
+from samples import InexpressibleError, channels_first, compare
 
 import backtape as bt
-
-
-def channels_first(function, x):
-    """Applies a function of channels-last tensors to one in PyTorch's layout."""
-    spatial = range(2, x.ndim)
-    y = function(bt.transpose(x, [0, *spatial, 1]))
-    return bt.transpose(y, [0, x.ndim - 1, *(axis - 1 for axis in spatial)])
 
 
 def test_group_norm():

@@ -34,6 +34,13 @@ def from_torch(value: Any) -> Any:
     return value
 
 
+def channels_first(function: Callable[[bt.Tensor], bt.Tensor], x: bt.Tensor) -> bt.Tensor:
+    """Applies a function of channels-last tensors to one in PyTorch's layout."""
+    spatial = range(2, x.ndim)
+    y = function(bt.transpose(x, [0, *spatial, 1]))
+    return bt.transpose(y, [0, x.ndim - 1, *(axis - 1 for axis in spatial)])
+
+
 def assert_close(tensor: bt.Tensor, expected: torch.Tensor, what: str) -> None:
     """Compares the dtypes, the shapes and the values."""
     ours, theirs = tensor.numpy(), expected.detach().resolve_conj().numpy()
