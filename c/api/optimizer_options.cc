@@ -7,7 +7,6 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "c/api/attributes.h"
 #include "c/api/option_values.h"
 #include "c/core/status_macros.h"
 
@@ -17,20 +16,20 @@ namespace {
 absl::StatusOr<std::unique_ptr<Optimizer>> MakeSgd(std::vector<Variable> variables,
                                                    NamedOptions options, const Schedule& schedule) {
   const SgdOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"learning_rate", defaults.learning_rate},
-                                            {"momentum", defaults.momentum},
-                                            {"nesterov", defaults.nesterov},
-                                            {"weight_decay", defaults.weight_decay},
-                                            {"max_gradient_norm", defaults.max_gradient_norm}},
-                                           options));
-  return std::make_unique<Sgd>(std::move(variables),
-                               SgdOptions{.learning_rate = values[0].AsFloat(),
-                                          .momentum = values[1].AsFloat(),
-                                          .nesterov = values[2].AsBool(),
-                                          .weight_decay = values[3].AsFloat(),
-                                          .max_gradient_norm = values[4].AsFloat(),
-                                          .schedule = schedule});
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues values,
+                            OptionValues::Read({{"learning_rate", defaults.learning_rate},
+                                                {"momentum", defaults.momentum},
+                                                {"nesterov", defaults.nesterov},
+                                                {"weight_decay", defaults.weight_decay},
+                                                {"max_gradient_norm", defaults.max_gradient_norm}},
+                                               options));
+  return std::make_unique<Sgd>(
+      std::move(variables), SgdOptions{.learning_rate = values["learning_rate"].AsFloat(),
+                                       .momentum = values["momentum"].AsFloat(),
+                                       .nesterov = values["nesterov"].AsBool(),
+                                       .weight_decay = values["weight_decay"].AsFloat(),
+                                       .max_gradient_norm = values["max_gradient_norm"].AsFloat(),
+                                       .schedule = schedule});
 }
 
 template <typename Kind, typename KindOptions>
@@ -38,48 +37,49 @@ absl::StatusOr<std::unique_ptr<Optimizer>> MakeAdam(std::vector<Variable> variab
                                                     NamedOptions options,
                                                     const Schedule& schedule) {
   const KindOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"learning_rate", defaults.learning_rate},
-                                            {"beta1", defaults.beta1},
-                                            {"beta2", defaults.beta2},
-                                            {"epsilon", defaults.epsilon},
-                                            {"weight_decay", defaults.weight_decay},
-                                            {"max_gradient_norm", defaults.max_gradient_norm},
-                                            {"lazy", defaults.lazy}},
-                                           options));
-  return std::make_unique<Kind>(std::move(variables),
-                                KindOptions{.learning_rate = values[0].AsFloat(),
-                                            .beta1 = values[1].AsFloat(),
-                                            .beta2 = values[2].AsFloat(),
-                                            .epsilon = values[3].AsFloat(),
-                                            .weight_decay = values[4].AsFloat(),
-                                            .max_gradient_norm = values[5].AsFloat(),
-                                            .schedule = schedule,
-                                            .lazy = values[6].AsBool()});
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues values,
+                            OptionValues::Read({{"learning_rate", defaults.learning_rate},
+                                                {"beta1", defaults.beta1},
+                                                {"beta2", defaults.beta2},
+                                                {"epsilon", defaults.epsilon},
+                                                {"weight_decay", defaults.weight_decay},
+                                                {"max_gradient_norm", defaults.max_gradient_norm},
+                                                {"lazy", defaults.lazy}},
+                                               options));
+  return std::make_unique<Kind>(
+      std::move(variables), KindOptions{.learning_rate = values["learning_rate"].AsFloat(),
+                                        .beta1 = values["beta1"].AsFloat(),
+                                        .beta2 = values["beta2"].AsFloat(),
+                                        .epsilon = values["epsilon"].AsFloat(),
+                                        .weight_decay = values["weight_decay"].AsFloat(),
+                                        .max_gradient_norm = values["max_gradient_norm"].AsFloat(),
+                                        .schedule = schedule,
+                                        .lazy = values["lazy"].AsBool()});
 }
 
 absl::StatusOr<std::unique_ptr<Optimizer>> MakeRmsProp(std::vector<Variable> variables,
                                                        NamedOptions options,
                                                        const Schedule& schedule) {
   const RmsPropOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"learning_rate", defaults.learning_rate},
-                                            {"alpha", defaults.alpha},
-                                            {"epsilon", defaults.epsilon},
-                                            {"weight_decay", defaults.weight_decay},
-                                            {"momentum", defaults.momentum},
-                                            {"centered", defaults.centered},
-                                            {"max_gradient_norm", defaults.max_gradient_norm}},
-                                           options));
-  return std::make_unique<RmsProp>(std::move(variables),
-                                   RmsPropOptions{.learning_rate = values[0].AsFloat(),
-                                                  .alpha = values[1].AsFloat(),
-                                                  .epsilon = values[2].AsFloat(),
-                                                  .weight_decay = values[3].AsFloat(),
-                                                  .momentum = values[4].AsFloat(),
-                                                  .centered = values[5].AsBool(),
-                                                  .max_gradient_norm = values[6].AsFloat(),
-                                                  .schedule = schedule});
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues values,
+                            OptionValues::Read({{"learning_rate", defaults.learning_rate},
+                                                {"alpha", defaults.alpha},
+                                                {"epsilon", defaults.epsilon},
+                                                {"weight_decay", defaults.weight_decay},
+                                                {"momentum", defaults.momentum},
+                                                {"centered", defaults.centered},
+                                                {"max_gradient_norm", defaults.max_gradient_norm}},
+                                               options));
+  return std::make_unique<RmsProp>(
+      std::move(variables),
+      RmsPropOptions{.learning_rate = values["learning_rate"].AsFloat(),
+                     .alpha = values["alpha"].AsFloat(),
+                     .epsilon = values["epsilon"].AsFloat(),
+                     .weight_decay = values["weight_decay"].AsFloat(),
+                     .momentum = values["momentum"].AsFloat(),
+                     .centered = values["centered"].AsBool(),
+                     .max_gradient_norm = values["max_gradient_norm"].AsFloat(),
+                     .schedule = schedule});
 }
 
 }  // namespace
@@ -101,26 +101,29 @@ absl::StatusOr<std::unique_ptr<Optimizer>> MakeOptimizer(absl::string_view name,
 absl::StatusOr<std::unique_ptr<Lbfgs>> MakeLbfgs(std::vector<Variable> variables,
                                                  NamedOptions options, Runtime& runtime) {
   const LbfgsOptions defaults;
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values,
-                            ConvertOptions({{"history_size", defaults.history_size},
-                                            {"max_iterations", defaults.max_iterations},
-                                            {"gradient_tolerance", defaults.gradient_tolerance}},
-                                           options));
-  return std::make_unique<Lbfgs>(std::move(variables),
-                                 LbfgsOptions{.history_size = values[0].AsInt(),
-                                              .max_iterations = values[1].AsInt(),
-                                              .gradient_tolerance = values[2].AsFloat(),
-                                              .registry = &runtime.gradients()});
+  BACKTAPE_ASSIGN_OR_RETURN(
+      const OptionValues values,
+      OptionValues::Read({{"history_size", defaults.history_size},
+                          {"max_iterations", defaults.max_iterations},
+                          {"gradient_tolerance", defaults.gradient_tolerance}},
+                         options));
+  return std::make_unique<Lbfgs>(
+      std::move(variables),
+      LbfgsOptions{.history_size = values["history_size"].AsInt(),
+                   .max_iterations = values["max_iterations"].AsInt(),
+                   .gradient_tolerance = values["gradient_tolerance"].AsFloat(),
+                   .registry = &runtime.gradients()});
 }
 
 absl::StatusOr<std::unique_ptr<ExponentialMovingAverage>> MakeMovingAverage(
     const std::vector<Variable>& variables, NamedOptions options) {
   const MovingAverageOptions defaults;
   BACKTAPE_ASSIGN_OR_RETURN(
-      const AttributeList values,
-      ConvertOptions({{"decay", defaults.decay}, {"warm_up", defaults.warm_up}}, options));
+      const OptionValues values,
+      OptionValues::Read({{"decay", defaults.decay}, {"warm_up", defaults.warm_up}}, options));
   return std::make_unique<ExponentialMovingAverage>(
-      variables, MovingAverageOptions{.decay = values[0].AsFloat(), .warm_up = values[1].AsBool()});
+      variables, MovingAverageOptions{.decay = values["decay"].AsFloat(),
+                                      .warm_up = values["warm_up"].AsBool()});
 }
 
 absl::StatusOr<GroupOptions> ToGroupOptions(NamedOptions options) {

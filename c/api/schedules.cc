@@ -15,6 +15,7 @@
 #include "c/api/attributes.h"
 #include "c/api/context.h"
 #include "c/api/conversions.h"
+#include "c/api/option_values.h"
 #include "c/api/status.h"
 #include "c/api/tensor_callback.h"
 #include "c/api/user_data.h"
@@ -31,23 +32,25 @@ using Options = absl::Span<const BT_NamedAttribute>;
 template <typename Make>
 absl::StatusOr<Schedule> AfterWarmUp(std::vector<AttributeDef> defs, Options options, Make make) {
   defs.emplace_back("warmup_steps", 0);
-  BACKTAPE_ASSIGN_OR_RETURN(const AttributeList values, ConvertOptions(defs, options));
-  const int64_t warmup_steps = values.back().AsInt();
+  BACKTAPE_ASSIGN_OR_RETURN(const OptionValues values,
+                            OptionValues::Read(std::move(defs), options));
+  const int64_t warmup_steps = values["warmup_steps"].AsInt();
   return warmup_steps == 0 ? make(values) : WarmUp(warmup_steps, make(values));
 }
 
 absl::StatusOr<Schedule> MakeDecay(Schedule (*decay)(int64_t, double), const AttributeDef& factor,
                                    Options options) {
-  return AfterWarmUp({{"steps", AttributeKind::kInt}, factor}, options, [=](Attributes values) {
-    return decay(values[0].AsInt(), values[1].AsFloat());
-  });
+  return AfterWarmUp({{"steps", AttributeKind::kInt}, factor}, options,
+                     [&](const OptionValues& values) {
+                       return decay(values["steps"].AsInt(), values[factor.name].AsFloat());
+                     });
 }
 
-Schedule DecayAtBoundaries(Attributes values) {
-  const IntList& boundaries = values[0].AsIntList();
+Schedule DecayAtBoundaries(const OptionValues& values) {
+  const IntList& boundaries = values["boundaries"].AsIntList();
   std::vector<double> factors = {1};
   while (factors.size() <= boundaries.size())
-    factors.push_back(factors.back() * values[1].AsFloat());
+    factors.push_back(factors.back() * values["factor"].AsFloat());
   return PiecewiseConstant({boundaries.begin(), boundaries.end()}, std::move(factors));
 }
 
@@ -55,7 +58,7 @@ absl::StatusOr<Schedule> MakeSchedule(absl::string_view name, Options options) {
   const AttributeDef final_factor("final_factor", 0.0);
   const AttributeDef factor("factor", AttributeKind::kFloat);
   if (name == "Constant") {
-    return AfterWarmUp({}, options, [](Attributes /*values*/) { return WarmUp(0); });
+    return AfterWarmUp({}, options, [](const OptionValues& /*values*/) { return WarmUp(0); });
   }
   if (name == "Cosine") return MakeDecay(CosineDecay, final_factor, options);
   if (name == "Exponential") return MakeDecay(ExponentialDecay, factor, options);
