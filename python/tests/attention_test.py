@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import backtape as bt
+from backtape.autodiff import gradient, jvp
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(2, 4, 3, 8))
@@ -83,3 +84,38 @@ def test_a_trace_draws_anew():
     traced = bt.function(lambda x: attend(x, x, x, dropout=0.5))
     x = bt.constant(X)
     assert not np.array_equal(traced(x), traced(x))
+
+
+def derivatives_of_attention(inputs, **options):
+    """The first, the tangent of the first, and the gradient of that, by each input."""
+
+    def first(x):
+        return gradient(lambda y: bt.reduce_sum(attend(*y, **options) ** 2), x)
+
+    def second(x):
+        return jvp(first, x, [np.ones_like(each) for each in inputs])[1]
+
+    third = gradient(lambda x: sum(bt.reduce_sum(d**2) for d in second(x)), inputs)
+    return [*first(inputs), *second(inputs), *third]
+
+
+@pytest.mark.parametrize("junk", [np.nan, np.inf])
+def test_padding_reaches_no_derivative(junk):
+    mask = np.zeros((3, 3))
+    mask[0] = mask[:, 2] = -np.inf
+    clean = [X[0, 0], X[0, 1], X[0, 2], mask]
+    padded = [each.copy() for each in clean]
+    padded[0][0] = padded[1][2] = padded[2][2] = junk
+    for got, expected in zip(*map(derivatives_of_attention, (padded, clean)), strict=True):
+        assert_allclose(got, expected, atol=1e-12, equal_nan=False)
+
+
+def test_a_query_before_all_keys_reaches_no_derivative():
+    clean = [X[0, 0], X[0, 1, :2], X[0, 2, :2]]
+    padded = [each.copy() for each in clean]
+    padded[0][0] = np.nan
+    both = [
+        derivatives_of_attention(x, causal=True, causal_alignment="END") for x in (padded, clean)
+    ]
+    for got, expected in zip(*both, strict=True):
+        assert_allclose(got, expected, atol=1e-12, equal_nan=False)

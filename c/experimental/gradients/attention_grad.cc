@@ -45,6 +45,26 @@ Tensor CausalMask(int64_t queries, int64_t keys, const Tensor& last_key) {
   return Range(int64_t{0}, keys) <= Reshape(Range(int64_t{0}, queries), {queries, 1}) + last_key;
 }
 
+// The queries that see no key, and the keys that no query sees. Padding may hold anything, so their
+// rows become zeros before any product, whose derivatives would otherwise take 0 times NaN.
+class IdleRows {
+ public:
+  // `is_hidden` is a scalar, or else a matrix or more that broadcasts to the weights.
+  explicit IdleRows(const Tensor& is_hidden)
+      : queries_(AllAlong(is_hidden, -1)), keys_(AllAlong(is_hidden, -2)) {}
+
+  // Both take matrices of positions by depth, of which a null one is zero.
+  Tensor Queries(const Tensor& x) const { return x.is_null() ? x : SelectV2(queries_, 0, x); }
+  Tensor Keys(const Tensor& x) const { return x.is_null() ? x : SelectV2(keys_, 0, x); }
+
+ private:
+  static Tensor AllAlong(const Tensor& is_hidden, int axis) {
+    return is_hidden.rank() == 0 ? is_hidden : ExpandDims(All(is_hidden, axis), -1);
+  }
+
+  const Tensor queries_, keys_;
+};
+
 // What all attention ops start with.
 struct SavedAttention {
   explicit SavedAttention(const ForwardOperation& op)
@@ -106,19 +126,25 @@ struct SavedAttention {
     return {batch * HeadsOf(key), size, x.size(-2), x.size(-1)};
   }
 
+  // Where the mask or `causal` hides a key from a query. It broadcasts to the weights.
+  Tensor Hidden() const {
+    const Tensor& mask = options.mask;
+    Tensor is_hidden = mask.dtype() == DType::kBool ? LogicalNot(mask) : mask == kHidden;
+    if (!options.causal) return mask.rank() == 1 ? ExpandDims(std::move(is_hidden), 0) : is_hidden;
+    const DeviceScope beside(query.device());
+    const int64_t queries = PositionsOf(query);
+    const int64_t keys = PositionsOf(key);
+    const Tensor last_key = Operand(aligns_ends() ? keys - queries : 0).ToTensor();
+    return LogicalOr(std::move(is_hidden), LogicalNot(CausalMask(queries, keys, last_key)));
+  }
+
   // [..., queries, keys], before dropout.
   Tensor Weights() const {
-    const Tensor& mask = options.mask;
-    Tensor scores = RowDots(Swapped(query), Shared(key)) * scale;
-    scores = mask.dtype() == DType::kBool ? SelectV2(mask, scores, kHidden)
-                                          : SelectV2(mask == kHidden, kHidden, scores + mask);
-    if (options.causal) {
-      const DeviceScope beside(query.device());
-      const int64_t queries = PositionsOf(query);
-      const int64_t keys = PositionsOf(key);
-      const Tensor last_key = Operand(aligns_ends() ? keys - queries : 0).ToTensor();
-      scores = SelectV2(CausalMask(queries, keys, last_key), scores, kHidden);
-    }
+    const Tensor is_hidden = Hidden();
+    const IdleRows idle(is_hidden);
+    Tensor scores = RowDots(idle.Queries(Swapped(query)), idle.Keys(Shared(key))) * scale;
+    if (options.mask.dtype() != DType::kBool) scores = std::move(scores) + options.mask;
+    scores = SelectV2(is_hidden, kHidden, std::move(scores));
     const Tensor sees_nothing = All(scores == kHidden, -1, /*keep_dims=*/true);
     return SelectV2(sees_nothing, 0, Softmax(SelectV2(sees_nothing, 0, scores)));
   }
@@ -142,8 +168,10 @@ std::array<Tensor, 4> AttentionGradientsOf(const SavedAttention& saved, Tensor d
   Tensor of_mask;
   if (wants_mask) {
     const Tensor weights = saved.Weights();
-    const Tensor of_weights = SelectV2(
-        weights == 0, 0, saved.Dropped(RowDots(saved.Swapped(dy), saved.Shared(saved.value))));
+    const Tensor is_hidden = weights == 0;
+    const IdleRows idle(is_hidden);
+    Tensor dots = RowDots(idle.Queries(saved.Swapped(dy)), idle.Keys(saved.Shared(saved.value)));
+    const Tensor of_weights = SelectV2(is_hidden, 0, saved.Dropped(std::move(dots)));
     of_mask = SumToShape(CenterRows(of_weights, weights) * weights, saved.options.mask.shape());
   }
   auto [query, key, value] = ScaledDotProductAttentionGrad(
@@ -218,16 +246,9 @@ std::array<Tensor, 5> AttentionGradGradientsOf(const SavedAttention& saved, cons
                                                const std::array<Tensor, 3>& g,
                                                const std::array<bool, 5>& wants) {
   const Tensor p = saved.Weights();
-  // Padding may hold anything, so rows without any weight count as zeros.
-  const Tensor is_hidden = p == 0;
-  const Tensor idle_queries = ExpandDims(All(is_hidden, -1), -1);
-  const Tensor idle_keys = ExpandDims(All(is_hidden, -2), -1);
-  const auto query_rows = [&](const Tensor& x) {
-    return x.is_null() ? x : SelectV2(idle_queries, 0, saved.Swapped(x));
-  };
-  const auto key_rows = [&](const Tensor& x) {
-    return x.is_null() ? x : SelectV2(idle_keys, 0, saved.Shared(x));
-  };
+  const IdleRows idle(p == 0);
+  const auto query_rows = [&](const Tensor& x) { return idle.Queries(saved.Swapped(x)); };
+  const auto key_rows = [&](const Tensor& x) { return idle.Keys(saved.Shared(x)); };
   const Tensor q = query_rows(saved.query);
   const Tensor k = key_rows(saved.key);
   const Tensor v = key_rows(saved.value);

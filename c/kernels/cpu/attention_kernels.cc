@@ -100,7 +100,7 @@ class BlockWorker {
   // times that. Such a block is done again, passing over the weights that are 0.
   template <typename Element>
   bool IsSpoiled(const ScoreBlock<T>& block, Rows<Element> per_query, int64_t depth) const {
-    if (plan_.mask.data == nullptr) return false;
+    if (!plan_.may_have_padding()) return false;
     const auto all_finite = std::get<FiniteLoop<T>>(simd_.reduction).all_finite;
     if (per_query.stride == depth) return !all_finite(per_query.data, block.queries * depth);
     for (int64_t query = 0; query < block.queries; ++query) {

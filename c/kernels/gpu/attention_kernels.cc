@@ -197,7 +197,8 @@ class Attention {
     const HeadMatrices<T> of_values = layout_.Output(2, plan_.per_key());
     T* gradients = NewScores();
     const int64_t widest = std::max(plan_.depth, plan_.value_depth);
-    T* rows = has_mask() ? call_.Temporary<T>(plan_.heads() * BlockQueries() * widest) : nullptr;
+    T* rows = plan_.may_have_padding() ? call_.Temporary<T>(plan_.heads() * BlockQueries() * widest)
+                                       : nullptr;
     // The block that comes first sees the most keys, and starts the sums, unless it misses some.
     bool accumulate = plan_.KeysBefore(plan_.queries) < plan_.keys;
     if (accumulate) {
@@ -221,8 +222,6 @@ class Attention {
   }
 
  private:
-  bool has_mask() const { return plan_.mask.data != nullptr; }
-
   // Gives `scores` after any dropout, which writes them to `dropped`.
   const T* Drop(const Block& block, const T* scores, T* dropped) {
     if (plan_.dropout == 0) return scores;
@@ -239,17 +238,17 @@ class Attention {
                const HeadMatrices<T>& per_query, int64_t depth) {
     const HeadMatrices<T> result = per_query.From(block.first);
     MultiplyByKeys(block.queries, depth, block.keys, Scores(block, scores), per_key, result);
-    if (!has_mask()) return;
+    if (!plan_.may_have_padding()) return;
     ForEach(call_, plan_.heads() * block.queries * depth,
             RemixBody<T>{block, plan_.group, depth, scores, per_key, result});
   }
 
-  // The block's rows of `per_query`. Under a mask they are cleaned in `copy`.
+  // The block's rows of `per_query`. If any may be padding, they are cleaned in `copy`.
   HeadMatrices<const T> QueryRows(const Block& block, const T* weights,
                                   const HeadMatrices<const T>& per_query, int64_t depth, T* copy) {
     const HeadMatrices<const T> rows = per_query.From(block.first);
     const int64_t size = block.queries * depth;
-    if (!has_mask() || size == 0) return rows;
+    if (!plan_.may_have_padding() || size == 0) return rows;
     ForEach(call_, plan_.heads() * size, CleanRowsBody<T>{block, depth, weights, rows, copy});
     return {copy, depth, size};
   }

@@ -64,6 +64,9 @@ struct AttentionPlan {
 
   bool is_causal() const { return last_key < keys - 1; }
 
+  // Whether some rows may be padding, whose NaNs and infinities must not reach the others.
+  bool may_have_padding() const { return mask.data != nullptr || last_key < 0; }
+
   // How many keys the queries before `end` have to look at. Where they see none it is still one, so
   // that no block of scores is empty.
   int64_t KeysBefore(int64_t end) const {
