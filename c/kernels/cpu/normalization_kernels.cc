@@ -30,6 +30,8 @@ constexpr int64_t kMostChunks = 256;
 // A chunk that has numbers of its own for each column needs this many rows to repay them.
 constexpr int64_t kLeastRowsOfLayerGrad = 16;
 constexpr int64_t kLeastRowsOfBatch = 128;
+// A pass over columns has more to set up for each chunk.
+constexpr int64_t kColumnPassChunk = 4 * kNormalizationChunk;
 
 // A call whose `scale` is not empty, as rows of that size.
 template <typename T>
@@ -125,7 +127,8 @@ class ColumnPasses {
         pool_(CpuBackend::Of(call).pool()),
         rows_(rows),
         joined_(Joined(rows)),
-        cut_(joined_.rows, joined_.columns, kLeastRowsOfBatch) {}
+        cut_(joined_.rows, joined_.columns,
+             std::max(kLeastRowsOfBatch, kColumnPassChunk / joined_.columns)) {}
 
   // Takes a map for each column.
   void Map(PooledVector<NormMap<>> maps) const {

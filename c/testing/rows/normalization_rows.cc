@@ -159,7 +159,7 @@ Row NormRow(const char* op, bool is_backward) {
              .reference = is_backward ? NormGradReference<kNorm> : NormReference<kNorm>,
              .epsilons = 16};
   for (const Shape& shape :
-       {Shape{3, 3}, {4}, {3, 1}, {2, 0}, Rank16(), {3, 7, 16}, {523, 67}, {3, 2059}}) {
+       {Shape{3, 3}, {4}, {3, 1}, {2, 0}, Rank16(), {3, 7, 16}, {1051, 67}, {3, 2059}}) {
     row.cases.push_back(call(In(shape), {shape.back()}, 0.125));
   }
   // Given values keep the checker from an empty batch, whose statistics are NaN.
@@ -198,7 +198,7 @@ Row GroupNormRow(const char* op, bool is_backward) {
                 call(In({2, 1}), 1), call(In(Rank16()), 1), call(In({0, 2, 2}), 2),
                 call(In({2, 0, 2}), 1), call(In({2, 2, 0}), 3), call(In({3, 2, 3, 4, 3}), 3),
                 // Chunks of several examples; several chunks of one example; and wide groups.
-                call(In({150, 9, 24}), 4), call(In({2, 523, 66}), 6), call(In({2, 2, 2058}), 2)},
+                call(In({150, 9, 24}), 4), call(In({2, 1051, 66}), 6), call(In({2, 2, 2058}), 2)},
       .bad_calls = {{call(In({4}), 2), "must have an axis for the batch"},
                     {call(In({2, 4}), 3), "`groups` is 3, but must be positive and divide the 4"},
                     {call(In({2, 4}), 0), "`groups` is 0"},
@@ -224,7 +224,7 @@ Row InferenceRow() {
       .reference = InferenceReference,
       .epsilons = 4,
       .cases = {call({3, 2}, 2), call({2}, 2), call({0, 2}, 2), call({2, 0}, 0),
-                call({3, 173, 67}, 67),
+                call({3, 349, 67}, 67),
                 For({DType::kFloat64}, Call({Given({1}, {1e308}), In({1}), In({1}),
                                              Given({1}, {-1e308}), Given({1}, {1e300})},
                                             {0.0}))},

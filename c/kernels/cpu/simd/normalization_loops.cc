@@ -185,24 +185,47 @@ template <bool kWrites, typename T, typename Body>
   }
 }
 
+// Calls `body(offset)` for a column's element in each row of a tile.
+template <typename T, typename Body>
+[[gnu::always_inline]] inline void DownColumn(const NormRows<T>& rows, int64_t column, Body body) {
+  for (int64_t i = column; i < rows.rows * rows.columns; i += rows.columns) body(i);
+}
+
+// Local copies stay in registers while results are stored. They are made by member, since GCC
+// copies a whole struct in halves of vectors, which stalls the loads that follow.
+[[gnu::always_inline]] inline Frame<V> InRegisters(const Frame<V>& frame) {
+  return {frame.unit, frame.pivot};
+}
+
+[[gnu::always_inline]] inline NormMap<V> InRegisters(const NormMap<V>& map) {
+  return {InRegisters(map.frame), map.slope, map.intercept, map.gain, map.parameter};
+}
+
 template <typename T>
 [[gnu::flatten]] void SumColumns(const NormRows<T>& all, const Frame<>* column_frames,
                                  bool is_survey, DeviationSums<>* column_sums) {
   const ColumnVectors<Frame> frames(all.columns, column_frames);
   const ColumnVectors<DeviationSums> totals(all.columns);
   ForEachTile</*kWrites=*/false>(all, [&](NormRows<T> rows, int64_t j, auto access) {
-    const Frame<V>& frame = frames.At(j);
+    const Frame<V> frame = InRegisters(frames.At(j));
+    const auto deviation = [&](int64_t i) { return frame.Deviation(access.Read(rows.x + i)); };
+    DeviationSums<V>& total = totals.At(j);
     DeviationSums<V> sums{};
-    for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
-      const V d = frame.Deviation(access.Read(rows.x + i));
-      if (kNeedsSurvey<T> && is_survey) {
-        sums.Add<true>(d);
-        continue;
-      }
-      sums.Add<false>(d);
-      if (rows.dy != nullptr) sums.AddGradient(d, access.Read(rows.dy + i));
+    if (kNeedsSurvey<T> && is_survey) {
+      DownColumn(rows, j, [&](int64_t i) { sums.Add<true>(deviation(i)); });
+    } else if (rows.dy == nullptr) {
+      DownColumn(rows, j, [&](int64_t i) { sums.Add<false>(deviation(i)); });
+    } else {
+      DownColumn(rows, j, [&](int64_t i) {
+        const V d = deviation(i);
+        sums.Add<false>(d);
+        sums.AddGradient(d, access.Read(rows.dy + i));
+      });
+      total.gradient += sums.gradient;
+      total.product += sums.product;
     }
-    totals.At(j) = totals.At(j) + sums;
+    total.plain += sums.plain;
+    total.spread += sums.spread;
   });
   totals.CopyTo(column_sums);
 }
@@ -211,13 +234,16 @@ template <typename T>
 [[gnu::flatten]] void MapColumns(const NormRows<T>& all, const NormMap<>* column_maps) {
   const ColumnVectors<NormMap> maps(all.columns, column_maps);
   ForEachTile</*kWrites=*/true>(all, [&](NormRows<T> rows, int64_t j, auto access) {
-    // GCC copies such a struct in halves of vectors, which stalls the loads that follow.
-    const NormMap<V>& map = maps.At(j);
-    for (int64_t i = j; i < rows.rows * rows.columns; i += rows.columns) {
-      const V x = access.Read(rows.x + i);
-      access.Write(rows.result + i,
-                   rows.dy == nullptr ? map.Forward(x) : map.Backward(x, access.Read(rows.dy + i)));
+    const NormMap<V> map = InRegisters(maps.At(j));
+    if (rows.dy == nullptr) {
+      return DownColumn(rows, j, [&](int64_t i) {
+        access.Write(rows.result + i, map.Forward(access.Read(rows.x + i)));
+      });
     }
+    DownColumn(rows, j, [&](int64_t i) {
+      access.Write(rows.result + i,
+                   map.Backward(access.Read(rows.x + i), access.Read(rows.dy + i)));
+    });
   });
 }
 
