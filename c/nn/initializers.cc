@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "absl/strings/string_view.h"
 #include "c/core/status_macros.h"
 #include "c/nn/distribution.h"
 #include "c/ops/formula_ops.h"
@@ -28,7 +29,7 @@ struct FanScaled {
   }
 
   InitializerFunction function;
-  const char* name;
+  absl::string_view name;
   double gain;
   bool averages_fans;
   bool is_normal;
@@ -43,9 +44,10 @@ constexpr FanScaled kFanScaled[] = {
     {nn::LeCunNormal, "LeCunNormal", 1, false, true},
 };
 
-Tensor DrawFanScaled(InitializerFunction function, const Shape& shape, DType dtype,
+// The callers give names, since a linker may merge functions that differ only in their own address.
+Tensor DrawFanScaled(absl::string_view name, const Shape& shape, DType dtype,
                      const Generator& generator) {
-  const FanScaled& rule = *std::ranges::find(kFanScaled, function, &FanScaled::function);
+  const FanScaled& rule = *std::ranges::find(kFanScaled, name, &FanScaled::name);
   return CatchOutOfMemory([&] {
     if (shape.size() >= 2) return rule.For(shape)(shape, dtype, generator);
     return Tensor(InvalidArgument(rule.name, ": `shape` is ", shape.ToString(),
@@ -83,27 +85,27 @@ std::optional<Distribution> DistributionOf(const nn::Initializer& initializer, c
 namespace nn {
 
 Tensor GlorotUniform(const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::DrawFanScaled(GlorotUniform, shape, dtype, generator);
+  return internal::DrawFanScaled("GlorotUniform", shape, dtype, generator);
 }
 
 Tensor GlorotNormal(const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::DrawFanScaled(GlorotNormal, shape, dtype, generator);
+  return internal::DrawFanScaled("GlorotNormal", shape, dtype, generator);
 }
 
 Tensor HeUniform(const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::DrawFanScaled(HeUniform, shape, dtype, generator);
+  return internal::DrawFanScaled("HeUniform", shape, dtype, generator);
 }
 
 Tensor HeNormal(const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::DrawFanScaled(HeNormal, shape, dtype, generator);
+  return internal::DrawFanScaled("HeNormal", shape, dtype, generator);
 }
 
 Tensor LeCunUniform(const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::DrawFanScaled(LeCunUniform, shape, dtype, generator);
+  return internal::DrawFanScaled("LeCunUniform", shape, dtype, generator);
 }
 
 Tensor LeCunNormal(const Shape& shape, DType dtype, const Generator& generator) {
-  return internal::DrawFanScaled(LeCunNormal, shape, dtype, generator);
+  return internal::DrawFanScaled("LeCunNormal", shape, dtype, generator);
 }
 
 Initializer Uniform(double limit) {

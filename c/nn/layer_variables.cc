@@ -36,10 +36,11 @@ std::optional<InstructionSet> InstructionSetOf(AbstractContext& context) {
 // All that fixes the bits of a weight's first value. It is a `Recipe`.
 struct DeferredDraw {
   absl::StatusOr<HandlePtr> operator()(AbstractContext* context) const {
-    if (context == nullptr) context = DefaultContext();
-    // The last bits of normal numbers depend on the instruction set.
+    // The last bits of normal numbers depend on the instruction set. And without a context, the
+    // default one would start threads that the user of another runtime has not allowed.
     std::unique_ptr<Runtime> stand_in;
-    if (device == &CpuDevice() && InstructionSetOf(*context) != instruction_set) {
+    if (device == &CpuDevice() &&
+        (context == nullptr || InstructionSetOf(*context) != instruction_set)) {
       BACKTAPE_ASSIGN_OR_RETURN(
           stand_in, Runtime::Create({.num_threads = 1, .instruction_set = instruction_set}));
       context = stand_in->context();

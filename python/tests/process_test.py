@@ -92,6 +92,21 @@ def test_exit_is_clean(attempt):
     assert (result.returncode, result.stderr) == (0, b"")
 
 
+READ_AN_UNUSED_WEIGHT = """
+import os, backtape as bt
+bt.config.set_num_threads(1)
+threads = set(os.listdir("/proc/self/task"))
+with bt.device("CPU:0"):
+    layer = bt.nn.Dense(1024, 1024)
+layer.weight.numpy()
+assert set(os.listdir("/proc/self/task")) <= threads
+"""
+
+
+def test_drawing_a_weight_keeps_to_the_limit_on_threads():
+    subprocess.run([sys.executable, "-c", READ_AN_UNUSED_WEIGHT], check=True)
+
+
 def test_the_module_stands_alone():
     def inspect(*command):
         return subprocess.check_output([*command, bt._native.__file__], text=True)
