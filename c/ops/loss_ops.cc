@@ -30,7 +30,7 @@ absl::Status CheckCrossEntropyLabels(const ShapeCall& call, const Shape& example
   BACKTAPE_RETURN_IF_ERROR(RequireSameDType(call, 0, 1));
   if (call.input(1).shape() == call.input(0).shape()) return absl::OkStatus();
   return InvalidArgument(call.Describe(1), " holds probabilities, so it must have the shape of ",
-                         call.Describe(0));
+                         call.Describe(0), "; class indices are integers, with one axis fewer");
 }
 
 absl::Status ReducedCrossEntropyShape(const ShapeCall& call) {

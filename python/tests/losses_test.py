@@ -112,6 +112,8 @@ def test_cross_entropy_refuses_bad_arguments():
         bt.nn.cross_entropy(CLASSES, LOGITS, reduction="average")
     with pytest.raises(Invalid, match="holds probabilities"):
         bt.nn.cross_entropy(CLASSES.astype(np.float64), LOGITS)
+    with pytest.raises(Invalid, match="one axis fewer"):
+        bt.nn.cross_entropy(CLASSES[..., None], LOGITS)
     with pytest.raises(Invalid, match="`logits` is int"):
         bt.nn.cross_entropy(bt.constant(LOGITS), bt.constant(CLASSES))
 
@@ -139,6 +141,13 @@ def test_sigmoid_cross_entropy_in_the_tails_and_at_zero(dtype):
     assert_allclose(loss(logits), [tail, tail, 1e30, math.log(2), 0], rtol=rtol)
     assert_allclose(gradient(loss, logits), [-tail, tail, 1, -0.5, 0], rtol=rtol)
     assert_allclose(hessian(loss, logits), np.diag([tail, tail, 0, 0.25, 0]), rtol=rtol)
+
+
+def test_a_weight_of_zero_hides_an_infinite_logit_from_the_labels_gradient():
+    def loss(labels):
+        return bt.nn.weighted_cross_entropy_with_logits(labels, [-np.inf], 0.0)
+
+    assert_array_equal(gradient(loss, [0.5]), [0])
 
 
 def test_huber():

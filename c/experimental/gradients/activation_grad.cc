@@ -151,7 +151,9 @@ GradientFunction* SigmoidCrossEntropyRegisterer(const ForwardOperation& op) {
   const Tensor weight = SavedInput(op, 2);
   return MakeGradient(
       op, [=](Tensor g) { return std::move(g) * SigmoidCrossEntropySlope(logits, labels, weight); },
-      [=](Tensor g) { return std::move(g) * (weight * Softplus(-logits) - Softplus(logits)); },
+      [=](Tensor g) {
+        return std::move(g) * (MulNoNan(Softplus(-logits), weight) - Softplus(logits));
+      },
       [=](Tensor g) { return std::move(g) * MulNoNan(Softplus(-logits), labels); });
 }
 
