@@ -43,6 +43,8 @@ bool CarriesDepartures(const AbstractTensorHandle* tensor) {
   return IsDifferentiable(tensor->dtype()) || kHalfTypes.Contains(tensor->dtype());
 }
 
+bool IsUpdatedVariable(const InputDef& input) { return input.kind == InputKind::kUpdatedVariable; }
+
 VariableReads Union(const VariableReads& a, const VariableReads& b) {
   if (b.list == nullptr || a.list == b.list) return a;
   if (a.list == nullptr) return b;
@@ -90,8 +92,9 @@ absl::Status CutDerivative(Route route) {
           "share the tape with that thread, or apply StopGradient if a constant is meant");
     case Route::kVariable:
       return absl::FailedPreconditionError(
-          "the derivative passes through a value that was assigned to a variable; use the value "
-          "itself, or apply StopGradient to what is assigned if a constant is meant");
+          "the derivative passes through a value that was assigned to a variable or kept in a "
+          "key-value cache; use the value itself, or apply StopGradient to what is assigned if a "
+          "constant is meant");
     case Route::kRecomputedBlock:
       break;
   }
@@ -238,7 +241,20 @@ void Following::ForgetDepartures(AbstractTensorHandle& tensor) {
   delete std::exchange(tensor.departures_, nullptr);
 }
 
+void Following::ShareDepartures(HandleSpan variables) {
+  DepartureList all;
+  VariableReads reads;
+  for (const AbstractTensorHandle* variable : variables) {
+    for (const Departure& departure : DeparturesOf(*variable)) all.push_back(departure);
+    reads = Union(reads, SharedReadsOf(*variable));
+  }
+  for (AbstractTensorHandle* variable : variables) AddDepartures(*variable, all, reads);
+}
+
 void Following::PassOn(const OpDef& op, HandleSpan inputs, HandleSpan outputs) {
+  if (outputs.empty() && std::ranges::all_of(op.schema().inputs, IsUpdatedVariable)) {
+    return ShareDepartures(inputs);
+  }
   HandleSpan receivers = outputs;
   const bool is_assignment = op.assigns_variable();
   if (is_assignment) {

@@ -168,6 +168,8 @@ class Following {
   static VariableReads ReadsBehind(HandleSpan inputs);
   static void AddDepartures(AbstractTensorHandle& tensor, absl::Span<const Departure> added,
                             const VariableReads& reads = {});
+  // For an op that takes only variables to update, and so may move any one's value to any other.
+  static void ShareDepartures(HandleSpan variables);
 
   // Adds a follower with this home, or with `moves`, gives one that exists a new home.
   static void NoteHome(uint32_t home, bool moves);

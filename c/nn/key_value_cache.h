@@ -45,7 +45,8 @@ struct KeyValueCache {
   //
   // Under `causal` the queries are by default the last positions. A mask's last axis has size 1, or
   // any from the new length to the capacity. Dropout is refused, and so are more positions than
-  // there is room for. After an error the cache holds what it did before.
+  // there is room for. After an error the cache holds what it did before. A GPU reports some errors
+  // only at a later read, when the positions have been counted: `Truncate` then takes them back.
   Tensor Attend(Operand query, Operand key, Operand value,
                 const AttentionOptions& options = {}) const;
 

@@ -19,7 +19,7 @@ Tensor RandomRows(const Shape& shape) { return RandomNormal(shape, DType::kFloat
 auto HasValuesOf(const Tensor& expected) { return HasValues(expected.ToVector<double>().value()); }
 
 auto IsCutByTheCache() {
-  return FailsWith(absl::StatusCode::kFailedPrecondition, "assigned to a variable");
+  return FailsWith(absl::StatusCode::kFailedPrecondition, "kept in a key-value cache");
 }
 
 TEST(KeyValueCacheTest, PiecesGiveWhatTheWholeDoes) {

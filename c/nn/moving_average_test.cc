@@ -23,6 +23,18 @@ TEST(MovingAverage, FollowsTheVariablesAlsoInATrace) {
   EXPECT_THAT(average.averages()[1].Read(), HasValues({4}, 0));
 }
 
+TEST(MovingAverage, ASwapDoesNotHideAnAssignmentFromATape) {
+  const Variable w(Constant(0.0));
+  const ExponentialMovingAverage average({w});
+  const Tensor x = Constant(3.0);
+  GradientTape tape;
+  tape.Watch(x);
+  ASSERT_OK(w.Assign(2 * x));
+  ASSERT_OK(average.Swap());
+  EXPECT_THAT(tape.Gradient(average.averages()[0] * x, x).status(),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "assigned to a variable"));
+}
+
 TEST(MovingAverage, WarmsUp) {
   const Variable w(Constant(0.0));
   const ExponentialMovingAverage average({w}, {.decay = 0.2, .warm_up = true});

@@ -37,6 +37,11 @@ def current() -> Recording:
     return _this_thread.recordings[-1]
 
 
+def is_under_way() -> bool:
+    """Whether this thread is recording a traced function."""
+    return current() is not _OUTSIDE_ALL
+
+
 def begin() -> SwitchScope:
     """Makes a new recording the current one, for the length of a `with` block."""
     stack = _this_thread.recordings
@@ -59,7 +64,7 @@ def refuse_outsider(made_in: Recording, what: str) -> None:
 
 def refuse_diagnosis(what: str) -> None:
     """Fails in any recording, where no op runs."""
-    if current() is not _OUTSIDE_ALL:
+    if is_under_way():
         raise errors.FailedPreconditionError(
             f"{what}: a traced function only records its ops; begin this around the call"
         )

@@ -357,7 +357,13 @@ class Variable(TensorBase):
 
     @trainable.setter
     def trainable(self, value: bool) -> None:
-        _native.set_trainable(self, backtape._convert.as_flag("trainable", value))
+        trainable = backtape._convert.as_flag("trainable", value)
+        if trainable:
+            vars(self).pop("_is_no_weight", None)
+        elif not self._is_trainable() and not _native.is_frozen(self):
+            # It was made untrainable, so `Module.unfreeze` is to leave it alone.
+            vars(self)["_is_no_weight"] = True
+        _native.set_trainable(self, trainable)
 
     # Setting either of PyTorch's attributes would otherwise succeed, and do nothing.
     requires_grad = refused_attribute("a variable has no `requires_grad`; use `trainable`")
@@ -414,7 +420,7 @@ def _new_variable(kind: type[Variable], value: Tensor, trainable: bool, frozen: 
     variable = kind.__new__(kind)
     Variable.__init__(variable, value, trainable)
     if frozen:
-        variable.trainable = False
+        _native.set_trainable(variable, False)
     return variable
 
 
@@ -430,7 +436,5 @@ def adopt_variables(variables: dict[str, Variable]) -> dict[str, Variable]:
     """Does the rest of the constructor's work for variables that the library has made."""
     for name, variable in variables.items():
         variable.name = name
-        if not variable.trainable:
-            vars(variable)["_is_no_weight"] = True
         _variables[_native.address_of(variable)] = variable
     return variables

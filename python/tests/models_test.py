@@ -181,7 +181,9 @@ def test_unfreezing_undoes_freezing():
     model = holding(norm=nn.BatchNorm(1), buffer=bt.Variable(1.0, trainable=False))
     model.freeze()
     assert model.trainable_variables == []
-    model.norm.running_mean.trainable = False
+    for variable in model.state().values():
+        variable.trainable = False
+    model = copy.deepcopy(model)
     model.unfreeze()
     assert [variable.name for variable in model.trainable_variables] == ["weight", "bias"]
 
@@ -234,3 +236,26 @@ def test_blocks_with_the_averages_nest():
             assert weight.item() == 1
         assert weight.item() == 1
     assert weight.item() == 5
+
+
+def test_a_block_never_swaps_the_averages_out():
+    weight = bt.Variable(1.0)
+    average = bt.optimizers.ExponentialMovingAverage([weight])
+    weight.assign(5.0)
+
+    @bt.function
+    def evaluate():
+        with average.swapped():
+            return weight.read_value()
+
+    assert evaluate().item() == 1
+    with average.swapped():
+        copied_weight, copied = copy.deepcopy((weight, average))
+        with pytest.raises(bt.errors.OpError, match="swap them back"):
+            evaluate().item()
+    assert (evaluate().item(), weight.item()) == (1, 5)
+    for outside in 1, 5:
+        with copied.swapped():
+            assert copied_weight.item() == 1
+        assert copied_weight.item() == outside
+        copied.swap()

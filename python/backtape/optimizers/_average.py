@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from backtape import _native
+from backtape import _native, _recording, raw_ops
 from backtape._convert import as_flag
 from backtape._options import refuse_live_values
 from backtape._schema import Kind
@@ -18,8 +18,6 @@ class ExponentialMovingAverage(NativeState):
 
     `update` and `swap` change all variables or none, and can be traced.
     """
-
-    _is_in_block = False
 
     def __init__(
         self, variables: Iterable[Variable], decay: float = 0.999, *, warm_up: bool = False
@@ -46,17 +44,20 @@ class ExponentialMovingAverage(NativeState):
 
     @contextlib.contextmanager
     def swapped(self) -> Iterator[None]:
-        """Gives the variables their averages for the length of a `with` block. Blocks may nest."""
-        if self._is_in_block:
-            # Another swap would put the weights back.
+        """Gives the variables their averages for the length of a `with` block.
+
+        If they have them already it does nothing, or in a traced function it is an error.
+        """
+        holds_averages = self._state["swaps"] % 2 == 1
+        if _recording.is_under_way():
+            raw_ops.RefuseStepIf(holds_averages, "swapped")
+        elif holds_averages:
             yield
             return
         self.swap()
-        self._is_in_block = True
         try:
             yield
         finally:
-            self._is_in_block = False
             self.swap()
 
     def average(self, variable: Variable) -> Variable:
