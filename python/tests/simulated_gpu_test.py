@@ -37,6 +37,15 @@ def test_a_wait_raises_a_late_error_once():
     bt.config.synchronize("/gpu:0")
 
 
+def test_a_late_error_does_not_leave_the_averages_in_the_weights():
+    weight = bt.Variable(1.0)
+    average = bt.optimizers.ExponentialMovingAverage([weight])
+    weight.assign(5.0)
+    with pytest.raises(bt.errors.InvalidArgumentError, match="GatherV2"), average.swapped():
+        bt.gather(bt.ones([2]), [2])
+    assert weight.item() == 5
+
+
 def test_tensor_float_32_is_a_choice():
     x, one = bt.constant([[4097.0]]), bt.ones([1, 1])
     bt.config.set_gpu_options(allow_tf32=True)

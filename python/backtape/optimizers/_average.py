@@ -58,6 +58,14 @@ class ExponentialMovingAverage(NativeState):
         try:
             yield
         finally:
+            self._swap_back()
+
+    def _swap_back(self) -> None:
+        try:
+            if not _recording.is_under_way():
+                # A GPU skips every update until a read has reported its late error.
+                self._state["swaps"].item()
+        finally:
             self.swap()
 
     def average(self, variable: Variable) -> Variable:
