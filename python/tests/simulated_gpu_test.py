@@ -46,6 +46,14 @@ def test_a_late_error_does_not_leave_the_averages_in_the_weights():
     assert weight.item() == 5
 
 
+@pytest.mark.parametrize("device", ["CPU:0", "GPU:0"])
+def test_a_cross_entropy_of_no_classes_needs_no_memory(device):
+    with bt.device(device):
+        nothing = bt.zeros([2**44, 0])
+        loss, _, total_weight = bt.raw_ops.CrossEntropy(nothing, nothing)
+    assert (loss.item(), total_weight.item()) == (0, 2**44)
+
+
 def test_tensor_float_32_is_a_choice():
     x, one = bt.constant([[4097.0]]), bt.ones([1, 1])
     bt.config.set_gpu_options(allow_tf32=True)

@@ -113,8 +113,14 @@ void ReducedCrossEntropyKernel(DeviceCall& call) {
   const int64_t classes = shape.back();
   const int64_t rows = NumElements(Sizes(shape, 0, shape.size() - 1));
   const bool has_indices = kIndexTypes.Contains(call.input(1).dtype());
-  auto* examples = call.Temporary<LossAndWeight>(rows);
   Dispatch(FloatTypes{}, call.input(0).dtype(), [&]<typename T>() {
+    T* loss = call.output_data<T>(0);
+    if (classes == 0 && !has_indices) {
+      // Both inputs are empty, and may have more rows than any memory has room for.
+      ForEach(call, call.output(0).num_elements(), FillBody<T>{loss, 0});
+      return ForEach(call, 1, FillBody<T>{call.output_data<T>(2), static_cast<T>(rows)});
+    }
+    auto* examples = call.Temporary<LossAndWeight>(rows);
     ClassTargets<T> targets = {.kept = static_cast<T>(attributes.KeptPart()),
                                .spread = static_cast<T>(attributes.SpreadPart(classes))};
     if (call.input(2).rank() == 0) {
@@ -123,7 +129,6 @@ void ReducedCrossEntropyKernel(DeviceCall& call) {
       targets.weights = call.input_data<T>(2);
     }
     if (!has_indices) targets.probabilities = call.input_data<T>(1);
-    T* loss = call.output_data<T>(0);
     ForEachRow(call, rows, classes,
                ExampleLossBody<T>{call.input_data<T>(0), classes, targets, has_indices,
                                   IndexInput(call, 1), attributes.ignore_index,
