@@ -4,6 +4,7 @@
 #include <cstring>
 #include <cub/device/device_radix_sort.cuh>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "c/testing/simulator/machine.h"
@@ -35,10 +36,10 @@ cudaError_t cub::DeviceRadixSort::SortPairs(void* scratch, size_t& scratch_bytes
       std::memset(scratch, simulator::AddressSpace::kPoison, needed);
       std::vector<int64_t> order(count);
       std::iota(order.begin(), order.end(), 0);
-      const auto bits = [&](int64_t i) {
-        return keys[i] >> begin_bit << (64 - end_bit + begin_bit);
-      };
-      std::ranges::stable_sort(order, {}, bits);
+      // The position breaks ties. Clang warns of a deprecation inside libstdc++ 12's stable_sort.
+      std::ranges::sort(order, {}, [&](int64_t i) {
+        return std::pair(keys[i] >> begin_bit << (64 - end_bit + begin_bit), i);
+      });
       for (int64_t i = 0; i < count; ++i) {
         sorted_keys[i] = keys[order[i]];
         sorted_values[i] = values[order[i]];
