@@ -14,6 +14,7 @@
 
 #include "c/kernels/cpu/simd/vector.h"
 #include "c/kernels/math/math.h"
+#include "c/kernels/math/unfused_product.h"
 
 // GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for mistakes.
 #pragma GCC diagnostic push
@@ -132,8 +133,10 @@ struct SplitFloats {
   const V s = f / (2 + f);
   const V z = s * s;
   const V series = z * Polynomial(z, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
-  const V half_square = 0.5F * f * f;
-  const V rest = s * (half_square + series) + e * kLn2Low<float>;
+  // In a sum of two products a compiler may fuse either, and choose differently for a loop's last
+  // vector. An element's bits would then depend on its place.
+  const V half_square = UnfusedProduct(0.5F * f, f);
+  const V rest = s * (half_square + series) + UnfusedProduct(e, Broadcast(kLn2Low<float>));
   const V log = e * kLn2High<float> + (f - (half_square - rest));
   const V special = x == 0 ? -kInfinity<float> : (x < 0 ? kNan<float> : x);
   return x > 0 && x < kInfinity<float> ? log : special;
